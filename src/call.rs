@@ -1,0 +1,40 @@
+//! A tool call, in terms that no longer depend on the client.
+
+use crate::effect::{Access, Hazard};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    /// The tool's name, as `[tools]` matches it. Empty when no tool is involved, as for `drystone check`.
+    pub tool: String,
+    /// The absolute folder in which it runs. It need not exist.
+    pub cwd: String,
+    pub acts: Vec<Act>,
+}
+
+/// One thing that a call asks for. Paths may be relative or start with `~`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Act {
+    Shell(String),
+    /// A program and its arguments, with no shell between.
+    Exec(Vec<String>),
+    /// Deleting or moving a folder takes all that is in it. Reading one lists it.
+    File(Access, String),
+    Search(Search),
+    /// A URL. A `file:` URL is a read.
+    Fetch(String),
+    /// Statements for a database.
+    Query(String),
+    Hazard(Hazard, String),
+}
+
+/// A client's search tool: ripgrep, with dot files included and ignored files left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Search {
+    pub path: String,
+    pub pattern: String,
+    pub globs: Vec<String>,
+    pub file_type: Option<String>,
+    pub ignore_case: bool,
+    /// It shows lines, and not only names or counts.
+    pub shows_lines: bool,
+}

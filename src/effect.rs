@@ -1,0 +1,162 @@
+//! What a call would do: the vocabulary that the analysis speaks and the policy hears. Facts only, no verdicts.
+//!
+//! Every string here may hold gaps (see [`crate::text`]).
+
+use std::rc::Rc;
+
+use crate::path::Located;
+use crate::text;
+use crate::tree::Tree;
+
+/// One effect, and how the call comes to have it.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub effect: Effect,
+    /// The command that has the effect. `None` for a tool's own effect, or a redirect outside any command.
+    pub by: Option<Rc<Invocation>>,
+    /// The real path of the script that asks for it, if that file was on the disk before the call.
+    pub script: Option<Rc<str>>,
+    /// It happens on another machine or in a container. Paths are then as written, and home is [`REMOTE_HOME`].
+    pub remote: bool,
+}
+
+/// Stands for the home folder on another machine.
+pub const REMOTE_HOME: &str = "/home/remote";
+
+#[derive(Clone, Debug)]
+pub enum Effect {
+    Run(Rc<Invocation>),
+    File(FileEffect),
+    /// Contacts a host: a lower-case name or an address, without port or brackets.
+    Connect(String),
+    /// Something that is no plain access, with a few words on what exactly.
+    Hazard(Hazard, String),
+}
+
+#[derive(Clone, Debug)]
+pub struct FileEffect {
+    pub access: Access,
+    pub path: Located,
+    /// What it reaches below the path, if it is recursive.
+    pub tree: Option<Rc<Tree>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Sees the names in a folder.
+    List,
+    /// Hands the file to a program as its key or settings: `ssh -i`, `--env-file`, `. ./.env`.
+    Use,
+    /// Reads it and shows nothing of it but a count, a checksum or a yes.
+    Digest,
+    /// Reads it as a compiler reads its source.
+    Compile,
+    /// Names it to a program that is not known, and so may read it.
+    Mention,
+    /// Prints, copies or sends its content.
+    Read,
+    /// Creates it or adds to it, and loses nothing.
+    Append,
+    /// Replaces or edits its content.
+    Write,
+    /// Changes its mode, owner or attributes.
+    Chmod,
+    /// Moves it away.
+    Move,
+    Delete,
+}
+
+impl Access {
+    /// Whether it leaves the disk different.
+    pub fn changes(self) -> bool {
+        matches!(self, Access::Append | Access::Write | Access::Chmod | Access::Move | Access::Delete)
+    }
+
+    pub fn verb(self) -> &'static str {
+        match self {
+            Access::List => "list",
+            Access::Use => "use",
+            Access::Digest | Access::Mention | Access::Read => "read",
+            Access::Compile => "compile",
+            Access::Append | Access::Write => "write",
+            Access::Chmod => "chmod",
+            Access::Move => "move",
+            Access::Delete => "delete",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hazard {
+    /// Shell text with a syntax error.
+    Unparsed,
+    /// Input past one of the [`crate::limits`].
+    TooLarge,
+    /// Code in a language that is not analysed, such as PowerShell.
+    NotAnalysed,
+    /// A command or code that cannot be resolved. An unresolved path is a [`FileEffect`] with a gap.
+    Unresolved,
+    ForkBomb,
+    /// Downloaded or decoded text goes straight into a shell or interpreter.
+    RunsFetched,
+    /// Downloaded or decoded text is saved, and the file is run.
+    RunsSaved,
+    /// A shell or interpreter takes its commands from a socket.
+    SocketShell,
+    /// The value of a secret variable reaches the output, a file or the network.
+    RevealsSecret,
+    /// The call asks to run outside the client's sandbox.
+    LeavesSandbox,
+    /// git throws away work that is in no commit.
+    LosesWork,
+    /// git overwrites a remote branch without a lease.
+    ForcePush,
+    DeletesDefaultBranch,
+    /// A statement that drops or empties a database, a table or a collection.
+    DestroysData,
+}
+
+/// One command with its arguments sorted out, so that rules need not know how options are spelled.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub argv: Vec<String>,
+    /// The program's usual name: no folder, and `python` for `python3.12`.
+    pub program: String,
+    /// Subcommands and operands, in order.
+    pub words: Vec<Word>,
+    /// Each option under its first name in the catalog, or as written if it has none there, with its value.
+    pub options: Vec<(String, Option<String>)>,
+    /// Where in `argv` the command starts that this one wraps, as for `sudo` or `xargs`. It is not among the `words`.
+    pub wraps: Option<usize>,
+    /// A shell builtin or function.
+    pub builtin: bool,
+    /// The command that runs this one.
+    pub parent: Option<Rc<Invocation>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Word {
+    pub text: String,
+    /// It follows an option that the catalog does not know, so it may be that option's value.
+    pub maybe_value: bool,
+}
+
+impl Invocation {
+    /// The command as a person would type it, cut to `width` characters.
+    pub fn show(&self, width: usize) -> String {
+        let quoted = self.argv.iter().take(width).map(|arg| {
+            let arg = text::show(arg, width);
+            if arg.is_empty() || arg.contains([' ', '\'', '"', ';', '|', '&']) {
+                shell_words::quote(&arg).into_owned()
+            } else {
+                arg
+            }
+        });
+        text::show(&quoted.collect::<Vec<_>>().join(" "), width)
+    }
+
+    /// This command and each one that runs it, innermost first.
+    pub fn chain(&self) -> impl Iterator<Item = &Invocation> {
+        std::iter::successors(Some(self), |invocation| invocation.parent.as_deref())
+    }
+}

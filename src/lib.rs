@@ -1,0 +1,30 @@
+//! drystone works out what a coding agent's tool call would really do, and holds that against the user's policy.
+//!
+//! ```text
+//! event --agent--> call --shell--> invocations --program--> effects --policy--> decision --agent--> answer
+//! ```
+//!
+//! The product is the command line. The library exports only its entry point.
+
+#![deny(unsafe_code)]
+
+mod agent;
+mod call;
+mod cli;
+mod effect;
+mod engine;
+mod glob;
+mod host;
+mod inline;
+mod limits;
+mod path;
+mod policy;
+mod process;
+mod program;
+mod shell;
+#[cfg(test)]
+mod testing;
+mod text;
+mod tree;
+
+pub use cli::main;

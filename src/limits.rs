@@ -1,0 +1,21 @@
+//! Every bound on the work of one call. All are sizes, never times, so a verdict does not depend on the machine's load.
+//! `docs/limits.md` states them for users.
+
+/// Bytes in one event.
+pub const EVENT_BYTES: usize = 64 << 20;
+/// Bytes in one piece of shell text, and in any one value that it computes.
+pub const TEXT_BYTES: usize = 2 << 20;
+/// Bytes in one piece of Python, JavaScript or other embedded code.
+pub const CODE_BYTES: usize = 512 << 10;
+/// Bytes in a file whose content is followed: a script, a list of names, a policy.
+pub const FILE_BYTES: u64 = 1 << 20;
+/// Levels of syntax or of commands that run commands.
+pub const NESTING: usize = 100;
+/// Units of work in one call. A command, a word, a folder entry and 64 bytes of text each cost about one.
+pub const WORK: usize = 1_000_000;
+/// Entries visited in one walk of a folder tree.
+pub const WALK_ENTRIES: usize = 1_000_000;
+/// Links followed in one path, as Linux does.
+pub const LINKS: usize = 40;
+/// Bytes in one path. The kernel refuses a longer one, so it names nothing.
+pub const PATH_BYTES: usize = 4096;

@@ -1,0 +1,79 @@
+//! What a running program can do. The models of programs and of embedded code act through this, and the shell's
+//! analysis stands behind it.
+
+use crate::effect::{Access, Hazard};
+use crate::host::Host;
+use crate::path::{Located, Made};
+use crate::tree::Tree;
+
+/// Where a nested command runs.
+#[derive(Clone, Debug)]
+pub struct Elsewhere {
+    /// For each mount, its path there and its real path here.
+    pub mounts: Vec<(String, String)>,
+    /// The folder in which it starts, there.
+    pub cwd: String,
+}
+
+/// One simulated process. All text may hold gaps, and paths are relative to the process's own folder.
+pub trait Process {
+    fn host(&self) -> &Host;
+    /// Whether it runs on another machine or in a container, so that the host says nothing about it.
+    fn is_remote(&self) -> bool;
+    /// Uses up `units` of [`crate::limits::WORK`]. Once this returns false the call is refused as too large, so stop.
+    fn spend(&mut self, units: usize) -> bool;
+    fn hazard(&mut self, hazard: Hazard, detail: &str);
+
+    fn cwd(&self) -> String;
+    fn chdir(&mut self, folder: &str);
+    /// A variable of its environment. The value of a secret one is a gap.
+    fn var(&mut self, name: &str) -> Option<String>;
+    fn set_var(&mut self, name: &str, value: Option<&str>);
+    /// Its environment, as the `NAME=value` lines that `env` prints.
+    fn environment(&mut self) -> String;
+    fn clear_environment(&mut self);
+
+    /// Where a path leads. This is no effect.
+    fn locate(&self, path: &str, follow: bool) -> Located;
+    /// The names in a folder. This is no effect.
+    fn names(&mut self, folder: &str) -> Vec<String>;
+    /// The paths that a shell wildcard matches, `**` included. This is no effect.
+    fn glob(&mut self, pattern: &str) -> Vec<String>;
+    /// One value that stands for every path that `tree` reaches below `folder`. This is no effect.
+    fn below(&mut self, folder: &str, tree: Tree) -> String;
+    /// The tree behind a [`crate::text::Gap::Below`].
+    fn tree(&self, index: u16) -> Tree;
+
+    /// Records an access, recursive if there is a `tree`. Returns the content, as a gap, if the access is a read.
+    fn access(&mut self, access: Access, path: &str, tree: Option<Tree>) -> String;
+    /// Records a write, and remembers the content for the rest of the call.
+    fn write(&mut self, path: &str, content: &str, append: bool);
+    /// Remembers a folder, link or copy for the rest of the call. This is no effect.
+    fn make(&mut self, path: &str, made: Made);
+    /// `text` with the content of files filled in, where they are small and not protected.
+    fn load(&mut self, text: &str) -> String;
+    /// Records contact with a URL or `[user@]host[:port]`. Returns the answer, as a gap.
+    fn connect(&mut self, address: &str) -> String;
+
+    fn stdin(&mut self) -> String;
+    /// Replaces the input that nested commands inherit.
+    fn set_stdin(&mut self, text: &str);
+    fn print(&mut self, text: &str);
+    /// Whether anything later in the call sees the output. If not, only the origins of what is printed matter.
+    fn is_captured(&self) -> bool;
+    /// Records that `text` goes where others can see it, other than through the output.
+    fn expose(&mut self, text: &str);
+    /// Records that `text` is used as a key, which is not showing it.
+    fn use_key(&mut self, text: &str);
+
+    /// Checks code that is about to run for downloaded, decoded and unknown stretches, and returns it loaded.
+    fn code(&mut self, text: &str) -> String;
+    /// Runs `body` on the text of a script file, if that can be known.
+    fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str));
+    /// Runs shell text in a new shell. `args` starts at `$0`. Returns the output, which is not yet printed.
+    fn shell(&mut self, text: &str, args: &[String]) -> String;
+    /// Runs a program. Returns the output, which is not yet printed.
+    fn exec(&mut self, argv: &[String]) -> String;
+    /// Moves this process, and so what it runs from now on, to another machine or into a container.
+    fn travel(&mut self, place: Elsewhere);
+}
