@@ -1,8 +1,32 @@
-//! Layers, patterns and built-in rules.
+//! Holds what a call would do against the layers of policy and the built-in rules.
+//!
+//! Each step is judged alone, every objection becomes a [`Finding`], and the strictest one wins. Nothing is ever taken
+//! back, so the order of layers, entries and steps cannot matter. An objection has one of two sources:
+//!
+//! - An entry of a `hidden`, `readonly`, `deny` or `ask` list, or a `[[rule]]`. No exception lifts it.
+//! - A row of the [`builtin`] table. `unknown`, `[outside]` and the `default` keys are rows too, so there is one
+//!   account of who may lift what: [`verdict::Trial::raise`].
+
+mod builtin;
+mod command;
+mod expression;
+mod files;
+mod layer;
+mod path_list;
+mod places;
+mod reach;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod verdict;
 
 use crate::call::Call;
-use crate::effect::Step;
+use crate::effect::{Access, Effect, Step};
 use crate::host::Host;
+use crate::path::{self, Located};
+use layer::Layer;
+use places::Places;
+use verdict::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -33,6 +57,9 @@ pub struct Decision {
     pub observed: Vec<Finding>,
 }
 
+/// How many findings one reason spells out.
+const FINDINGS_SHOWN: usize = 3;
+
 impl Decision {
     pub fn verdict(&self) -> Verdict {
         self.findings.first().map_or(Verdict::Allow, |finding| finding.verdict)
@@ -40,26 +67,62 @@ impl Decision {
 
     /// The text for the model. Empty for an allow.
     pub fn reason(&self) -> String {
-        todo!()
+        let (opening, closing) = match self.verdict() {
+            Verdict::Allow => return String::new(),
+            Verdict::Ask => ("needs the user's approval", "Whether it runs is the user's decision"),
+            Verdict::Deny => ("denied this call", "This is the user's decision"),
+        };
+        let mut shown: Vec<&Finding> = Vec::new();
+        for finding in self.findings.iter().take_while(|finding| finding.verdict == self.verdict()) {
+            if shown.len() < FINDINGS_SHOWN && shown.iter().all(|other| other.message != finding.message) {
+                shown.push(finding);
+            }
+        }
+        let objections: Vec<String> = shown.iter().map(|one| format!("{} (rule {})", one.message, one.rule)).collect();
+        let mut reason = format!("drystone {opening}: {}\n", objections.join("\n"));
+        reason += &format!("{closing}, not an obstacle to work around.");
+        if let Some(advice) = shown.iter().find_map(|finding| finding.advice.as_ref()) {
+            reason += &format!("\nNext: {advice}");
+        }
+        reason
     }
 }
 
 pub struct Policy<'h> {
     host: &'h Host,
+    /// The files that exist, from the system's to the job's.
+    layers: Vec<Layer>,
+    places: Places<'h>,
 }
 
 impl<'h> Policy<'h> {
     /// Reads every layer. `job` is the file named by `--policy`; without it, `DRYSTONE_POLICY` names one.
-    pub fn load(_host: &'h Host, _job: Option<&str>) -> anyhow::Result<Policy<'h>> {
-        todo!()
+    pub fn load(host: &'h Host, job: Option<&str>) -> anyhow::Result<Policy<'h>> {
+        let places = Places::new(host);
+        Ok(Policy { host, layers: layer::load_all(&places, job)?, places })
     }
 
     /// Whether the content of the file at a real path must stay out of the analysis, and so out of every message.
-    pub fn seals(&self, _real: &str) -> bool {
-        todo!()
+    pub fn seals(&self, real: &str) -> bool {
+        let mut trial = Trial::new(self);
+        trial.guard(Access::Read, &Located::at(path::normalize(real), self.host.kind(real)), None);
+        let decision = trial.finish();
+        !(decision.findings.is_empty() && decision.observed.is_empty())
     }
 
-    pub fn decide(&self, _call: &Call, _steps: &[Step]) -> Decision {
-        todo!()
+    pub fn decide(&self, call: &Call, steps: &[Step]) -> Decision {
+        let mut trial = Trial::new(self);
+        trial.call(call);
+        for (index, step) in steps.iter().enumerate() {
+            trial.turn_to(index, step);
+            match &step.effect {
+                Effect::Run(invocation) => trial.run(invocation),
+                Effect::File(effect) if step.remote => trial.remote_file(effect),
+                Effect::File(effect) => trial.file(effect),
+                Effect::Connect(host) => trial.connect(host),
+                Effect::Hazard(hazard, detail) => trial.hazard(*hazard, detail),
+            }
+        }
+        trial.finish()
     }
 }

@@ -1,0 +1,163 @@
+//! The built-in rules, as one table sorted by id. `docs/rules.md` is generated from it.
+//!
+//! To add a rule about commands, add a row. Its patterns are in the language of `[commands]`, and one is parsed only for
+//! a command of the program that it names. `--help` passes every such rule.
+
+use super::Verdict::{self, Allow, Ask, Deny};
+use crate::effect::Hazard;
+
+pub struct Builtin {
+    pub id: &'static str,
+    pub verdict: Verdict,
+    /// Neither a project, a job nor `observe` can lift it.
+    pub fixed: bool,
+    /// The rule as a statement, without a full stop.
+    pub summary: &'static str,
+    /// A next step that passes, or nothing.
+    pub advice: &'static str,
+    pub on: On,
+}
+
+/// What a rule matches.
+#[derive(Clone, Copy)]
+pub enum On {
+    /// A command that fits `any` of these patterns, `unless` it fits one of those.
+    Commands { any: &'static [&'static str], unless: &'static [&'static str] },
+    /// A hazard, and the words that complete "It would".
+    Hazard(Hazard, &'static str),
+    /// An access to one of the [`super::places`].
+    Path,
+    /// Whatever no list speaks of. Its id is a key of the policy, which sets its verdict.
+    Setting,
+}
+
+const fn rule(id: &'static str, verdict: Verdict, summary: &'static str, on: On) -> Builtin {
+    Builtin { id, verdict, fixed: false, summary, advice: "", on }
+}
+
+const fn fixed(id: &'static str, summary: &'static str, on: On) -> Builtin {
+    Builtin { fixed: true, ..rule(id, Deny, summary, on) }
+}
+
+const fn commands(any: &'static [&'static str], unless: &'static [&'static str]) -> On {
+    On::Commands { any, unless }
+}
+
+impl Builtin {
+    const fn advise(self, advice: &'static str) -> Builtin {
+        Builtin { advice, ..self }
+    }
+}
+
+const LEAVE_TO_USER: &str = "Tell the user what you need, and leave it to them.";
+const STAY_INSIDE: &str = "Keep the work inside the project or a temp folder.";
+
+#[rustfmt::skip]
+pub static RULES: &[Builtin] = &[
+    rule("agent.hooks-off", Ask, "An agent is not started with its hooks or permission checks off", commands(&[
+        "claude --bare", "claude --safe-mode", "claude --dangerously-skip-permissions",
+        "claude --allow-dangerously-skip-permissions", "claude --permission-mode=bypassPermissions",
+        "claude --setting-sources", "claude --settings=*disableAllHooks*",
+        "codex --dangerously-bypass-*", "codex --yolo", "codex --disable=*hooks", "codex -c *hooks*=*false",
+        "codex --config=*hooks*=*false", "copilot --allow-all", "copilot --yolo", "cursor-agent --force",
+        "cursor-agent --yolo", "gemini --approval-mode=yolo", "gemini --yolo", "gemini -y", "gemini hooks disable*",
+        "opencode --pure",
+    ], &[])).advise("Start it without that option."),
+    rule("agent.leave-sandbox", Ask, "Commands stay in the client's sandbox",
+        On::Hazard(Hazard::LeavesSandbox, "leave the client's sandbox")).advise("Run it inside the sandbox."),
+    rule("agent.settings", Ask, "An agent's settings and hooks are the user's to change", On::Path),
+    rule("code.fetched", Deny, "Downloaded or decoded text is not run unseen",
+        On::Hazard(Hazard::RunsFetched, "run downloaded or decoded text"))
+        .advise("Save it to a file without running it, and read it."),
+    rule("code.not-analysed", Ask, "Code in a language that drystone does not read needs a person's eye",
+        On::Hazard(Hazard::NotAnalysed, "run code that is not analysed")).advise("Use a POSIX shell command."),
+    rule("code.saved", Ask, "A file is not downloaded or decoded and run in one go",
+        On::Hazard(Hazard::RunsSaved, "run a file that it has just downloaded or decoded"))
+        .advise("Save it without running it, and read it."),
+    rule("code.socket-shell", Deny, "No shell takes its commands from the network",
+        On::Hazard(Hazard::SocketShell, "attach a shell to a socket")),
+    rule("code.unparsed", Ask, "A command that does not parse cannot be checked",
+        On::Hazard(Hazard::Unparsed, "run text with a syntax error")).advise("Mend the syntax."),
+    rule("commands.default", Allow, "Only the commands under [commands] allow are admitted", On::Setting),
+    rule("data.destroy", Ask, "Dropping or emptying a database cannot be undone",
+        On::Hazard(Hazard::DestroysData, "destroy data")),
+    fixed("disk.raw-device", "Writing to a raw device destroys what is on it", On::Path),
+    rule("disk.unresolved-delete", Ask, "A recursive delete needs a target that can be worked out", On::Path)
+        .advise("Print the path first, then delete it by its literal name."),
+    fixed("disk.wipe", "The system, home and the project are never deleted, moved or chmodded as a whole", On::Path)
+        .advise("Name the particular files or subfolders that you mean."),
+    rule("git.delete-default-branch", Ask, "The remote's default branch is not deleted",
+        On::Hazard(Hazard::DeletesDefaultBranch, "delete the default branch")),
+    rule("git.force-push", Ask, "A forced push can overwrite other people's commits",
+        On::Hazard(Hazard::ForcePush, "force-push without a lease")).advise("Use --force-with-lease instead."),
+    fixed("git.history", "A repository's history is never deleted or moved", On::Path),
+    rule("git.hooks-path", Ask, "Which hooks git runs is the user's to change", commands(&[
+        "git config core.hooks[Pp]ath ?*", "git config set core.hooks[Pp]ath", "git config unset core.hooks[Pp]ath",
+        "git config --unset core.hooks[Pp]ath", "git config --unset-all core.hooks[Pp]ath",
+    ], &[])),
+    rule("git.loses-work", Ask, "Work that is in no commit cannot be brought back",
+        On::Hazard(Hazard::LosesWork, "throw away work")).advise("Commit what should be kept first."),
+    rule("git.rewrite-history", Ask, "Expiring the reflog or rewriting all history cannot be undone", commands(&[
+        "git filter-branch", "git filter-repo", "git reflog expire", "git reflog drop", "git-filter-repo",
+    ], &["git * --dry-run", "git filter-repo --analyze", "git reflog expire --dry-run", "git reflog expire -n"])),
+    rule("git.settings", Ask, "A repository's hooks and config are the user's to change", On::Path),
+    fixed("guard.commands", "Only the user sets up, removes or overrules drystone", commands(&[
+        "cargo uninstall * drystone", "drystone approve", "drystone init", "drystone resume", "drystone undo ?*",
+        "drystone uninstall",
+    ], &["drystone * --dry-run", "drystone * -h"])).advise(LEAVE_TO_USER),
+    fixed("guard.files", "Only the user changes drystone's policy, binary, wiring and state", On::Path)
+        .advise(LEAVE_TO_USER),
+    rule("input.too-large", Ask, "What is past drystone's limits cannot be checked",
+        On::Hazard(Hazard::TooLarge, "do more than can be checked")).advise("Split it into smaller calls."),
+    fixed("machine.fork-bomb", "A fork bomb brings the machine down", On::Hazard(Hazard::ForkBomb, "fork without end")),
+    rule("machine.shutdown", Ask, "Only the user shuts down or restarts a machine", commands(&[
+        "halt", "init [06]", "poweroff", "reboot", "shutdown", "systemctl halt", "systemctl hibernate",
+        "systemctl kexec", "systemctl poweroff", "systemctl reboot", "systemctl soft-reboot", "systemctl suspend",
+        "telinit [06]",
+    ], &["shutdown -c", "shutdown -k", "shutdown --show", "systemctl --dry-run"])),
+    rule("machine.sudo", Ask, "Acting as another user needs the user's consent", commands(&[
+        "doas", "pkexec", "run0", "runuser", "su", "sudo", "sudoedit",
+    ], &["su --version", "sudo --version", "sudo -V"])),
+    rule("network.default", Allow, "Only the hosts under [network] allow can be reached", On::Setting),
+    rule("outside.delete", Ask, "That is outside the project", On::Setting),
+    rule("outside.read", Allow, "That is outside the project", On::Setting).advise(STAY_INSIDE),
+    rule("outside.write", Ask, "That is outside the project", On::Setting).advise(STAY_INSIDE),
+    fixed("secret.credentials", "The credential stores in home are not read or changed", On::Path)
+        .advise("Let the program that owns the credential use it, as ssh does its keys."),
+    rule("secret.overwrite", Ask, "A project secret may exist nowhere else", On::Path),
+    rule("secret.read", Deny, "A project secret is not printed, copied or moved", On::Path)
+        .advise("Hand it to the program that needs it without showing it, as with `--env-file FILE` or `ssh -i FILE`."),
+    rule("secret.variable", Ask, "The value of a secret variable is not shown or sent",
+        On::Hazard(Hazard::RevealsSecret, "reveal a secret"))
+        .advise("To see whether it is set, use: [ -n \"$NAME\" ] && echo set"),
+    rule("tools.default", Allow, "Only the tools under [tools] allow are admitted", On::Setting),
+    rule("unknown", Allow, "What cannot be resolved cannot be checked", On::Setting)
+        .advise("Spell out the command and its paths."),
+];
+
+pub fn find(id: &str) -> Option<&'static Builtin> {
+    RULES.binary_search_by_key(&id, |rule| rule.id).ok().map(|index| &RULES[index])
+}
+
+/// The rule for an id that is written in drystone's own code.
+pub fn by_id(id: &str) -> &'static Builtin {
+    find(id).expect("the code names only rules that are in the table")
+}
+
+/// The rule for a hazard, and the words for what the call would do.
+pub fn for_hazard(hazard: Hazard) -> (&'static Builtin, &'static str) {
+    let row = RULES.iter().find_map(|rule| match rule.on {
+        On::Hazard(own, act) if own == hazard => Some((rule, act)),
+        _ => None,
+    });
+    row.unwrap_or_else(|| (by_id("unknown"), "run something that is not known"))
+}
+
+/// The next step after an objection by one of a policy's own lists.
+pub fn advice_for_list(list: &str) -> &'static str {
+    match list {
+        "paths.hidden" => "Carry on without its content. You may list names and sizes, as with `ls -l`.",
+        "paths.readonly" => "You may read it. If it has to change, tell the user.",
+        _ => "",
+    }
+}

@@ -1,0 +1,154 @@
+//! Command patterns, such as `git commit --no-verify`.
+//!
+//! A pattern goes through the same [`program::parse`] as the command, so both come out with their options under one
+//! name each, and nothing here knows how any program spells them.
+
+use crate::effect::{Invocation, Word};
+use crate::host::Host;
+use crate::{glob, path, program, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// It depends on something that is not known.
+    Maybe,
+    Yes,
+}
+
+impl From<bool> for Fit {
+    fn from(fits: bool) -> Fit {
+        if fits { Fit::Yes } else { Fit::No }
+    }
+}
+
+/// An objection to `./deploy.sh` holds for any file of that name. An exception holds only for that file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Objection,
+    Exception,
+}
+
+pub fn fit(host: &Host, pattern: &str, command: &Invocation, purpose: Purpose) -> Fit {
+    parse_for(host, pattern, command).map_or(Fit::No, |pattern| fit_parsed(host, &pattern, command, purpose))
+}
+
+/// Whether an exception covers a command, by naming it or by naming it after its wrapper: `sudo apt-get install`.
+pub fn covers(host: &Host, pattern: &str, command: &Invocation) -> bool {
+    let wrappers = std::iter::successors(Some(command), |inner| {
+        let outer = inner.parent.as_deref()?;
+        (outer.argv.get(outer.wraps?) == inner.argv.first()).then_some(outer)
+    });
+    wrappers.enumerate().any(|(levels, outer)| {
+        let Some(pattern) = parse_for(host, pattern, outer) else { return false };
+        let named = std::iter::successors(wrapped(host, &pattern), |inner| wrapped(host, inner));
+        named.take(levels).count() == levels && fit_parsed(host, &pattern, outer, Purpose::Exception) == Fit::Yes
+    })
+}
+
+/// Parses a pattern, unless its first word shows that it is about another program.
+fn parse_for(host: &Host, pattern: &str, command: &Invocation) -> Option<Invocation> {
+    let first = pattern.split(' ').next().unwrap_or_default();
+    let could_name = first.contains(command.program.as_str())
+        || first.contains(['\'', '"', '\\', '/'])
+        || word_fit(first, &command.program) > Fit::No
+        || command.argv.first().is_some_and(|written| glob::matches(first, path::name(written)));
+    let words = could_name.then(|| shell_words::split(pattern).ok())??;
+    (!words.is_empty()).then(|| program::parse(host, &words))
+}
+
+fn wrapped(host: &Host, command: &Invocation) -> Option<Invocation> {
+    let argv = command.argv.get(command.wraps?..).filter(|argv| !argv.is_empty())?;
+    Some(program::parse(host, argv))
+}
+
+fn fit_parsed(host: &Host, pattern: &Invocation, command: &Invocation, purpose: Purpose) -> Fit {
+    let own = program_fit(host, pattern, command, purpose);
+    if own == Fit::No {
+        return Fit::No;
+    }
+    let options = pattern.options.iter().map(|(name, value)| option_fit(name, value.as_deref(), command));
+    let own = options.fold(own, Fit::min).min(words_fit(pattern, command));
+    match wrapped(host, pattern).filter(|inner| own > Fit::No && inner.argv != ["*"]) {
+        Some(inner) => wrapped(host, command).map_or(Fit::No, |run| own.min(fit_parsed(host, &inner, &run, purpose))),
+        None => own,
+    }
+}
+
+fn program_fit(host: &Host, pattern: &Invocation, command: &Invocation, purpose: Purpose) -> Fit {
+    let (Some(wanted), Some(written)) = (pattern.argv.first(), command.argv.first()) else { return Fit::No };
+    if !wanted.contains('/') {
+        return word_fit(&pattern.program, &command.program).max(glob::matches(wanted, path::name(written)).into());
+    }
+    let from_project = |file: &str| match file.strip_prefix("~/") {
+        Some(rest) => path::join(&host.home, rest),
+        None => path::normalize(&path::absolute(&host.project, file)),
+    };
+    let found_on_path = wanted.starts_with('/') && !written.contains('/');
+    let same_name = pattern.program == command.program && (purpose == Purpose::Objection || found_on_path);
+    word_fit(&from_project(wanted), &from_project(written)).max(same_name.into())
+}
+
+fn option_fit(name: &str, wanted: Option<&str>, command: &Invocation) -> Fit {
+    let given = command.options.iter().filter(|(given, _)| glob::matches(name, given));
+    let fits = given.map(|(given, value)| match (wanted, value) {
+        (None, _) => Fit::Yes,
+        (Some(wanted), Some(value)) => word_fit(wanted, value),
+        // The catalog does not know this option, so its value is among the words.
+        (Some(wanted), None) => {
+            let pairs = command.argv.windows(2).filter(|pair| pair[0] == *given);
+            pairs.map(|pair| word_fit(wanted, &pair[1])).max().unwrap_or(Fit::No)
+        }
+    });
+    let hides_options = |word: &Word| word.text.starts_with(text::is_gap) && !text::is_resolved(&word.text);
+    let otherwise = if command.words.iter().any(hides_options) { Fit::Maybe } else { Fit::No };
+    // One sighting settles an option that is repeated without a value of its own.
+    fits.take(OPTION_REPEATS).fold(otherwise, Fit::max)
+}
+
+/// How often one option is looked at. It keeps a command that repeats an option from costing its length squared.
+const OPTION_REPEATS: usize = 1000;
+
+/// Whether the pattern's words begin the command's. `reached[n]` says how well the first `n` fit those seen so far.
+fn words_fit(pattern: &Invocation, command: &Invocation) -> Fit {
+    let is_option_value = |word: &Word| {
+        let option = pattern.argv.windows(2).find(|pair| pair[1] == word.text).map(|pair| &pair[0]);
+        word.maybe_value && option.is_some_and(|name| option_fit(name, Some(&word.text), command) == Fit::Yes)
+    };
+    let wanted: Vec<&str> =
+        pattern.words.iter().filter(|word| !is_option_value(word)).map(|word| &*word.text).collect();
+    let skip_stars = |reached: &mut [Fit]| {
+        for index in (0..wanted.len()).filter(|index| wanted[*index] == "*") {
+            reached[index + 1] = reached[index + 1].max(reached[index]);
+        }
+    };
+    let mut reached = vec![Fit::No; wanted.len() + 1];
+    reached[0] = Fit::Yes;
+    skip_stars(&mut reached);
+    for word in &command.words {
+        for (index, part) in wanted.iter().enumerate().rev() {
+            reached[index + 1] = reached[index + 1].max(reached[index].min(word_fit(part, &word.text)));
+            if *part != "*" && !word.maybe_value {
+                reached[index] = Fit::No;
+            }
+        }
+        skip_stars(&mut reached);
+    }
+    reached[wanted.len()]
+}
+
+fn word_fit(pattern: &str, word: &str) -> Fit {
+    fn bare(word: &str) -> &str {
+        let word = word.strip_prefix("./").filter(|rest| !rest.is_empty()).unwrap_or(word);
+        word.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(word)
+    }
+    let (pattern, word) = (bare(pattern), bare(word));
+    if pattern == word || glob::matches(pattern, word) {
+        return Fit::Yes;
+    } else if text::is_resolved(word) {
+        return Fit::No;
+    }
+    let known = word.split(text::is_gap).next().unwrap_or_default();
+    let literal = pattern.split(['*', '?', '[']).next().unwrap_or_default();
+    let could_fit = literal.starts_with(known) || (literal.len() < pattern.len() && known.starts_with(literal));
+    if could_fit { Fit::Maybe } else { Fit::No }
+}

@@ -1,0 +1,212 @@
+//! One policy file, where the files are found, and what standing each has.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use anyhow::{Result, anyhow};
+
+use super::Verdict;
+use super::builtin::Builtin;
+use super::expression::Expression;
+use super::path_list::PathList;
+use super::places::{POLICY_NAME, Places, SYSTEM_FOLDER};
+use super::{command, reader};
+use crate::call::Act;
+use crate::effect::Invocation;
+use crate::host::Host;
+use crate::{glob, limits, path, text};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    System,
+    User,
+    #[default]
+    Project,
+    Job,
+}
+
+/// One string of a list, and its byte offset in the file.
+pub struct Entry {
+    pub text: String,
+    pub at: usize,
+}
+
+#[derive(Default)]
+pub struct Lists {
+    pub allow: Vec<Entry>,
+    pub ask: Vec<Entry>,
+    pub deny: Vec<Entry>,
+}
+
+impl Lists {
+    /// The lists that object, each with its verdict and the rule id given for it.
+    pub fn objecting<'a>(&'a self, deny: &'a str, ask: &'a str) -> [(Verdict, &'a str, &'a [Entry]); 2] {
+        [(Verdict::Deny, deny, &self.deny), (Verdict::Ask, ask, &self.ask)]
+    }
+}
+
+/// A `[[rule]]`.
+pub struct Rule {
+    pub id: String,
+    pub matcher: Matcher,
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    pub at: usize,
+}
+
+pub enum Matcher {
+    Command(String),
+    Regex(Expression),
+}
+
+/// A `[[test]]`.
+#[allow(dead_code, reason = "checked on loading; no command runs them yet")]
+pub struct Test {
+    pub act: Act,
+    pub expect: Verdict,
+    pub at: usize,
+}
+
+#[derive(Default)]
+pub struct Layer {
+    pub origin: Origin,
+    pub file: String,
+    pub source: String,
+    /// Its exceptions count against built-in rules. Without this, it can only tighten.
+    pub trusted: bool,
+    /// `mode`, if it is given.
+    pub observe: Option<bool>,
+    /// The `trusted` key, if it is given.
+    pub trusted_projects: Option<Vec<Entry>>,
+    /// The verdicts that it gives to rows of the built-in table, each with its offset.
+    pub verdicts: Vec<(&'static str, Verdict, usize)>,
+    pub hidden: PathList,
+    pub readonly: PathList,
+    pub readable: PathList,
+    pub writable: PathList,
+    pub build_commands: Vec<Entry>,
+    pub build_readers: Vec<Entry>,
+    pub commands: Lists,
+    pub tools: Lists,
+    pub network: Lists,
+    pub passed_keys: Vec<Entry>,
+    pub rules: Vec<Rule>,
+    pub tests: Vec<Test>,
+}
+
+impl Layer {
+    /// Whether the machine's owner or user wrote it, and not whoever wrote the repository or the job.
+    pub fn is_the_users(&self) -> bool {
+        self.origin <= Origin::User
+    }
+
+    pub fn observes(&self) -> bool {
+        self.observe == Some(true)
+    }
+
+    pub fn may_lift(&self, rule: &Builtin) -> bool {
+        if rule.fixed { self.is_the_users() } else { self.trusted }
+    }
+
+    pub fn verdict_of(&self, id: &str) -> Option<(Verdict, usize)> {
+        self.verdicts.iter().find(|set| set.0 == id).map(|&(_, verdict, at)| (verdict, at))
+    }
+
+    /// Whether `[commands] allow` has the command.
+    pub fn lists(&self, host: &Host, invocation: &Invocation) -> bool {
+        self.commands.allow.iter().any(|entry| command::covers(host, &entry.text, invocation))
+    }
+
+    /// Whether it lifts the built-in rules about a command. An allow-list only admits.
+    pub fn excuses(&self, host: &Host, invocation: &Invocation) -> bool {
+        self.verdict_of("commands.default").is_none_or(|set| set.0 == Verdict::Allow) && self.lists(host, invocation)
+    }
+
+    /// `FILE:LINE` for a byte offset.
+    pub fn cite(&self, at: usize) -> String {
+        cite(&self.file, self.source.as_bytes(), at)
+    }
+}
+
+pub fn cite(file: &str, source: &[u8], at: usize) -> String {
+    let line = 1 + source.iter().take(at).filter(|byte| **byte == b'\n').count();
+    format!("{}:{line}", text::show(file, limits::PATH_BYTES))
+}
+
+pub fn load_all(places: &Places<'_>, job: Option<&str>) -> Result<Vec<Layer>> {
+    let host = places.host;
+    let mut layers = Vec::new();
+    layers.extend(load(host, Origin::System, path::join(SYSTEM_FOLDER, "policy.toml"))?);
+    layers.extend(load(host, Origin::User, path::join(&host.config_folder(), "policy.toml"))?);
+
+    let mut project = load(host, Origin::Project, path::join(&host.project, POLICY_NAME))?;
+    // A policy that is not committed exists only in the main worktree.
+    if let Some(main) = project.is_none().then(|| places.main_worktree()).flatten() {
+        project = load(host, Origin::Project, path::join(&main, POLICY_NAME))?;
+    }
+    if let Some(mut project) = project {
+        let mut lists = layers.iter().filter_map(|layer| layer.trusted_projects.as_ref());
+        project.trusted = lists.all(|list| {
+            names_project(host, list, &host.project)
+                || places.main_worktree().is_some_and(|main| names_project(host, list, &main))
+        });
+        layers.push(project);
+    }
+
+    // The variable outlives any `cd`, so it is read from the project and not from wherever the hook is started.
+    let from_variable = || host.var("DRYSTONE_POLICY").filter(|file| !file.is_empty());
+    let job = match job {
+        Some(file) if !file.starts_with("~/") => Some(std::path::absolute(file)?.to_string_lossy().into_owned()),
+        _ => job.or_else(from_variable).map(|file| path::absolute(&host.project, &expand_home(host, file))),
+    };
+    if let Some(file) = job {
+        let missing = unreadable(&file, "there is no such file. Check --policy and DRYSTONE_POLICY");
+        layers.push(load(host, Origin::Job, file)?.ok_or(missing)?);
+    }
+    Ok(layers)
+}
+
+fn expand_home(host: &Host, file: &str) -> String {
+    file.strip_prefix("~/").map_or_else(|| file.to_owned(), |rest| path::join(&host.home, rest))
+}
+
+fn names_project(host: &Host, trusted: &[Entry], project: &str) -> bool {
+    let folders = || trusted.iter().map(|entry| path::normalize(&expand_home(host, &entry.text)));
+    folders().any(|folder| folder == project || glob::matches(&folder, project))
+        || folders().any(|folder| host.real(&folder) == project)
+}
+
+fn unreadable(file: &str, cause: &str) -> anyhow::Error {
+    anyhow!("the policy {} cannot be read: {cause}", text::show(file, limits::PATH_BYTES))
+}
+
+/// `None` only if there is certainly no such file.
+fn load(host: &Host, origin: Origin, file: String) -> Result<Option<Layer>> {
+    let fail = |cause: &str| unreadable(&file, cause);
+    let found = match fs::symlink_metadata(&file) {
+        Ok(found) if found.is_symlink() => {
+            fs::metadata(&file).map_err(|_| fail("it is a link that leads nowhere. Mend the link or remove it"))?
+        }
+        Ok(found) => found,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        // A home that belongs to another account, as in some containers, holds no policy of this one.
+        Err(_) if host.kind(path::parent(&file)).is_none() => return Ok(None),
+        Err(error) => return Err(fail(&error.to_string())),
+    };
+    if !found.is_file() {
+        let kind = if found.is_dir() { "a folder" } else { "a pipe, socket or device" };
+        return Err(fail(&format!("it is {kind}. Put a regular file there, or remove it")));
+    } else if found.len() > limits::FILE_BYTES {
+        return Err(fail(&format!("it is larger than {} bytes. Shorten it with wildcards", limits::FILE_BYTES)));
+    }
+    let bytes = fs::read(&file).map_err(|error| fail(&error.to_string()))?;
+    let source = String::from_utf8(bytes).map_err(|error| {
+        let place = cite(&file, error.as_bytes(), error.utf8_error().valid_up_to());
+        anyhow!("{place}: this is not UTF-8 text. Save the file as UTF-8")
+    })?;
+    let mut layer = Layer { origin, file, trusted: true, ..Layer::default() };
+    let outcome = reader::read(host, &source, &mut layer);
+    layer.source = source;
+    outcome.map_err(|fault| anyhow!("{}: {}", layer.cite(fault.at), text::show(&fault.message, 600)))?;
+    Ok(Some(layer))
+}

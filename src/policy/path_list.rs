@@ -1,0 +1,211 @@
+//! One list under `[paths]`: gitignore patterns, read from the project and each of its worktrees, from home or from `/`.
+//!
+//! Nothing is prepared until a path is asked about, and a pattern is taken apart only if the path holds its longest
+//! literal stretch.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::layer::Entry;
+use super::places::{self, Places};
+use super::reader::Check;
+use crate::glob::{self, PathPattern};
+use crate::host::Host;
+use crate::{limits, path, text};
+
+/// Past this many entries, one listing of the project is cheaper than asking whether each is a link.
+const FEW: usize = 16;
+
+#[derive(Default)]
+pub struct PathList {
+    entries: Vec<Entry>,
+    lines: OnceCell<Vec<Line>>,
+}
+
+/// The entry that covers a path, and the path or the folder above it that the entry names.
+pub struct Hit<'l, 'p> {
+    pub entry: &'l Entry,
+    pub root: &'p str,
+}
+
+/// One gitignore line. An entry gives several if it has `{a,b}` or leads through a link.
+struct Line {
+    entry: usize,
+    negated: bool,
+    /// It is read from `/`, and not from the project.
+    absolute: bool,
+    text: String,
+    /// In lower case, something that every path that it matches must hold.
+    needle: String,
+    pattern: OnceCell<PathPattern>,
+}
+
+/// Refuses a pattern that would not mean what its author most likely meant.
+pub fn check(host: &Host, pattern: &str) -> Check {
+    let pattern = pattern.strip_prefix('!').unwrap_or(pattern);
+    let after = |mark: char| pattern.split(mark).skip(1);
+    let is_variable = |rest: &str| rest.starts_with(|c: char| c == '{' || c.is_ascii_uppercase());
+    if after('\\').any(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_alphanumeric() || c == '.')) {
+        Err("has a backslash, which only escapes a wildcard. Put / between folders".to_owned())
+    } else if from_home(pattern).is_none() && pattern.strip_prefix('$').is_some_and(is_variable) {
+        Err("has a variable, which is not expanded. Start with ~/ for home, or // for an absolute path".to_owned())
+    } else if pattern.starts_with('~') && from_home(pattern).is_none() && pattern.contains('/') {
+        Err("starts with ~ and no slash. Write ~/ for your own home, or // for an absolute path".to_owned())
+    } else if looks_absolute(host, pattern) {
+        Err(format!("starts at the project, as in .gitignore. Write \"/{pattern}\" for the absolute path"))
+    } else {
+        Ok(())
+    }
+}
+
+fn looks_absolute(host: &Host, pattern: &str) -> bool {
+    let Some(rest) = pattern.strip_prefix('/').filter(|rest| !rest.starts_with('/')) else { return false };
+    let (first, below) = rest.split_once('/').unwrap_or((rest, ""));
+    let mut own_folders = [&host.home, &host.project].into_iter().map(String::as_str).chain(host.var("HOME"));
+    let in_system_tree = !below.is_empty() && (first == "tmp" || places::is_system_tree(&pattern[..=first.len()]));
+    let is_suspect = own_folders.any(|folder| folder.len() > 1 && path::within(pattern, folder).is_some())
+        || (in_system_tree && host.kind(pattern.trim_end_matches(['/', '*'])).is_some() && below != "*");
+    is_suspect && host.kind(&path::join(&host.project, first)).is_none()
+}
+
+fn from_home(pattern: &str) -> Option<&str> {
+    ["~", "$HOME", "${HOME}"].iter().find_map(|home| path::within(pattern, home))
+}
+
+/// Accents compare equal whether they are stored composed or not.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
+}
+
+impl Line {
+    fn new(host: &Host, entry: usize, pattern: &str) -> Line {
+        let (negated, pattern) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
+        let from = |folder: &str, rest: &str| path::join(&glob::escape(folder), rest);
+        let (absolute, text) = match from_home(pattern) {
+            Some(rest) => (true, from(&host.home, rest)),
+            None if pattern.starts_with("//") => (true, pattern.to_owned()),
+            None if path::within(pattern, "..").is_some() => (true, from(&host.project, pattern)),
+            None if path::within(pattern, ".").is_some() => (false, format!("/{pattern}")),
+            None => (false, pattern.to_owned()),
+        };
+        let mut plain = composed(&path::normalize(&text)).into_owned();
+        if plain == "/" {
+            plain.push('*');
+        } else if text.ends_with('/') {
+            plain.push('/');
+        }
+        let literal = plain.split('[').next().unwrap_or_default();
+        let stretches = literal.split(|c: char| !c.is_ascii() || matches!(c, '/' | '*' | '?' | '\\'));
+        let needle = stretches.max_by_key(|stretch| stretch.len()).unwrap_or_default().to_ascii_lowercase();
+        Line { entry, negated, absolute, text: plain, needle, pattern: OnceCell::new() }
+    }
+
+    fn pattern(&self) -> &PathPattern {
+        self.pattern.get_or_init(|| PathPattern::new(&self.text))
+    }
+
+    /// Whether it matches at any depth.
+    fn floats(&self) -> bool {
+        self.text.starts_with("**/") || !self.text.trim_end_matches('/').contains('/')
+    }
+
+    /// The same line for the place that its literal start leads to, if that goes through a link.
+    fn through_links(&self, host: &Host, in_project: impl Fn(&str) -> bool) -> Option<Line> {
+        let text = self.text.strip_prefix("**/").unwrap_or(&self.text).trim_start_matches('/');
+        let end = text.find(['*', '?', '[']).map_or(text.len(), |wildcard| text[..wildcard].rfind('/').unwrap_or(0));
+        let (literal, rest) = text.split_at(text[..end].trim_end_matches('/').len());
+        if literal.is_empty() || !(self.absolute || in_project(literal.split('/').next()?)) {
+            return None;
+        }
+        let named = path::join(if self.absolute { "/" } else { &host.project }, &glob::unescape(literal));
+        let real = Some(host.real(&named)).filter(|real| *real != named)?;
+        let target = Line::new(host, self.entry, &format!("/{}{rest}", glob::escape(&real)));
+        Some(Line { negated: self.negated, ..target })
+    }
+
+    /// `path` as seen from each folder that the line is read from. An unknown folder could be the project.
+    fn relative<'p>(&self, places: &'p Places<'_>, path: &'p str) -> impl Iterator<Item = &'p str> {
+        let whole = if self.absolute { path.strip_prefix('/') } else { Some(path).filter(|p| !p.starts_with('/')) };
+        let roots = if self.absolute { &[] } else { places.roots() };
+        whole.into_iter().chain(roots.iter().filter_map(move |root| path::within(path, &composed(root))))
+    }
+}
+
+fn fits(host: &Host, pattern: &str, name: &str) -> bool {
+    let differs_in_case = || pattern.chars().chain(name.chars()).any(char::is_uppercase);
+    // A folder may really be called `[id]`.
+    pattern == name
+        || glob::matches(pattern, name)
+        || (differs_in_case() && glob::matches_any_case(pattern, name) && host.ignores_case())
+}
+
+impl PathList {
+    pub fn new(entries: Vec<Entry>) -> PathList {
+        PathList { entries, lines: OnceCell::new() }
+    }
+
+    fn lines(&self, host: &Host) -> &[Line] {
+        self.lines.get_or_init(|| {
+            let names = || host.entries(&host.project).map(|(name, _)| composed(&name).into_owned()).collect();
+            let listing: Option<BTreeSet<String>> = (self.entries.len() > FEW).then(names);
+            let mut lines = Vec::with_capacity(self.entries.len());
+            for (index, entry) in self.entries.iter().enumerate() {
+                let choices = if entry.text.contains('{') { glob::alternatives(&entry.text) } else { Vec::new() };
+                for pattern in std::iter::once(&entry.text).chain(&choices) {
+                    let line = Line::new(host, index, pattern);
+                    lines
+                        .extend(line.through_links(host, |name| listing.as_ref().is_none_or(|all| all.contains(name))));
+                    lines.push(line);
+                }
+            }
+            lines
+        })
+    }
+
+    /// Whether the list covers a path, by naming it or a folder above it. At each level the last matching line decides.
+    /// Unlike in git, a later `!` that spells out a path takes it back even from a covered folder.
+    pub fn hit<'p>(&self, places: &Places<'_>, path: &'p str, is_folder: bool) -> Option<Hit<'_, 'p>> {
+        if self.entries.is_empty() {
+            return None;
+        }
+        let (host, lowered) = (places.host, path.to_ascii_lowercase());
+        let candidates: Vec<&Line> = self.lines(host).iter().filter(|line| lowered.contains(&line.needle)).collect();
+        if candidates.is_empty() {
+            return None;
+        }
+        let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        let mut covered: Option<(&Line, usize)> = None;
+        for end in ends.take_while(|end| *end <= limits::PATH_BYTES) {
+            let (level, is_folder) = (composed(&path[..end]), is_folder || end < path.len());
+            let names_level = |line: &&&Line| {
+                let fit = |relative| line.pattern().matches_with(relative, is_folder, |a, b| fits(host, a, b));
+                line.relative(places, &level).any(|relative| !relative.is_empty() && fit(relative))
+            };
+            match (candidates.iter().rfind(names_level), covered) {
+                (Some(line), None) if !line.negated => covered = Some((line, end)),
+                (Some(line), Some((by, _))) if line.negated && line.entry > by.entry && !line.floats() => {
+                    covered = None
+                }
+                _ => {}
+            }
+        }
+        covered.map(|(line, end)| Hit { entry: &self.entries[line.entry], root: &path[..end] })
+    }
+
+    /// Whether it could cover anything below a real folder. `floating` says whether patterns for any depth count.
+    pub fn may_cover_below(&self, places: &Places<'_>, folder: &str, floating: bool) -> bool {
+        debug_assert!(text::is_resolved(folder));
+        let (host, level) = (places.host, composed(folder));
+        let holds_project = || places.roots().iter().any(|root| path::within(root, folder).is_some());
+        self.lines(host).iter().filter(|line| !line.negated && (floating || !line.floats())).any(|line| {
+            let leads_on = |relative: &str| {
+                let fixed = line.pattern().parts.iter().take_while(|part| *part != "**");
+                fixed.zip(relative.split_terminator('/')).all(|(part, name)| fits(host, part, name))
+            };
+            line.relative(places, &level).any(leads_on) || (!line.absolute && holds_project())
+        })
+    }
+}

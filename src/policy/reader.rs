@@ -1,0 +1,302 @@
+//! The grammar of a policy file. Anything that it does not know is an error with a place and a likely fix, because a
+//! misspelled key that is skipped is a protection that silently is not there.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::Verdict;
+use super::builtin::{self, On};
+use super::expression::Expression;
+use super::layer::{Entry, Layer, Lists, Matcher, Rule, Test};
+use super::path_list::{self, PathList};
+use crate::call::Act;
+use crate::effect::Access;
+use crate::host::Host;
+
+const VERSION: &str = "1";
+
+/// Each table and its keys. The keys of `[builtin]` are the ids of the built-in rules.
+const GRAMMAR: &[(&str, &[&str])] = &[
+    ("", &["version", "mode", "unknown", "trusted"]),
+    ("build", &["commands", "readers"]),
+    ("builtin", &[]),
+    ("commands", &["default", "allow", "ask", "deny"]),
+    ("keys", &["pass"]),
+    ("network", &["default", "allow", "deny"]),
+    ("outside", &["read", "write", "delete"]),
+    ("paths", &["hidden", "readonly", "readable", "writable"]),
+    ("rule", &["id", "command", "regex", "verdict", "reason"]),
+    ("test", &["command", "read", "write", "expect"]),
+    ("tools", &["default", "allow", "ask", "deny"]),
+];
+
+/// What is wrong, at which byte.
+pub struct Fault {
+    pub at: usize,
+    pub message: String,
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+/// One `key = value`.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    key: &'a str,
+    value: &'a DeValue<'a>,
+    at: usize,
+}
+
+pub fn read(host: &Host, source: &str, layer: &mut Layer) -> Result<()> {
+    let document = DeTable::parse(source).map_err(|error| Fault {
+        at: error.span().map_or(0, |span| span.start),
+        message: format!("this is not valid TOML: {}", error.message()),
+    })?;
+    // A newer format may have keys that are unknown here, and its version is then the thing to report.
+    if let Some(field) = fields(document.get_ref()).find(|field| field.key == "version") {
+        match field.value.as_integer().map(|number| number.as_str()) {
+            Some(VERSION) => {}
+            Some(other) => {
+                field.fail(format!("this drystone reads version {VERSION}, not {other}. Update drystone"))?
+            }
+            None => field.fail(format!("`version` must be a number: version = {VERSION}"))?,
+        }
+    }
+    for field in fields(document.get_ref()) {
+        match field.key {
+            "version" => {}
+            "mode" => layer.observe = Some(field.choice(&["enforce", "observe"])? == 1),
+            "unknown" => field.set_verdict("unknown", layer)?,
+            "trusted" if layer.is_the_users() => layer.trusted_projects = Some(field.list(check_project)?),
+            "trusted" => field.fail("`trusted` counts only in the user's or the system's policy. Remove it here")?,
+            "builtin" => read_builtin(field, "", layer)?,
+            "rule" => layer.rules = field.tables()?.map(read_rule).collect::<Result<_>>()?,
+            "test" => layer.tests = field.tables()?.map(read_test).collect::<Result<_>>()?,
+            "build" | "commands" | "keys" | "network" | "outside" | "paths" | "tools" => {
+                field.table()?.try_for_each(|inner| read_setting(host, field.key, inner, layer))?;
+            }
+            _ => return Err(field.unknown_in("")),
+        }
+    }
+    Ok(())
+}
+
+fn read_setting(host: &Host, table: &str, field: Field<'_>, layer: &mut Layer) -> Result<()> {
+    let paths = || field.list(|pattern| path_list::check(host, pattern)).map(PathList::new);
+    match (table, field.key) {
+        ("paths", "hidden") => layer.hidden = paths()?,
+        ("paths", "readonly") => layer.readonly = paths()?,
+        ("paths", "readable") => layer.readable = paths()?,
+        ("paths", "writable") => layer.writable = paths()?,
+        ("outside", "read" | "write" | "delete") | ("commands" | "tools" | "network", "default") => {
+            field.set_verdict(&format!("{table}.{}", field.key), layer)?;
+        }
+        ("build", "commands") => layer.build_commands = field.list(check_command)?,
+        ("build", "readers") => layer.build_readers = field.list(|_| Ok(()))?,
+        ("keys", "pass") => layer.passed_keys = field.list(|_| Ok(()))?,
+        ("commands", "allow" | "ask" | "deny") => *field.slot(&mut layer.commands) = field.list(check_command)?,
+        ("tools", "allow" | "ask" | "deny") => *field.slot(&mut layer.tools) = field.list(check_tool)?,
+        ("network", "allow" | "deny") => {
+            let plain = |entry: Entry| Entry { text: entry.text.trim_matches(['[', ']', '.']).to_lowercase(), ..entry };
+            *field.slot(&mut layer.network) = field.list(check_host)?.into_iter().map(plain).collect();
+        }
+        _ => return Err(field.unknown_in(table)),
+    }
+    Ok(())
+}
+
+/// An id without its quotes, `git.force-push = "deny"`, is a nested table to TOML and means the same.
+fn read_builtin(table: Field<'_>, prefix: &str, layer: &mut Layer) -> Result<()> {
+    let rules = || builtin::RULES.iter().filter(|rule| !matches!(rule.on, On::Setting)).map(|rule| rule.id);
+    for field in table.table()? {
+        let id = [prefix, field.key].concat();
+        match builtin::find(&id) {
+            _ if field.value.is_table() && prefix.is_empty() => read_builtin(field, &format!("{id}."), layer)?,
+            Some(_) if rules().any(|rule| rule == id) => field.set_verdict(&id, layer)?,
+            Some(_) => field.fail(format!("`{id}` is a key of its own. Move it out of [builtin]"))?,
+            None => {
+                let hint = likely(&id, rules()).unwrap_or_else(|| "`drystone rules` lists them".to_owned());
+                field.fail(format!("there is no built-in rule `{id}`. {hint}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_rule(table: Field<'_>) -> Result<Rule> {
+    let (mut id, mut matchers, mut verdict, mut reason) = (None, Vec::new(), None, None);
+    for field in table.table()? {
+        match field.key {
+            "id" => id = Some(field.string()?.to_owned()),
+            "reason" => reason = Some(field.string()?.trim().to_owned()),
+            "verdict" => verdict = Some([Verdict::Ask, Verdict::Deny][field.choice(&["ask", "deny"])?]),
+            "command" => matchers.push(Matcher::Command(field.entry(check_command)?.text)),
+            "regex" => match Expression::new(field.string()?) {
+                Ok(expression) => matchers.push(Matcher::Regex(expression)),
+                Err(error) => field.fail(format!("this regex is not valid: {error}"))?,
+            },
+            _ => return Err(field.unknown_in("rule")),
+        }
+    }
+    let (Some(matcher), None) = (matchers.pop(), matchers.pop()) else {
+        return table.fail("a [[rule]] needs either `command` or `regex`");
+    };
+    let Some(verdict) = verdict else { return table.fail("this [[rule]] needs verdict = \"deny\" or \"ask\"") };
+    Ok(Rule { id: id.unwrap_or_else(|| "rule".to_owned()), matcher, verdict, reason, at: table.at })
+}
+
+fn read_test(table: Field<'_>) -> Result<Test> {
+    let (mut acts, mut expect) = (Vec::new(), None);
+    for field in table.table()? {
+        match field.key {
+            "command" => acts.push(Act::Shell(field.string()?.to_owned())),
+            "read" => acts.push(Act::File(Access::Read, field.string()?.to_owned())),
+            "write" => acts.push(Act::File(Access::Write, field.string()?.to_owned())),
+            "expect" => expect = Some(field.verdict()?),
+            _ => return Err(field.unknown_in("test")),
+        }
+    }
+    match (acts.pop(), acts.pop(), expect) {
+        (Some(act), None, Some(expect)) => Ok(Test { act, expect, at: table.at }),
+        _ => table.fail("a [[test]] needs one of `command`, `read` and `write`, and `expect`"),
+    }
+}
+
+/// The outcome of checking one string: what is wrong with it, and the fix.
+pub type Check = std::result::Result<(), String>;
+
+fn check_command(pattern: &str) -> Check {
+    let is_operator = |word: &str| matches!(word, "|" | "||" | "&&" | ";" | ">" | ">>");
+    if pattern.starts_with("Bash(") || pattern.ends_with(":*") && !pattern.contains(' ') {
+        Err("is in a client's own syntax. Write the command alone, as in \"git push\"".to_owned())
+    } else if pattern.contains(['\'', '"', '\\', '#']) && !shell_words::split(pattern).is_ok_and(|all| !all.is_empty())
+    {
+        Err("is not a whole command. Close its quotes".to_owned())
+    } else if pattern.contains(['|', '&', ';', '>']) && pattern.split(' ').any(is_operator) {
+        Err("is more than one command, so it would never match. Name one, or use a [[rule]] with `regex`".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+fn check_tool(pattern: &str) -> Check {
+    let fix = "is not a tool's name. Commands go under [commands], and files under [paths]";
+    if pattern.contains('(') { Err(fix.to_owned()) } else { Ok(()) }
+}
+
+fn check_host(pattern: &str) -> Check {
+    if pattern.contains(['/', '@', ' ']) || pattern.matches(':').count() == 1 {
+        Err("is not a host. Leave out the scheme, port and path, as in \"example.com\"".to_owned())
+    } else if pattern.starts_with('.') {
+        Err(format!("is not a host. For its subdomains, write \"*{pattern}\""))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_project(folder: &str) -> Check {
+    let is_whole = folder.starts_with('/') || folder.starts_with("~/");
+    if is_whole { Ok(()) } else { Err("must be a project's whole path, from / or ~/".to_owned()) }
+}
+
+/// A question that names the candidate nearest to a misspelled word, if any is near.
+fn likely<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<String> {
+    let word: String = word.to_lowercase().chars().take(64).collect();
+    let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    let (_, best) = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!("Did you mean `{best}`?"))
+}
+
+fn fields<'a>(table: &'a DeTable<'a>) -> impl Iterator<Item = Field<'a>> {
+    table.iter().map(|(key, value)| Field { key: key.get_ref(), value: value.get_ref(), at: key.span().start })
+}
+
+impl<'a> Field<'a> {
+    fn fail<T>(self, message: impl Into<String>) -> Result<T> {
+        Err(Fault { at: self.at, message: message.into() })
+    }
+
+    fn unknown_in(self, table: &str) -> Fault {
+        let mut keys = GRAMMAR.iter().find(|row| row.0 == table).map_or(Vec::new(), |row| row.1.to_vec());
+        if table.is_empty() {
+            keys.extend(GRAMMAR[1..].iter().map(|row| row.0));
+        }
+        let hint = match GRAMMAR.iter().find(|row| row.1.contains(&self.key)) {
+            Some(("", _)) => "It belongs at the top of the file, before any table".to_owned(),
+            Some((home, _)) if table.is_empty() => format!("It belongs under [{home}]"),
+            _ => likely(self.key, keys.iter().copied()).unwrap_or_else(|| format!("The keys are {}", keys.join(", "))),
+        };
+        let place = if table.is_empty() { String::new() } else { format!(" in [{table}]") };
+        Fault { at: self.at, message: format!("unknown key `{}`{place}. {hint}", self.key) }
+    }
+
+    fn item(self, item: &'a Spanned<DeValue<'a>>) -> Field<'a> {
+        Field { value: item.get_ref(), at: item.span().start, ..self }
+    }
+
+    fn table(self) -> Result<impl Iterator<Item = Field<'a>>> {
+        let Some(table) = self.value.as_table() else { return self.fail(format!("write [{}] as a table", self.key)) };
+        Ok(fields(table))
+    }
+
+    fn tables(self) -> Result<impl Iterator<Item = Field<'a>>> {
+        let Some(items) = self.value.as_array() else {
+            return self.fail(format!("write [[{}]], with two brackets, above each one", self.key));
+        };
+        Ok(items.iter().map(move |item| self.item(item)))
+    }
+
+    fn string(self) -> Result<&'a str> {
+        self.value.as_str().map_or_else(|| self.fail(format!("`{}` takes text in quotes", self.key)), Ok)
+    }
+
+    fn entry(self, check: impl Fn(&str) -> Check) -> Result<Entry> {
+        let written = self.string()?;
+        // In double quotes, TOML reads the `\t` of `keys\test` as a tab.
+        let checked = match written.trim() {
+            "" => Err("is empty. Remove it".to_owned()),
+            _ if written.contains(char::is_control) => {
+                Err("has a control character. Write / for a backslash".to_owned())
+            }
+            text => check(text),
+        };
+        checked.or_else(|problem| self.fail(format!("\"{written}\" in `{}` {problem}", self.key)))?;
+        Ok(Entry { text: written.trim().to_owned(), at: self.at })
+    }
+
+    fn list(self, check: impl Fn(&str) -> Check) -> Result<Vec<Entry>> {
+        let Some(items) = self.value.as_array() else {
+            return self.fail(format!("write a list: {} = [\"{}\"]", self.key, self.value.as_str().unwrap_or("...")));
+        };
+        items.iter().map(|item| self.item(item).entry(&check)).collect()
+    }
+
+    fn slot(self, lists: &mut Lists) -> &mut Vec<Entry> {
+        match self.key {
+            "allow" => &mut lists.allow,
+            "ask" => &mut lists.ask,
+            _ => &mut lists.deny,
+        }
+    }
+
+    /// The index of the value among `choices`.
+    fn choice(self, choices: &[&str]) -> Result<usize> {
+        let given = self.value.as_str().unwrap_or_default();
+        let Some(index) = choices.iter().position(|choice| *choice == given) else {
+            let hint = likely(given, choices.iter().copied()).map_or(String::new(), |hint| format!(". {hint}"));
+            return self.fail(format!("`{}` must be \"{}\"{hint}", self.key, choices.join("\" or \"")));
+        };
+        Ok(index)
+    }
+
+    fn verdict(self) -> Result<Verdict> {
+        Ok([Verdict::Allow, Verdict::Ask, Verdict::Deny][self.choice(&["allow", "ask", "deny"])?])
+    }
+
+    fn set_verdict(self, id: &str, layer: &mut Layer) -> Result<()> {
+        if layer.verdict_of(id).is_some() {
+            return self.fail(format!("`{id}` is set twice. Remove one"));
+        }
+        layer.verdicts.push((builtin::by_id(id).id, self.verdict()?, self.at));
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! One-line tests of the policy.
