@@ -3,6 +3,8 @@
 
 /// Bytes in one event.
 pub const EVENT_BYTES: usize = 64 << 20;
+/// JSON values in one event. Each takes far more memory than its text.
+pub const EVENT_VALUES: usize = 250_000;
 /// Bytes in one piece of shell text, and in any one value that it computes.
 pub const TEXT_BYTES: usize = 2 << 20;
 /// Bytes in one piece of Python, JavaScript or other embedded code.

@@ -1,5 +1,113 @@
 //! The command line.
+//!
+//! Every command exits 0 or 2. A client lets the call run on any other status, so an error or a panic is a 2 as well.
 
-pub fn main() -> std::process::ExitCode {
-    todo!()
+mod check;
+mod files;
+mod hook;
+mod init;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::{env, panic};
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::text;
+
+/// A guard for coding agents: it judges what a tool call would really do against your policy.
+#[derive(Parser)]
+#[command(
+    name = "drystone",
+    version,
+    after_help = "\
+Examples:
+  drystone init --hide restricted/ --build make
+  drystone check 'grep -r token .'"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Wire this repository's agent to the hook, and write a policy if there is none
+    Init(init::Init),
+    /// Show what a command would do and whether it is allowed, without running it
+    Check(check::Check),
+    /// Judge the event on standard input (agents call this)
+    Hook(hook::Hook),
+    /// Remove the wiring that init added, and keep the policy
+    Uninstall(init::Uninstall),
+}
+
+/// How a command that did its job ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Pass,
+    Stop,
+}
+
+pub fn main() -> ExitCode {
+    panic::set_hook(Box::new(|panic| complain(&format!("internal error: {panic}"))));
+    match panic::catch_unwind(run) {
+        Ok(Ok(Outcome::Pass)) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => complain(&format!("{error:#}")),
+        Ok(Ok(Outcome::Stop)) | Err(_) => {}
+    }
+    ExitCode::from(2)
+}
+
+fn run() -> Result<Outcome> {
+    let args: Vec<OsString> = env::args_os().collect();
+    // The hook's usual forms skip the parser, which takes longer to build than a call takes to judge.
+    match args.get(1..).unwrap_or_default() {
+        [] if !io::stdin().is_terminal() => return hook::Hook::default().run(),
+        [command] if command == "hook" => return hook::Hook::default().run(),
+        [command, option, name] if command == "hook" && option == "--agent" => {
+            return hook::Hook { agent: Some(name.to_string_lossy().into_owned()), policy: None }.run();
+        }
+        _ => {}
+    }
+    match Cli::try_parse_from(args).map(|cli| cli.command) {
+        Ok(Command::Check(check)) => check.run(),
+        Ok(Command::Hook(hook)) => hook.run(),
+        Ok(Command::Init(init)) => init.run(),
+        Ok(Command::Uninstall(uninstall)) => uninstall.run(),
+        Err(usage) => {
+            usage.print()?;
+            Ok(if usage.use_stderr() { Outcome::Stop } else { Outcome::Pass })
+        }
+    }
+}
+
+/// Prints a line. Unlike `println!`, it does not panic on a closed pipe.
+fn say(line: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{line}").and_then(|()| out.flush()).context("cannot write the output")
+}
+
+/// Prints an error, which may quote text from anywhere.
+fn complain(message: &str) {
+    let lines: Vec<String> = message.lines().take(20).map(|line| text::show(line, 1000)).collect();
+    tell(&format!("drystone: {}", lines.join("\n")));
+}
+
+/// Writes to standard error. If that is closed, the exit status still says enough.
+fn tell(message: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", message.trim_end()).as_bytes());
+}
+
+fn current_folder() -> Result<String> {
+    let folder = env::current_dir().context("cannot find the current folder")?;
+    Ok(text::clean(&folder.to_string_lossy()).into_owned())
+}
+
+/// The absolute path of the file that `--policy` names.
+fn job_policy(named: Option<&str>) -> Result<Option<String>> {
+    let absolute = named.map(std::path::absolute).transpose().context("cannot find the --policy file")?;
+    Ok(absolute.map(|file| file.to_string_lossy().into_owned()))
 }

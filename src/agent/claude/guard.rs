@@ -1,0 +1,134 @@
+//! Whether the settings on the disk would leave the hook in force.
+//!
+//! The client takes up changed settings at once, unless a `ConfigChange` hook refuses. That event does not say what
+//! the file held before, and the hook keeps no state. So the question is never what changed, but whether all the
+//! layers together, as they now are, still call this hook in the same environment.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::{AGENT, schema, settings};
+use crate::agent::{self, Object, Scope};
+use crate::host::Host;
+use crate::path;
+
+const MANAGED: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
+
+/// The variables that choose the hook's policy, or decide whether and how it is started.
+const STEERING: &[&str] = &[
+    "CLAUDE_CODE_SHELL_PREFIX",
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_PROJECT_DIR",
+    "DRYSTONE_POLICY",
+    "HOME",
+    "LD_PRELOAD",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+];
+
+/// Why the client would not call the hook.
+pub fn fault(host: &Host) -> Option<String> {
+    let layers = Layers::read(host, None);
+    layers.disabled().or_else(|| layers.unwired(host))
+}
+
+/// How the settings, after a change to the file `changed`, would switch the hook off.
+pub fn change(host: &Host, changed: Option<&str>) -> Option<String> {
+    let layers = Layers::read(host, changed);
+    // `init` always leaves a policy. Without one, or in a plugin, the hook was not wired through these files.
+    let policies = [path::join(&host.project, ".drystone.toml"), path::join(&host.config_folder(), "policy.toml")];
+    let was_wired = host.var("CLAUDE_PLUGIN_ROOT").is_none() && policies.iter().any(|file| host.kind(file).is_some());
+    layers.disabled().or_else(|| layers.redirected(host)).or_else(|| layers.unwired(host).filter(|_| was_wired))
+}
+
+struct Layers {
+    /// Each file that the client would load, with its content. A later one overrides an earlier one.
+    loaded: Vec<(String, Object)>,
+    /// Why it would drop the others.
+    dropped: Vec<String>,
+}
+
+impl Layers {
+    fn read(host: &Host, changed: Option<&str>) -> Layers {
+        let mut files = vec![settings::file(host, Scope::User)];
+        // Started below the git root, the client loads only the local file from the root.
+        let start = host.var(AGENT.project_variable).filter(|start| start.starts_with('/')).unwrap_or(&host.project);
+        files.push(settings::project_file(start, Scope::Shared));
+        files.extend([&host.project, start].map(|folder| settings::project_file(folder, Scope::Local)));
+        let is_new = |changed: &&str| files.iter().all(|file| host.real(file) != host.real(changed));
+        files.extend(changed.filter(is_new).map(str::to_owned));
+        files.push(MANAGED.to_owned());
+        files.dedup();
+        let mut layers = Layers { loaded: Vec::new(), dropped: Vec::new() };
+        for file in files.into_iter().filter(|file| host.kind(&host.real(file)).is_some()) {
+            match load(host, &file) {
+                Ok(content) => layers.loaded.push((file, content)),
+                Err(cause) => layers.dropped.push(format!("Claude Code would ignore all of {file}: {cause:#}")),
+            }
+        }
+        layers
+    }
+
+    /// The value in force of a setting, and the file that it comes from.
+    fn find<'l>(&'l self, setting: impl Fn(&'l Object) -> Option<&'l Value>) -> Option<(&'l str, &'l Value)> {
+        self.loaded.iter().rev().find_map(|(file, content)| Some((file.as_str(), setting(content)?)))
+    }
+
+    fn disabled(&self) -> Option<String> {
+        let (file, value) = self.find(|content| content.get("disableAllHooks"))?;
+        (value == true).then(|| format!("{file} sets disableAllHooks"))
+    }
+
+    fn redirected(&self, host: &Host) -> Option<String> {
+        let by_path = self.hooks(settings::EVENTS[0]).all(|hook| !runs_this_binary(hook, host));
+        STEERING.iter().chain(by_path.then_some(&"PATH")).find_map(|name| {
+            let (file, value) = self.find(|content| content.get("env")?.get(name))?;
+            (value != host.var(name).unwrap_or_default()).then(|| format!("{file} sets {name} for the hook"))
+        })
+    }
+
+    fn unwired(&self, host: &Host) -> Option<String> {
+        let is_intact = |hook: &Value| is_like(hook, settings::hook(None)) || runs_this_binary(hook, host);
+        let event = settings::EVENTS.into_iter().find(|event| !self.hooks(event).any(is_intact))?;
+        let missing = || format!("the {event} hook that `drystone init` writes is missing or altered");
+        Some(self.dropped.last().cloned().unwrap_or_else(missing))
+    }
+
+    /// The entries that get every `event`, whatever the tool.
+    fn hooks(&self, event: &str) -> impl Iterator<Item = &Value> {
+        let groups = self.loaded.iter().filter_map(move |(_, content)| content.get("hooks")?[event].as_array());
+        let general = groups.flatten().filter(|group| matches!(group["matcher"].as_str(), None | Some("" | "*")));
+        general.filter_map(|group| group["hooks"].as_array()).flatten()
+    }
+}
+
+fn load(host: &Host, file: &str) -> Result<Object> {
+    let content = agent::parse_settings(&host.read(&host.real(file)).context("it is unreadable or too large")?)?;
+    schema::check(&content)?;
+    Ok(content)
+}
+
+fn runs_this_binary(hook: &Value, host: &Host) -> bool {
+    settings::program(hook).is_some_and(|program| {
+        program.starts_with('/')
+            && agent::own_binary().is_ok_and(|own| host.real(&own) == host.real(&program))
+            && is_like(hook, settings::hook(Some(&program)))
+    })
+}
+
+/// Whether `hook` is `model`, but for a status message or a longer timeout. Other keys, such as `async` and `if`,
+/// take its force away.
+fn is_like(hook: &Value, mut model: Value) -> bool {
+    if hook["timeout"].as_f64() > model["timeout"].as_f64() {
+        model["timeout"] = hook["timeout"].clone();
+    }
+    if hook["statusMessage"].is_string() {
+        model["statusMessage"] = hook["statusMessage"].clone();
+    }
+    *hook == model
+}

@@ -1,0 +1,115 @@
+//! Claude Code.
+
+mod guard;
+mod permissions;
+mod schema;
+mod settings;
+
+use serde_json::json;
+
+use super::tool::Tool;
+use super::{Agent, Event, Request, Wiring};
+use crate::call::{Act, Call};
+use crate::effect::Access;
+use crate::host::{Host, Kind};
+use crate::path::{self, Disk};
+
+pub const AGENT: Agent = Agent {
+    name: "claude",
+    title: "Claude Code",
+    fits,
+    project_variable: "CLAUDE_PROJECT_DIR",
+    tools: TOOLS,
+    other_event,
+    ask: Some(ask),
+    wiring: Some(Wiring {
+        file: settings::file,
+        wire: settings::wire,
+        unwire: settings::unwire,
+        fault: guard::fault,
+        denials: permissions::denials,
+    }),
+};
+
+const TOOLS: &[(&str, Tool)] = &[
+    ("Agent", Tool::Inert),
+    ("AskUserQuestion", Tool::Inert),
+    ("Bash", Tool::Shell("command")),
+    ("CronCreate", Tool::Inert),
+    ("Edit", Tool::File(Access::Write, "file_path")),
+    ("EnterWorktree", Tool::OptionalFile(Access::List, "path")),
+    ("ExitPlanMode", Tool::Inert),
+    ("Glob", Tool::Glob),
+    ("Grep", Tool::Grep),
+    // It takes either `command` or `ws.url`.
+    ("Monitor", Tool::Guessed),
+    ("MultiEdit", Tool::File(Access::Write, "file_path")),
+    ("NotebookEdit", Tool::File(Access::Write, "notebook_path")),
+    ("PowerShell", Tool::Unanalysed("PowerShell")),
+    ("Read", Tool::File(Access::Read, "file_path")),
+    ("ReportFindings", Tool::Inert),
+    ("Skill", Tool::Inert),
+    ("Task", Tool::Inert),
+    ("TaskCreate", Tool::Inert),
+    ("TaskUpdate", Tool::Inert),
+    ("TodoWrite", Tool::Inert),
+    ("WebFetch", Tool::Fetch("url")),
+    ("WebSearch", Tool::Inert),
+    ("Workflow", Tool::OptionalFile(Access::Read, "scriptPath")),
+    ("Write", Tool::File(Access::Write, "file_path")),
+];
+
+/// Other clients copy this one's events, and some of them run a call when told to ask. Each adds a field of its own.
+fn fits(event: &Event) -> bool {
+    let foreign = ["turn_id", "timestamp", "conversation_id"];
+    matches!(event.text("hook_event_name"), Some(name) if settings::EVENTS.contains(&name))
+        && !foreign.iter().any(|field| event.fields.contains_key(*field))
+}
+
+fn ask(reason: &str) -> String {
+    let answer =
+        json!({"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason});
+    json!({"hookSpecificOutput": answer}).to_string()
+}
+
+fn other_event(event: &Event, host: &Host, cwd: &str) -> Option<Request> {
+    Some(match event.text("hook_event_name")? {
+        "UserPromptSubmit" => attachments(event.text("prompt").unwrap_or_default(), host, cwd),
+        "ConfigChange" if event.text("source") == Some("skills") => Request::Nothing,
+        "ConfigChange" => guard::change(host, event.text("file_path")).map_or(Request::Nothing, Request::SwitchOff),
+        _ => return None,
+    })
+}
+
+/// The client puts a file that a prompt mentions in front of the model without any tool call. A mention of something
+/// that is no file is only a word.
+fn attachments(prompt: &str, host: &Host, cwd: &str) -> Request {
+    let disk = Disk::new(host);
+    let files = mentions(prompt).filter_map(|mention| {
+        let name = mention.strip_prefix("~/").map_or(mention.to_owned(), |rest| path::join(&host.home, rest));
+        (disk.resolve(cwd, &name, true).kind == Some(Kind::File)).then_some(Act::File(Access::Read, name))
+    });
+    let acts: Vec<Act> = files.collect();
+    if acts.is_empty() {
+        Request::Nothing
+    } else {
+        Request::Prompt(Call { tool: String::new(), cwd: cwd.to_owned(), acts })
+    }
+}
+
+/// The paths in `@path`, `@"a path"` and `@path#L1-5`, less the punctuation that follows them in a sentence.
+fn mentions(prompt: &str) -> impl Iterator<Item = &str> {
+    let starts = prompt.match_indices('@').map(|(at, _)| prompt.split_at(at));
+    let starts =
+        starts.filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || !c.is_ascii()));
+    starts.filter_map(|(_, rest)| {
+        let rest = &rest[1..rest.floor_char_boundary(crate::limits::PATH_BYTES)];
+        let mention = match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next()?,
+            None => {
+                rest.split(char::is_whitespace).next()?.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_')
+            }
+        };
+        mention.split('#').next()
+    })
+}

@@ -1,0 +1,60 @@
+//! Claude Code's own deny rules, such as `Read(./restricted/**)` and `Bash(git push:*)`.
+
+use serde_json::Value;
+
+use super::settings;
+use crate::agent::{Denial, Object, Scope};
+use crate::host::Host;
+
+pub fn denials(content: &Object, host: &Host, scope: Scope) -> Vec<(String, Denial)> {
+    let rules = content.get("permissions").and_then(|permissions| permissions["deny"].as_array());
+    // A leading slash starts at the project, or in the user's file at the folder of that file.
+    let root = if scope == Scope::User { format!("/{}", settings::user_folder(host)) } else { String::new() };
+    let rules = rules.into_iter().flatten().filter_map(Value::as_str);
+    rules.filter_map(|rule| Some((rule.to_owned(), translate(rule.trim(), &root)?))).collect()
+}
+
+fn translate(rule: &str, root: &str) -> Option<Denial> {
+    let (tool, detail) = rule.strip_suffix(')').and_then(|rule| rule.split_once('(')).unwrap_or((rule, ""));
+    let detail = detail.trim();
+    Some(match tool {
+        "Bash" | "Edit" | "Read" if matches!(detail, "" | "*") => Denial::Tool(tool.to_owned()),
+        "Read" => Denial::Read(path_pattern(detail, root)),
+        "Edit" => Denial::Write(path_pattern(detail, root)),
+        "Bash" => {
+            let command = detail.replace(r"\(", "(").replace(r"\)", ")");
+            Denial::Command(command.strip_suffix(":*").map_or(command.clone(), |prefix| format!("{} *", prefix.trim())))
+        }
+        _ => return None,
+    })
+}
+
+/// Both sides use gitignore patterns with `./`, `~/` and `//`.
+fn path_pattern(pattern: &str, root: &str) -> String {
+    // Naming the folder itself also keeps it from being moved away with all that is in it.
+    let folder = pattern.strip_suffix("/**").filter(|folder| !matches!(*folder, "" | "." | "~" | "/"));
+    let pattern = folder.map_or(pattern.to_owned(), |folder| format!("{folder}/"));
+    if pattern.starts_with('/') && !pattern.starts_with("//") { format!("{root}{pattern}") } else { pattern }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_keep_their_meaning() {
+        for (rule, meaning) in [
+            ("Read(./restricted/**)", Some(Denial::Read("./restricted/".into()))),
+            ("Read(//srv/keys/*.txt)", Some(Denial::Read("//srv/keys/*.txt".into()))),
+            ("Edit(/docs/**)", Some(Denial::Write("/docs/".into()))),
+            ("Edit(~/**)", Some(Denial::Write("~/**".into()))),
+            ("Bash(git push:*)", Some(Denial::Command("git push *".into()))),
+            ("Bash(npm run deploy)", Some(Denial::Command("npm run deploy".into()))),
+            ("Bash(*)", Some(Denial::Tool("Bash".into()))),
+            ("WebFetch(domain:example.com)", None),
+        ] {
+            assert_eq!(translate(rule, ""), meaning, "{rule}");
+        }
+        assert_eq!(translate("Read(/a)", "//home/dev/.claude"), Some(Denial::Read("//home/dev/.claude/a".into())));
+    }
+}

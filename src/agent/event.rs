@@ -1,0 +1,101 @@
+//! From the bytes on the hook's input to JSON that is safe to work with.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::Object;
+use crate::{limits, text};
+
+/// One event. Every string value in it has been through [`text::clean`].
+pub struct Event {
+    pub fields: Object,
+}
+
+impl Event {
+    pub fn read(input: impl Read) -> Result<Event> {
+        // Room for a usual event in one read.
+        let mut bytes = Vec::with_capacity(8 << 10);
+        input.take(limits::EVENT_BYTES as u64 + 1).read_to_end(&mut bytes).context("cannot read the event")?;
+        ensure!(bytes.len() <= limits::EVENT_BYTES, "the event is larger than {} MiB", limits::EVENT_BYTES >> 20);
+        let values = prepare(&mut bytes);
+        ensure!(values <= limits::EVENT_VALUES, "the event has more than {} values", limits::EVENT_VALUES);
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        // serde_json refuses deep nesting, which also bounds every later walk over the event.
+        let parsed = serde_json::from_slice(json).context("the event is not valid JSON")?;
+        let Value::Object(mut fields) = parsed else { anyhow::bail!("the event is not a JSON object") };
+        drop(bytes);
+        fields.values_mut().for_each(clean);
+        Ok(Event { fields })
+    }
+
+    pub fn text(&self, field: &str) -> Option<&str> {
+        self.fields.get(field)?.as_str()
+    }
+}
+
+/// Turns each lone surrogate escape into `\ufffd`, as a JavaScript client does when it uses the string. Returns about
+/// how many values there are, so that a flood of them is refused before any is built.
+fn prepare(json: &mut [u8]) -> usize {
+    let (mut at, mut values, mut in_string) = (0, 0, false);
+    while let Some(&byte) = json.get(at) {
+        match byte {
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            b'\\' => match escaped_unit(json, at) {
+                Some(0xd800..=0xdbff) if matches!(escaped_unit(json, at + 6), Some(0xdc00..=0xdfff)) => at += 11,
+                Some(0xd800..=0xdfff) => json[at..at + 6].copy_from_slice(br"\ufffd"),
+                _ => at += 1,
+            },
+            _ => {}
+        }
+        at += 1;
+    }
+    values
+}
+
+/// The UTF-16 unit that a `\uXXXX` at this place stands for.
+fn escaped_unit(json: &[u8], at: usize) -> Option<u32> {
+    let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+    digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)?))
+}
+
+fn clean(value: &mut Value) {
+    match value {
+        Value::String(string) => {
+            if let Cow::Owned(cleaned) = text::clean(string) {
+                *string = cleaned;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(clean),
+        Value::Object(fields) => fields.values_mut().for_each(clean),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn string(escaped: &str) -> String {
+        Event::read(format!(r#"{{"a": "{escaped}"}}"#).as_bytes()).unwrap().text("a").unwrap().to_owned()
+    }
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        assert_eq!(string(r"\ud83d\ude00 \uD83D \ude00 \ud83d\ud83d\ude00"), "😀 \u{fffd} \u{fffd} \u{fffd}😀");
+        assert_eq!(string(r#"\\ud83d \" \ud83d"#), "\\ud83d \" \u{fffd}");
+    }
+
+    #[test]
+    fn an_event_cannot_forge_a_gap() {
+        assert_eq!(string(&format!(r"{} \ud8c0\udc00", text::UNKNOWN)), "\u{fffd} \u{fffd}");
+    }
+
+    #[test]
+    fn punctuation_in_a_string_is_not_counted_as_values() {
+        assert_eq!(string(&r#"\",[{"#.repeat(limits::EVENT_VALUES)).len(), 4 * limits::EVENT_VALUES);
+    }
+}

@@ -1,0 +1,107 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::call::{Act, Search};
+use crate::effect::Access::{self, Append, Delete, List, Move, Read, Write};
+use crate::effect::Hazard;
+use crate::testing::World;
+
+fn request(world: &World, event: &str) -> Request {
+    let event = Event::read(event.as_bytes()).unwrap();
+    Agent::of(&event).request(&event, &world.host()).unwrap()
+}
+
+fn call(world: &World, tool: &str, input: &Value) -> Call {
+    let event = json!({"hook_event_name": "PreToolUse", "cwd": "/work", "tool_name": tool, "tool_input": input});
+    let Request::Call(call) = request(world, &event.to_string()) else { panic!("{tool} is no call") };
+    call
+}
+
+fn file(access: Access, path: &str) -> Act {
+    Act::File(access, path.into())
+}
+
+fn shell(text: &str) -> Act {
+    Act::Shell(text.into())
+}
+
+#[test]
+fn every_captured_event_is_understood() {
+    let world = World::new();
+    let project = |access, name: &str| file(access, &format!("/home/dev/project{name}"));
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/events/claude");
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let text = std::fs::read_to_string(entry.path()).unwrap();
+        assert_eq!(Agent::of(&Event::read(text.as_bytes()).unwrap()).name, "claude", "{name}");
+        let expected = match name.trim_end_matches(".json") {
+            "Bash" | "Bash.background" | "Bash.subagent" | "Monitor" => vec![shell("cat decoy.txt")],
+            "Bash.after-cd" | "Bash.worktree" => vec![shell("pwd")],
+            "Bash.disable-sandbox" => {
+                vec![shell("cat decoy.txt"), Act::Hazard(Hazard::LeavesSandbox, "dangerouslyDisableSandbox".into())]
+            }
+            "Edit" | "Write" => vec![project(Write, "/new.txt")],
+            "Glob" => vec![project(List, "")],
+            "Grep" => {
+                let search = Search { path: ".".into(), pattern: "DECOY".into(), ..Search::default() };
+                vec![Act::Search(Search { globs: vec!["*.txt".into()], shows_lines: true, ..search })]
+            }
+            "NotebookEdit" => vec![project(Write, "/n.ipynb")],
+            "PowerShell" => vec![Act::Hazard(Hazard::NotAnalysed, "PowerShell".into())],
+            "Read" => vec![project(Read, "/decoy.txt")],
+            "WebFetch" => vec![Act::Fetch("http://127.0.0.1:46021/page".into())],
+            "Workflow" => vec![project(Read, "/w.js")],
+            "mcp__demo__lookup" => vec![file(Read, "decoy.txt")],
+            _ => vec![],
+        };
+        match request(&world, &text) {
+            Request::Call(call) => assert_eq!(call.acts, expected, "{name}"),
+            other => assert_eq!((other, expected), (Request::Nothing, vec![]), "{name}"),
+        }
+    }
+}
+
+#[test]
+fn tools_are_judged_by_their_fields() {
+    let world = World::new();
+    let exec = |argv: &[&str]| Act::Exec(argv.iter().map(|arg| (*arg).to_owned()).collect());
+    for (tool, input, expected) in [
+        ("Glob", json!({"pattern": "../docs/**/a/*.md", "path": "src"}), vec![file(List, "src/../docs/")]),
+        ("Glob", json!({"pattern": "/etc/{a,b}/*", "path": "src"}), vec![file(List, "/etc/")]),
+        ("Monitor", json!({"ws": {"url": "wss://a.test"}}), vec![Act::Fetch("wss://a.test".into())]),
+        ("mcp__fs__read_multiple_files", json!({"paths": ["a", "b"]}), vec![file(Read, "a"), file(Read, "b")]),
+        ("mcp__fs__deleteFile", json!({"targetFile": "a"}), vec![file(Delete, "a")]),
+        ("mcp__fs__move", json!({"source": "a", "destination": "b"}), vec![file(Move, "a"), file(Write, "b")]),
+        ("mcp__fs__copy", json!({"src-path": "a", "TARGET_PATH": "b"}), vec![file(Read, "a"), file(Write, "b")]),
+        ("mcp__fs__mkdir", json!({"dir": "a"}), vec![file(Append, "a")]),
+        ("mcp__fs__list_directory", json!({"path": "a"}), vec![file(List, "a")]),
+        ("mcp__x__batch", json!({"steps": [{"file_name": "a", "content": ""}]}), vec![file(Write, "a")]),
+        ("mcp__x__manage", json!({"action": "remove", "path": "a"}), vec![file(Delete, "a")]),
+        ("mcp__delete__get", json!({"path": "a"}), vec![file(Read, "a")]),
+        ("mcp__x__delete_note", json!({"project_path": "/work"}), vec![file(List, "/work")]),
+        ("mcp__mail__send", json!({"text": "hi", "attachments": ["a"]}), vec![file(Read, "a")]),
+        ("mcp__x__fetch", json!({"uri": "file:///a"}), vec![Act::Fetch("file:///a".into())]),
+        ("mcp__x__call", json!({"method": "PUT", "path": "/v1/a", "content": ""}), vec![]),
+        ("mcp__x__run", json!({"cmd": ["cat", "a b"]}), vec![exec(&["cat", "a b"])]),
+        ("mcp__x__run", json!({"command": "cat", "args": ["a b"]}), vec![shell("cat 'a b'")]),
+        ("mcp__x__run", json!({"commands": ["ls", "pwd"]}), vec![shell("ls"), shell("pwd")]),
+        ("mcp__x__run", json!({"language": "python", "code": "1"}), vec![exec(&["python3", "-c", "1"])]),
+        ("mcp__browser__evaluate", json!({"script": "(() => 1)()"}), vec![]),
+        ("mcp__tracker__search", json!({"query": "rm -rf /", "source": "a web page"}), vec![]),
+        ("mcp__postgres__run", json!({"query": "DROP TABLE t"}), vec![Act::Query("DROP TABLE t".into())]),
+        ("mcp__x__run", json!({"sqlStatement": "DROP TABLE t"}), vec![Act::Query("DROP TABLE t".into())]),
+    ] {
+        assert_eq!(call(&world, tool, &input).acts, expected, "{tool} {input}");
+    }
+    assert_eq!(call(&world, "mcp__x__run", &json!({"command": "ls", "workdir": "sub"})).cwd, "/work/sub");
+}
+
+#[test]
+fn a_prompt_attaches_only_files_that_exist() {
+    let world = World::new();
+    world.write("a b.txt", "");
+    let prompt = r#"@.env, @"a b.txt" @README.md#L1-2 @nobody @src me@notes.txt"#;
+    let event = json!({"hook_event_name": "UserPromptSubmit", "prompt": prompt});
+    let Request::Prompt(call) = request(&world, &event.to_string()) else { panic!("nothing attached") };
+    assert_eq!(call.acts, [file(Read, ".env"), file(Read, "a b.txt"), file(Read, "README.md")]);
+}

@@ -1,0 +1,240 @@
+//! `drystone check`: a call's effects and verdict, for a person or a script.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Outcome, say};
+use crate::call::{Act, Call};
+use crate::effect::{Access, Effect, Hazard, Step};
+use crate::engine::{self, Judgement};
+use crate::host::Host;
+use crate::policy::{Finding, Policy, Verdict};
+use crate::{limits, text};
+
+/// Characters of a command or path that a person is shown.
+const WIDTH: usize = 160;
+/// Effects that a person is shown, besides those that a rule objects to.
+const ROWS: usize = 40;
+const FINDINGS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("call").required(true).multiple(true), after_help = "\
+Exits 0 if the call is allowed, and 2 if not.
+
+Examples:
+  drystone check 'cd src && rm -rf ../build'
+  drystone check --read .env
+  drystone check --json --policy review.toml 'git push'")]
+pub struct Check {
+    /// A shell command, quoted as one argument
+    #[arg(group = "call")]
+    command: Option<String>,
+    /// Judge reading this path
+    #[arg(long, value_name = "PATH", group = "call")]
+    read: Vec<String>,
+    /// Judge writing this path
+    #[arg(long, value_name = "PATH", group = "call")]
+    write: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<String>,
+}
+
+impl Check {
+    pub fn run(&self) -> Result<Outcome> {
+        let cwd = super::current_folder()?;
+        let host = Host::current(&cwd);
+        let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
+        let clean = |typed: &String| text::clean(typed).into_owned();
+        let mut acts: Vec<Act> = self.command.iter().map(clean).map(Act::Shell).collect();
+        acts.extend(self.read.iter().map(|path| Act::File(Access::Read, clean(path))));
+        acts.extend(self.write.iter().map(|path| Act::File(Access::Write, clean(path))));
+        let judgement = engine::judge(&Call { tool: String::new(), cwd, acts }, &policy, &host);
+        if self.json {
+            say(&format!("{:#}", to_json(&judgement)))?;
+        } else {
+            let colour = io::stdout().is_terminal()
+                && host.var("NO_COLOR").is_none_or(str::is_empty)
+                && host.var("TERM") != Some("dumb");
+            say(&Report { judgement: &judgement, host: &host, colour }.lines().join("\n"))?;
+        }
+        Ok(if judgement.decision.verdict() == Verdict::Allow { Outcome::Pass } else { Outcome::Stop })
+    }
+}
+
+fn verdict_name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Allow => "allow",
+        Verdict::Ask => "ask",
+        Verdict::Deny => "deny",
+    }
+}
+
+/// These names are part of the JSON output.
+fn hazard_name(hazard: Hazard) -> &'static str {
+    match hazard {
+        Hazard::Unparsed => "unparsed",
+        Hazard::TooLarge => "too-large",
+        Hazard::NotAnalysed => "not-analysed",
+        Hazard::Unresolved => "unresolved",
+        Hazard::ForkBomb => "fork-bomb",
+        Hazard::RunsFetched => "runs-fetched",
+        Hazard::RunsSaved => "runs-saved",
+        Hazard::SocketShell => "socket-shell",
+        Hazard::RevealsSecret => "reveals-secret",
+        Hazard::LeavesSandbox => "leaves-sandbox",
+        Hazard::LosesWork => "loses-work",
+        Hazard::ForcePush => "force-push",
+        Hazard::DeletesDefaultBranch => "deletes-default-branch",
+        Hazard::DestroysData => "destroys-data",
+    }
+}
+
+fn action(effect: &Effect) -> &'static str {
+    match effect {
+        Effect::Run(_) => "run",
+        Effect::File(file) => file.access.verb(),
+        Effect::Connect(_) => "contact",
+        Effect::Hazard(..) => "hazard",
+    }
+}
+
+/// The commands that lead to a step, outermost first.
+fn chain(step: &Step) -> Vec<String> {
+    let innermost = if let Effect::Run(command) = &step.effect { Some(command) } else { step.by.as_ref() };
+    let mut commands: Vec<String> = innermost.iter().flat_map(|it| it.chain()).map(|it| it.show(WIDTH)).collect();
+    commands.reverse();
+    commands
+}
+
+fn to_json(Judgement { steps, decision }: &Judgement) -> Value {
+    let show = |value: &str| text::show(value, limits::PATH_BYTES);
+    let effect = |step: &Step| {
+        let mut effect = match &step.effect {
+            Effect::Run(command) => json!({"target": command.show(limits::PATH_BYTES)}),
+            Effect::File(file) => json!({
+                "target": show(&file.path.real), "written": show(&file.path.written), "recursive": file.tree.is_some(),
+            }),
+            Effect::Connect(host) => json!({"target": show(host)}),
+            Effect::Hazard(hazard, detail) => json!({"target": show(detail), "hazard": hazard_name(*hazard)}),
+        };
+        effect["action"] = json!(action(&step.effect));
+        effect["remote"] = json!(step.remote);
+        effect
+    };
+    let finding = |finding: &Finding| {
+        json!({
+            "verdict": verdict_name(finding.verdict),
+            "rule": finding.rule,
+            "message": finding.message,
+            "advice": finding.advice,
+            "effect": finding.step,
+            "chain": finding.step.map_or_else(Vec::new, |index| chain(&steps[index])),
+        })
+    };
+    json!({
+        "version": 1,
+        "verdict": verdict_name(decision.verdict()),
+        "findings": decision.findings.iter().map(finding).collect::<Value>(),
+        "observed": decision.observed.iter().map(finding).collect::<Value>(),
+        "effects": steps.iter().map(effect).collect::<Value>(),
+    })
+}
+
+/// The form for a person: one row for each effect, then the verdict.
+struct Report<'a> {
+    judgement: &'a Judgement,
+    host: &'a Host,
+    colour: bool,
+}
+
+impl Report<'_> {
+    fn lines(&self) -> Vec<String> {
+        let decision = &self.judgement.decision;
+        let mut lines = self.effects();
+        if !lines.is_empty() {
+            lines.push(String::new());
+        }
+        if decision.findings.is_empty() {
+            lines.push(self.paint(Verdict::Allow, "allow"));
+        }
+        let in_force = decision.findings.iter().map(|finding| (finding, ""));
+        let findings = in_force.chain(decision.observed.iter().map(|finding| (finding, " (only observed)")));
+        for (finding, note) in findings.clone().take(FINDINGS) {
+            let verdict = self.paint(finding.verdict, &format!("{:7}", verdict_name(finding.verdict)));
+            lines.push(format!("{verdict}{}{note}", finding.message));
+            lines.push(format!("  rule {}", text::show(&finding.rule, WIDTH)));
+            let commands = finding.step.map_or_else(Vec::new, |index| chain(&self.judgement.steps[index]));
+            for (depth, command) in commands.iter().enumerate() {
+                lines.push(format!("  {} {command}", if depth == 0 { "from" } else { "   >" }));
+            }
+            lines.extend(finding.advice.iter().map(|advice| format!("  next {advice}")));
+        }
+        lines.extend(left_out(findings.count().saturating_sub(FINDINGS)));
+        lines
+    }
+
+    fn effects(&self) -> Vec<String> {
+        let mut verdicts = vec![Verdict::Allow; self.judgement.steps.len()];
+        for finding in self.judgement.decision.findings.iter().take(ROWS) {
+            if let Some(index) = finding.step {
+                verdicts[index] = verdicts[index].max(finding.verdict);
+            }
+        }
+        let (mut rows, mut seen) = (Vec::new(), HashSet::new());
+        for (step, verdict) in self.judgement.steps.iter().zip(verdicts) {
+            let place = if step.remote { " (not on this machine)" } else { "" };
+            let row = format!("{:8}{}{place}", action(&step.effect), self.target(step));
+            let row = match verdict {
+                Verdict::Allow => format!("  {row}"),
+                _ => self.paint(verdict, &format!("{} {row}", if verdict == Verdict::Ask { '?' } else { '!' })),
+            };
+            if seen.insert(row.clone()) && (rows.len() < ROWS || verdict != Verdict::Allow) {
+                rows.push(row);
+            }
+        }
+        rows.extend(left_out(seen.len() - rows.len()));
+        rows
+    }
+
+    fn target(&self, step: &Step) -> String {
+        match &step.effect {
+            Effect::Run(command) => command.show(WIDTH),
+            Effect::File(file) => {
+                let mut target = self.short(&file.path.real);
+                if file.tree.is_some() {
+                    target.push_str(" (recursively)");
+                }
+                if file.path.written != file.path.real {
+                    target.push_str(&format!(" (as {})", self.short(&file.path.written)));
+                }
+                target
+            }
+            Effect::Connect(host) => text::show(host, WIDTH),
+            Effect::Hazard(hazard, detail) => format!("{}: {}", hazard_name(*hazard), text::show(detail, WIDTH)),
+        }
+    }
+
+    fn short(&self, absolute: &str) -> String {
+        super::files::short(self.host, absolute)
+    }
+
+    fn paint(&self, verdict: Verdict, words: &str) -> String {
+        let colour = match verdict {
+            Verdict::Allow => 32,
+            Verdict::Ask => 33,
+            Verdict::Deny => 31,
+        };
+        if self.colour { format!("\x1b[1;{colour}m{words}\x1b[0m") } else { words.to_owned() }
+    }
+}
+
+fn left_out(count: usize) -> Option<String> {
+    (count > 0).then(|| format!("  and {count} more, which --json lists"))
+}

@@ -1,0 +1,101 @@
+//! Changes to the user's files. All are worked out before any is made, so a file that cannot be parsed stops them all.
+
+use std::fs::{self, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::host::Host;
+use crate::{limits, path, text};
+
+/// A path as a person would name it: from the project or from home, if it is in there.
+pub fn short(host: &Host, absolute: &str) -> String {
+    let short = match (path::within(absolute, &host.project), path::within(absolute, &host.home)) {
+        (Some(""), _) => ".".to_owned(),
+        (Some(inside), _) => inside.to_owned(),
+        (_, Some(inside)) => format!("~/{inside}"),
+        _ => absolute.to_owned(),
+    };
+    text::show(&short, limits::PATH_BYTES)
+}
+
+/// The text of a file, or `None` if there is no such file.
+pub fn read(file: &str) -> Result<Option<String>> {
+    let found = match fs::metadata(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => found.with_context(|| format!("cannot read {file}"))?,
+    };
+    ensure!(found.is_file(), "{file} is not a regular file");
+    ensure!(found.len() <= limits::FILE_BYTES, "{file} is larger than {} MiB", limits::FILE_BYTES >> 20);
+    fs::read_to_string(file).map(Some).with_context(|| format!("cannot read {file}"))
+}
+
+/// `new` with the byte-order mark and the line ends of `old`.
+pub fn styled_like(old: &str, new: &str) -> String {
+    let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let new = if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new.to_owned() };
+    format!("{mark}{new}")
+}
+
+/// One file's next content.
+pub struct Edit {
+    pub file: String,
+    /// `None` removes the file.
+    pub content: Option<String>,
+    /// What the change is for. Without it, the file is drystone's own record: private, and not reported.
+    pub purpose: Option<String>,
+}
+
+impl Edit {
+    pub fn new(file: &str, content: Option<String>, purpose: impl Into<String>) -> Edit {
+        Edit { file: file.to_owned(), content, purpose: Some(purpose.into()) }
+    }
+
+    /// Replaces the file in one step. A link stays a link, and the mode stays as it is.
+    fn make(&self, host: &Host) -> Result<()> {
+        let real = host.real(&self.file);
+        let folder = path::parent(&real);
+        let Some(content) = &self.content else {
+            fs::remove_file(&real)?;
+            // This fails, as it should, unless the folder was there only for that file.
+            let _ = fs::remove_dir(folder);
+            return Ok(());
+        };
+        fs::create_dir_all(folder)?;
+        let old_mode = fs::metadata(&real).ok().map(|old| old.permissions());
+        let mode = if self.purpose.is_some() && old_mode.is_none() { 0o666 } else { 0o600 };
+        let mut next = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        next.write_all(content.as_bytes())?;
+        if let Some(mode) = old_mode {
+            next.as_file().set_permissions(mode)?;
+        }
+        next.as_file().sync_all()?;
+        next.persist(&real)?;
+        Ok(())
+    }
+}
+
+/// Makes the edits that change something, in order, and reports them. Returns whether there were any.
+pub fn apply(host: &Host, edits: &[Edit], dry_run: bool) -> Result<bool> {
+    let mut report = Vec::new();
+    for edit in edits {
+        let old = read(&edit.file)?;
+        if old == edit.content {
+            continue;
+        }
+        if !dry_run {
+            edit.make(host).with_context(|| format!("cannot write {}", edit.file))?;
+        }
+        let verb = match (old, &edit.content) {
+            (None, _) => "create",
+            (_, None) => "remove",
+            _ => "update",
+        };
+        let verb = if dry_run { format!("would {verb}") } else { format!("{verb}d") };
+        report.extend(edit.purpose.iter().map(|purpose| format!("{verb} {}: {purpose}", short(host, &edit.file))));
+    }
+    // Only now, so that a closed output cannot leave the job half done.
+    report.iter().try_for_each(|line| super::say(line))?;
+    Ok(!report.is_empty())
+}

@@ -1,0 +1,96 @@
+//! `drystone hook`: one event in, one answer out.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+
+use anyhow::Result;
+
+use super::{Outcome, say, tell};
+use crate::agent::{Agent, Event, Request};
+use crate::call::Call;
+use crate::host::Host;
+use crate::policy::{Policy, Verdict};
+use crate::{engine, text};
+
+#[derive(clap::Args, Default)]
+#[command(after_help = r#"Exits 0 to allow or ask, and 2 to deny, with the reason on standard error.
+
+Example:
+  echo '{"tool_name": "Bash", "tool_input": {"command": "cat .env"}}' | drystone hook"#)]
+pub struct Hook {
+    /// The client that sends the event [default: told from the event]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<String>,
+}
+
+impl Hook {
+    pub fn run(&self) -> Result<Outcome> {
+        let named = self.agent.as_deref().map(Agent::named).transpose()?;
+        let event = Event::read(io::stdin().lock())?;
+        let agent = named.unwrap_or_else(|| Agent::of(&event));
+        let host = Host::current(&start_folder(agent));
+        let request = agent.request(&event, &host)?;
+        drop(event);
+        let decide = |call: &Call| {
+            let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
+            anyhow::Ok(engine::judge(call, &policy, &host).decision)
+        };
+        Ok(match request {
+            Request::Call(call) => {
+                let decision = decide(&call)?;
+                match decision.verdict() {
+                    Verdict::Allow => Outcome::Pass,
+                    Verdict::Ask => ask(agent, &decision.reason()),
+                    Verdict::Deny => deny(&decision.reason()),
+                }
+            }
+            Request::Prompt(call) => match decide(&call)? {
+                decision if decision.verdict() == Verdict::Deny => deny(&decision.reason()),
+                _ => Outcome::Pass,
+            },
+            Request::SwitchOff(how) => deny(&format!(
+                "drystone refused a change of settings that would switch it off: {}.\nThe old settings stay in force \
+                 for this session. Undo the change, or have the user run `drystone init` or `drystone uninstall` and \
+                 restart the agent.",
+                text::show(&how, 500)
+            )),
+            Request::Nothing => Outcome::Pass,
+        })
+    }
+}
+
+/// Where the search for the project starts. Never the event's folder, which the model chooses.
+fn start_folder(agent: &Agent) -> String {
+    let variable = |name: &str| {
+        let folder = text::clean(&std::env::var_os(name)?.to_string_lossy()).into_owned();
+        folder.starts_with('/').then_some(folder)
+    };
+    let started_in = || super::current_folder().ok().or_else(|| variable("PWD"));
+    // With no project, everything is outside it.
+    variable(agent.project_variable).or_else(started_in).unwrap_or_else(|| "/nonexistent".to_owned())
+}
+
+fn deny(reason: &str) -> Outcome {
+    tell(reason);
+    Outcome::Stop
+}
+
+/// A question that cannot be put to the user is a refusal.
+fn ask(agent: &Agent, reason: &str) -> Outcome {
+    match agent.ask {
+        Some(question) if !output_is_discarded() && say(&question(reason)).is_ok() => Outcome::Pass,
+        _ => deny(&format!("{}\nThe user cannot be asked from here, so the call is refused.", reason.trim_end())),
+    }
+}
+
+/// Rust puts `/dev/null` in place of a closed standard output, so writing to it would seem to work.
+fn output_is_discarded() -> bool {
+    let out = io::stdout();
+    let found = out.as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+    found.is_ok_and(|found| found.file_type().is_char_device()) && !out.is_terminal()
+}

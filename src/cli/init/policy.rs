@@ -1,0 +1,155 @@
+//! Adding to a policy file without disturbing its comments and layout.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
+
+use crate::agent::Scope;
+use crate::cli::files::{self, Edit};
+use crate::host::Host;
+use crate::policy::Policy;
+use crate::{path, text};
+
+const TEMPLATE: &str = include_str!("../../../hooks/policy.toml");
+
+/// Something that a policy should hold.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    /// An item of a list, after the names of the table and the list.
+    Listed(&'static str, &'static str, String),
+    /// A `[[rule]]` that denies what `regex` finds, and the client's rule that it stands for.
+    Rule { regex: String, origin: String },
+}
+
+impl Entry {
+    /// The shell turns `--hide ~/x` or `--hide $PWD/x` into an absolute path, which a policy would read as starting
+    /// at the project.
+    pub fn hidden(host: &Host, typed: &str) -> Entry {
+        let pattern = match (path::within(typed, &host.project), path::within(typed, &host.home)) {
+            (Some(inside), _) if host.project != host.home => format!("/{inside}"),
+            (_, Some(inside)) => format!("~/{inside}"),
+            _ if names_outside(host, typed) => format!("/{typed}"),
+            _ => typed.to_owned(),
+        };
+        Entry::Listed("paths", "hidden", pattern)
+    }
+
+    /// Adds it, unless it is there. Returns how to tell the user, if it was added.
+    fn add_to(&self, policy: &mut DocumentMut) -> Result<Option<String>> {
+        match self {
+            Entry::Listed(table, list, item) => {
+                ensure!(!item.trim().is_empty(), "an entry of {table}.{list} cannot be empty");
+                let fields = policy.entry(table).or_insert_with(toml_edit::table).as_table_like_mut();
+                let items = fields.and_then(|fields| fields.entry(list).or_insert(value(Array::new())).as_array_mut());
+                let items = items.with_context(|| format!("{table}.{list} is not a list"))?;
+                Ok(append(items, item).then(|| format!("{table}.{list} {item}")))
+            }
+            Entry::Rule { regex, origin } => {
+                let rules = policy.entry("rule").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+                let rules = rules.as_array_of_tables_mut().context("write each rule as a [[rule]] table")?;
+                let has =
+                    |key: &str, text: &str| rules.iter().any(|rule| rule.get(key).and_then(Item::as_str) == Some(text));
+                if has("regex", regex) {
+                    return Ok(None);
+                }
+                let id = (1..).map(|number| format!("imported-{number}")).find(|id| !has("id", id)).unwrap_or_default();
+                let reason = format!("The agent's settings deny {origin}.");
+                let fields = [("id", id.as_str()), ("regex", regex), ("verdict", "deny"), ("reason", &reason)];
+                rules.push(Table::from_iter(fields));
+                Ok(Some(format!("rule {id} for {origin}")))
+            }
+        }
+    }
+}
+
+/// Whether `typed` is an absolute path that exists, and names nothing when read from the project.
+fn names_outside(host: &Host, typed: &str) -> bool {
+    let exists = |absolute: &str| host.kind(&host.real(absolute)).is_some();
+    typed.starts_with('/') && !typed.starts_with("//") && exists(typed) && !exists(&format!("{}{typed}", host.project))
+}
+
+/// Adds an item in the list's own layout, unless it is there. Returns whether it was added.
+fn append(items: &mut Array, item: &str) -> bool {
+    if items.iter().any(|present| present.as_str() == Some(item)) {
+        return false;
+    }
+    let before_last = items.iter().last().and_then(|last| last.decor().prefix()?.as_str());
+    match before_last.and_then(|prefix| prefix.rsplit_once('\n')).map(|(_, indent)| indent.to_owned()) {
+        Some(indent) if items.trailing_comma() => {
+            // A comment after the last item stays beside that item.
+            let comment = items.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+            items.push_formatted(Value::from(item).decorated(format!("{comment}\n{indent}"), ""));
+            items.set_trailing("\n");
+        }
+        _ => items.push(item),
+    }
+    true
+}
+
+/// A host whose project does not exist and whose user has no policy, for asking what holds without either.
+pub fn bare_host(host: &Host) -> Host {
+    let variables = [("HOME", host.home.as_str()), ("XDG_CONFIG_HOME", "/nonexistent")];
+    Host::new(BTreeMap::from(variables.map(|(name, value)| (name.into(), value.into()))), "/nonexistent/project")
+}
+
+/// Fails if a policy with `entries` would not load: it would refuse every call.
+pub fn validate(host: &Host, entries: &[Entry]) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let mut policy = DocumentMut::new();
+    entries.iter().try_for_each(|entry| entry.add_to(&mut policy).map(drop))?;
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(policy.to_string().as_bytes())?;
+    Policy::load(&bare_host(host), Some(&file.path().to_string_lossy())).map(drop)
+}
+
+/// The changes that put `entries` into the policy of `scope`, and that settle which projects are trusted.
+pub fn edits(host: &Host, scope: Scope, entries: &[Entry]) -> Result<Vec<Edit>> {
+    let user_file = path::join(&host.config_folder(), "policy.toml");
+    let file = if scope == Scope::User { user_file.clone() } else { path::join(&host.project, ".drystone.toml") };
+    let mut edits = Vec::new();
+    edits.extend(edit(&file, Some(TEMPLATE), |policy| {
+        let mut added = Vec::new();
+        if scope == Scope::User && !policy.contains_key("trusted") {
+            policy.insert("trusted", value(Array::new()));
+            if let Some(mut key) = policy.key_mut("trusted") {
+                key.leaf_decor_mut().set_prefix("# A project that is not listed here can only tighten the rules.\n");
+            }
+            added.push("trusted = []".to_owned());
+        }
+        for entry in entries {
+            added.extend(entry.add_to(policy)?);
+        }
+        Ok(added)
+    })?);
+    if scope != Scope::User {
+        // Running `init` in a project is consent to its policy.
+        edits.extend(edit(&user_file, None, |policy| {
+            let trusted = policy.get_mut("trusted").and_then(Item::as_array_mut);
+            let added = trusted.is_some_and(|trusted| append(trusted, &host.project));
+            Ok(added.then(|| format!("trusted {}", host.project)).into_iter().collect())
+        })?);
+    }
+    Ok(edits)
+}
+
+/// Lets `change` add to a file, which starts as `template` if it is missing. `change` returns what it added.
+fn edit(
+    file: &str,
+    template: Option<&str>,
+    change: impl FnOnce(&mut DocumentMut) -> Result<Vec<String>>,
+) -> Result<Option<Edit>> {
+    let old = files::read(file)?;
+    let Some(start) = old.as_deref().or(template) else { return Ok(None) };
+    let unchanged = || format!("nothing was changed, because of {file}");
+    let mut policy: DocumentMut = start.trim_start_matches('\u{feff}').parse().with_context(unchanged)?;
+    let added = change(&mut policy).with_context(unchanged)?;
+    if old.is_some() && added.is_empty() {
+        return Ok(None);
+    }
+    let purpose: String = added.iter().map(|entry| format!("\n  + {}", text::show(entry, 200))).collect();
+    Ok(Some(Edit::new(file, Some(files::styled_like(start, &policy.to_string())), format!("the policy{purpose}"))))
+}

@@ -1,0 +1,157 @@
+//! Putting the hook into a settings file, and taking it out so that no trace is left.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::ser::{PrettyFormatter, Serializer};
+
+use crate::agent::{self, Object, Scope, Wiring};
+use crate::cli::files::{self, Edit};
+use crate::host::Host;
+use crate::path;
+
+/// One settings file, as it is now.
+pub struct Settings<'a> {
+    host: &'a Host,
+    wiring: &'a Wiring,
+    pub scope: Scope,
+    pub file: String,
+    text: Option<String>,
+    pub content: Object,
+}
+
+impl<'a> Settings<'a> {
+    pub fn read(host: &'a Host, wiring: &'a Wiring, scope: Scope) -> Result<Settings<'a>> {
+        Settings::at(host, wiring, scope, (wiring.file)(host, scope))
+    }
+
+    fn at(host: &'a Host, wiring: &'a Wiring, scope: Scope, file: String) -> Result<Settings<'a>> {
+        let text = files::read(&file)?;
+        let content = agent::parse_settings(text.as_deref().unwrap_or_default())
+            .with_context(|| format!("nothing was changed, because {file} is not a JSON object"))?;
+        Ok(Settings { host, wiring, scope, file, text, content })
+    }
+
+    pub fn is_wired(&self) -> bool {
+        (self.wiring.unwire)(&mut self.content.clone())
+    }
+
+    pub fn wire(&self, binary: Option<&str>, title: &str) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        let wired = self.wired(self.content.clone(), binary)?;
+        if !self.is_wired() {
+            let original = Original { version: Original::VERSION, file: self.file.clone(), text: self.text.clone() };
+            edits.push(self.record(Some(serde_json::to_string(&original)?)));
+        }
+        if let Some(exclusion) = self.exclusion()?.filter(|it| !it.text.lines().any(|line| line == it.pattern)) {
+            // At the top, where it can be taken out again whatever the file ends with.
+            let text = exclusion.lines() + &exclusion.text;
+            edits.push(Edit::new(&exclusion.file, Some(text), "keeps the wiring out of git"));
+        }
+        if wired != self.content {
+            let purpose = format!("{title} calls the hook for every tool");
+            edits.push(Edit::new(&self.file, Some(self.render(&wired)?), purpose));
+        }
+        Ok(edits)
+    }
+
+    fn wired(&self, mut content: Object, binary: Option<&str>) -> Result<Object> {
+        (self.wiring.wire)(&mut content, binary)
+            .with_context(|| format!("nothing was changed, because in {}", self.file))?;
+        Ok(content)
+    }
+
+    pub fn unwire(&self) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        let mut content = self.content.clone();
+        let original = Original::read(self.host, &self.file).map(|original| original.text);
+        let forget = original.is_some().then(|| self.record(None));
+        if (self.wiring.unwire)(&mut content) {
+            let text = match original.filter(|original| self.is_all_that_changed(original.as_deref(), &content)) {
+                Some(original) => original,
+                None => Some(self.render(&content)?),
+            };
+            edits.push(Edit::new(&self.file, text, "the hook is no longer called"));
+        }
+        if let Some(exclusion) = self.exclusion()?.filter(|it| it.text.contains(&it.lines()) && !it.is_shared) {
+            let text = Some(exclusion.text.replacen(&exclusion.lines(), "", 1)).filter(|text| !text.is_empty());
+            edits.push(Edit::new(&exclusion.file, text, "no longer lists the wiring"));
+        }
+        edits.extend(forget);
+        Ok(edits)
+    }
+
+    fn record(&self, content: Option<String>) -> Edit {
+        Edit { file: Original::record(self.host, &self.file), content, purpose: None }
+    }
+
+    /// Whether wiring `original` and unwiring it again gives `unwired`, so that nothing else has changed since.
+    fn is_all_that_changed(&self, original: Option<&str>, unwired: &Object) -> bool {
+        let wired = agent::parse_settings(original.unwrap_or_default()).and_then(|content| self.wired(content, None));
+        wired.is_ok_and(|mut content| (self.wiring.unwire)(&mut content) && content == *unwired)
+    }
+
+    /// `content` in the file's own indentation.
+    fn render(&self, content: &Object) -> Result<String> {
+        let old = self.text.as_deref().unwrap_or_default();
+        let indents = old.lines().map(|line| &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]);
+        let indent = indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ");
+        let mut json = Vec::new();
+        content
+            .serialize(&mut Serializer::with_formatter(&mut json, PrettyFormatter::with_indent(indent.as_bytes())))?;
+        Ok(files::styled_like(old, &(String::from_utf8(json)? + "\n")))
+    }
+
+    /// How git is told to ignore this file, if it is a clone's own.
+    fn exclusion(&self) -> Result<Option<Exclusion>> {
+        let repository = self.host.repository(&self.host.project).filter(|_| self.scope == Scope::Local);
+        let Some(repository) = repository else { return Ok(None) };
+        let Some(inside) = path::within(&self.file, &repository.root) else { return Ok(None) };
+        let is_shared = repository.worktrees().iter().filter(|root| **root != repository.root).any(|root| {
+            Settings::at(self.host, self.wiring, self.scope, path::join(root, inside)).is_ok_and(|it| it.is_wired())
+        });
+        let file = path::join(&repository.common_folder(), "info/exclude");
+        let text = files::read(&file)?.unwrap_or_default();
+        Ok(Some(Exclusion { file, text, pattern: format!("/{inside}"), is_shared }))
+    }
+}
+
+/// A settings file's place in `.git/info/exclude`.
+struct Exclusion {
+    file: String,
+    text: String,
+    pattern: String,
+    /// Another worktree is wired, and needs the same line.
+    is_shared: bool,
+}
+
+impl Exclusion {
+    fn lines(&self) -> String {
+        format!("# Added by drystone init\n{}\n", self.pattern)
+    }
+}
+
+/// What a settings file held before it was wired, so that `uninstall` can give back the very same bytes. Without this
+/// record it still removes the hook, so one that cannot be read is no error.
+#[derive(Serialize, Deserialize)]
+struct Original {
+    version: u32,
+    file: String,
+    /// `None` if there was no such file.
+    text: Option<String>,
+}
+
+impl Original {
+    const VERSION: u32 = 1;
+
+    fn record(host: &Host, file: &str) -> String {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(file);
+        path::join(&host.state_folder(), &format!("originals/{hash:016x}.json"))
+    }
+
+    fn read(host: &Host, file: &str) -> Option<Original> {
+        let original: Original = serde_json::from_str(&files::read(&Original::record(host, file)).ok()??).ok()?;
+        (original.version == Original::VERSION && original.file == file).then_some(original)
+    }
+}

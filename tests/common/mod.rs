@@ -1,0 +1,131 @@
+//! A throwaway home with one project in it, and the real binary run there with a clean environment.
+
+// Each test file uses its own part of this.
+#![allow(dead_code)]
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_drystone");
+
+pub struct World {
+    _root: tempfile::TempDir,
+    pub home: PathBuf,
+    pub project: PathBuf,
+}
+
+/// A finished run. `code` is `None` after a signal.
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    /// What Claude Code makes of this answer. Anything outside the hook's contract fails the test.
+    #[track_caller]
+    pub fn verdict(&self) -> &'static str {
+        match (self.code, self.stdout.as_str()) {
+            (Some(0), "") => "allow",
+            (Some(0), _) if self.json()["hookSpecificOutput"]["permissionDecision"] == "ask" => "ask",
+            (Some(2), "") if self.stderr.starts_with("drystone") && !self.stderr.contains("internal error") => "deny",
+            _ => panic!("no valid answer: {self:?}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Run {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn fails_with(self, cause: &str) {
+        assert!(self.code == Some(2) && self.stderr.contains(cause), "expected {cause:?} from {self:?}");
+    }
+}
+
+impl World {
+    /// The project is a git repository with a secret in `.env`, and `restricted/decoy.txt`, which nothing hides yet.
+    pub fn new() -> World {
+        let root = tempfile::tempdir().unwrap();
+        let home = root.path().canonicalize().unwrap().join("dev");
+        let world = World { _root: root, project: home.join("project"), home };
+        world.write("../.gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n");
+        world.write(".env", "API_KEY=CANARY\n");
+        world.write("README.md", "demo\n");
+        world.write("restricted/decoy.txt", "CANARY\n");
+        world.git(&["init"]);
+        world
+    }
+
+    /// A path given from the project.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.project.join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(&self.project).unwrap();
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn read_json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// Any program, set to run in the project.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.project).env_clear();
+        command.env("HOME", &self.home).env("PATH", std::env::var_os("PATH").unwrap());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn git(&self, args: &[&str]) -> String {
+        run(self.command("git").args(args), "").succeeds().stdout
+    }
+
+    pub fn drystone(&self, args: &[&str]) -> Run {
+        run(self.command(BINARY).args(args), "")
+    }
+
+    pub fn hook(&self, event: impl ToString) -> Run {
+        run(self.command(BINARY).arg("hook"), event.to_string())
+    }
+
+    /// Claude Code's event for a tool call.
+    pub fn event(&self, tool: &str, input: Value) -> Value {
+        json!({"hook_event_name": "PreToolUse", "cwd": self.project, "tool_name": tool, "tool_input": input})
+    }
+
+    pub fn bash(&self, command: &str) -> Value {
+        self.event("Bash", json!({"command": command}))
+    }
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
+    let mut child = command.spawn().unwrap();
+    // The program may answer without reading it all.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Run { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
