@@ -90,7 +90,7 @@ pub static RULES: &[Builtin] = &[
         On::Hazard(Hazard::DeletesDefaultBranch, "delete the default branch")),
     rule("git.force-push", Ask, "A forced push can overwrite other people's commits",
         On::Hazard(Hazard::ForcePush, "force-push without a lease")).advise("Use --force-with-lease instead."),
-    fixed("git.history", "A repository's history is never deleted or moved", On::Path),
+    fixed("git.history", "A repository's history is never deleted, moved or chmodded", On::Path),
     rule("git.hooks-path", Ask, "Which hooks git runs is the user's to change", commands(&[
         "git config core.hooks[Pp]ath ?*", "git config set core.hooks[Pp]ath", "git config unset core.hooks[Pp]ath",
         "git config --unset core.hooks[Pp]ath", "git config --unset-all core.hooks[Pp]ath",

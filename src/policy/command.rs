@@ -48,10 +48,11 @@ pub fn covers(host: &Host, pattern: &str, command: &Invocation) -> bool {
 /// Parses a pattern, unless its first word shows that it is about another program.
 fn parse_for(host: &Host, pattern: &str, command: &Invocation) -> Option<Invocation> {
     let first = pattern.split(' ').next().unwrap_or_default();
-    let could_name = first.contains(command.program.as_str())
-        || first.contains(['\'', '"', '\\', '/'])
-        || word_fit(first, &command.program) > Fit::No
-        || command.argv.first().is_some_and(|written| glob::matches(first, path::name(written)));
+    let is_plain = first.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.'));
+    let could_name = !is_plain
+        || first.contains(command.program.as_str())
+        || !text::is_known(&command.program)
+        || command.argv.first().is_some_and(|written| written.ends_with(first));
     let words = could_name.then(|| shell_words::split(pattern).ok())??;
     (!words.is_empty()).then(|| program::parse(host, &words))
 }

@@ -50,7 +50,10 @@ impl Trial<'_> {
         self.raw_device(effect);
         if takes_everything(effect) {
             self.catastrophe(effect, self.policy.places.vital(&at.real));
-            if self.is_denied() {
+            if access == Access::Chmod && self.policy.places.is_history(&at.real) {
+                self.raise("git.history", |_| false, || describe(access, at));
+            }
+            if self.denied {
                 return;
             }
         }
@@ -63,14 +66,14 @@ impl Trial<'_> {
         if !is_resolved {
             return self.unresolved(effect);
         }
-        if is_folder && !self.is_denied() {
+        if is_folder && !self.denied {
             match &effect.tree {
                 Some(tree) => self.reach(access, &at.real, tree),
                 None if access == Access::Move => self.reach(access, &at.real, &Tree::all()),
                 None => {}
             }
         }
-        if access == Access::Delete && !self.is_denied() {
+        if access == Access::Delete && !self.denied {
             self.uncommitted(effect);
         }
     }
@@ -120,9 +123,7 @@ impl Trial<'_> {
         if access.changes() {
             self.settings(access, at);
         }
-        let removes = matches!(access, Access::Delete | Access::Move);
-        let is_whole_history = access == Access::Chmod && tree.is_some() && path::name(&at.real) == ".git";
-        if (removes || is_whole_history) && places.is_history(&at.real) {
+        if matches!(access, Access::Delete | Access::Move) && places.is_history(&at.real) {
             self.raise("git.history", |_| false, || describe(access, at));
         }
         listed.or(store)

@@ -14,7 +14,7 @@ use super::places::{self, Places};
 use super::reader::Check;
 use crate::glob::{self, PathPattern};
 use crate::host::Host;
-use crate::{limits, path, text};
+use crate::{limits, path};
 
 /// Past this many entries, one listing of the project is cheaper than asking whether each is a link.
 const FEW: usize = 16;
@@ -197,7 +197,6 @@ impl PathList {
 
     /// Whether it could cover anything below a real folder. `floating` says whether patterns for any depth count.
     pub fn may_cover_below(&self, places: &Places<'_>, folder: &str, floating: bool) -> bool {
-        debug_assert!(text::is_resolved(folder));
         let (host, level) = (places.host, composed(folder));
         let holds_project = || places.roots().iter().any(|root| path::within(root, folder).is_some());
         self.lines(host).iter().filter(|line| !line.negated && (floating || !line.floats())).any(|line| {

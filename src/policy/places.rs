@@ -24,7 +24,7 @@ impl Names {
 
     /// The start of `relative` that is in the table. A `*` stands for part of one component.
     fn prefix_of(self, relative: &str) -> Option<&str> {
-        let first = relative.split(['/', ' ']).next().filter(|first| first.starts_with(['.', 'L', 'g']))?;
+        let first = relative.split('/').next().filter(|first| self.0.contains(first))?;
         self.iter().filter(|entry| entry.starts_with(first)).find_map(|entry| {
             let depth = entry.matches('/').count();
             let start = &relative[..relative.match_indices('/').nth(depth).map_or(relative.len(), |(end, _)| end)];
@@ -94,15 +94,16 @@ const RELOCATED: &[(&str, &str)] = &[
     ("XDG_DATA_HOME", ".local/share"),
 ];
 
-/// From a project, from home, or for the last few from `/`.
+/// From a project or from home.
 const AGENT_SETTINGS: Names = Names(
     ".claude.json .claude/hooks .claude/settings.json .claude/settings.local.json .codex/config.toml .codex/hooks.json
      .codex/rules .config/opencode/plugin .config/opencode/plugins .copilot/config.json .copilot/hooks
      .copilot/settings.json .cursor/cli-config.json .cursor/cli.json .cursor/hooks .cursor/hooks.json .gemini/policies
      .gemini/settings.json .gemini/trustedFolders.json .github/copilot/settings.json
-     .github/copilot/settings.local.json .github/hooks .opencode/plugin .opencode/plugins opencode.json opencode.jsonc
-     etc/claude-code etc/codex etc/gemini-cli",
+     .github/copilot/settings.local.json .github/hooks .opencode/plugin .opencode/plugins opencode.json opencode.jsonc",
 );
+const MANAGED_SETTINGS: &[&str] =
+    &["/Library/Application Support/ClaudeCode", "/etc/claude-code", "/etc/codex", "/etc/gemini-cli"];
 const GIT_SETTINGS: Names = Names(".git/config .git/hooks");
 const HISTORY: Names = Names("HEAD modules objects packed-refs refs reftable");
 
@@ -246,8 +247,8 @@ impl<'h> Places<'h> {
 
     pub fn is_agent_setting(&self, file: &str) -> bool {
         let in_table = |file: &str| AGENT_SETTINGS.iter().any(|entry| has_components(file, entry));
-        let is_anchored = |file: &str| !file.contains("/etc/") || file.starts_with("/etc/") || file.contains("/.");
-        (in_table(file) && is_anchored(file))
+        in_table(file)
+            || MANAGED_SETTINGS.iter().any(|folder| path::within(file, folder).is_some())
             || matches!(self.in_home(file), Some(Cow::Owned(usual)) if in_table(&usual))
     }
 

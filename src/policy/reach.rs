@@ -143,16 +143,15 @@ impl Interest for Reach<'_, '_> {
     }
 
     fn reached(&mut self, real: &str, kind: Kind) -> bool {
-        let count = |trial: &Trial<'_>| trial.decision.findings.len() + trial.decision.observed.len();
-        let (before, at) = (count(self.trial), Located::at(real.to_owned(), Some(kind)));
+        let (before, at) = (self.trial.objections, Located::at(real.to_owned(), Some(kind)));
         let place = self.trial.guard(self.access, &at, Some(self.tree)).unwrap_or(real);
-        if count(self.trial) == before {
+        if self.trial.objections == before {
             return true;
         }
         // A suspended or milder finding must not hide a stricter one inside the same folder.
-        if self.trial.is_denied() {
+        if self.trial.denied {
             self.found.insert(place.to_owned(), place != real || kind == Kind::Folder);
         }
-        !self.trial.is_denied() || (self.found.len() < PLACES_NAMED && !self.access.changes())
+        !self.trial.denied || (self.found.len() < PLACES_NAMED && !self.access.changes())
     }
 }

@@ -9,25 +9,32 @@ use super::layer::{Entry, Layer, Matcher, Rule};
 use super::{Decision, Finding, Policy, Verdict};
 use crate::call::{Act, Call};
 use crate::effect::{Hazard, Invocation, Step};
-use crate::{glob, text};
+use crate::{glob, path, text};
 
 /// Characters of a path or a command that a message shows.
 pub const WIDTH: usize = 200;
+
+/// A recursive step can meet one rule at every file. Past this many, only a stricter finding is kept.
+const FINDINGS_PER_STEP: usize = 100;
 
 /// The findings on one call, as they are gathered.
 pub struct Trial<'a> {
     pub policy: &'a Policy<'a>,
     pub decision: Decision,
     step: Option<(usize, &'a Step)>,
+    /// How many objections this step has met, suspended ones included.
+    pub objections: usize,
+    /// This step is denied already, so looking further could not change the verdict.
+    pub denied: bool,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(policy: &'a Policy<'a>) -> Trial<'a> {
-        Trial { policy, decision: Decision::default(), step: None }
+        Trial { policy, decision: Decision::default(), step: None, objections: 0, denied: false }
     }
 
     pub fn turn_to(&mut self, index: usize, step: &'a Step) {
-        self.step = Some((index, step));
+        (self.step, self.objections, self.denied) = (Some((index, step)), 0, false);
     }
 
     pub fn finish(mut self) -> Decision {
@@ -63,6 +70,12 @@ impl<'a> Trial<'a> {
     }
 
     fn record(&mut self, verdict: Verdict, rule: &str, message: String, advice: &str, suspended: bool) {
+        let denies = verdict == Verdict::Deny && !suspended;
+        let raises_verdict = !suspended && self.decision.findings.last().is_none_or(|last| last.verdict < verdict);
+        (self.objections, self.denied) = (self.objections + 1, self.denied || denies);
+        if self.objections > FINDINGS_PER_STEP && !raises_verdict {
+            return;
+        }
         let advice = (!advice.is_empty()).then(|| advice.to_owned());
         let finding = Finding { verdict, rule: rule.to_owned(), step: self.step.map(|step| step.0), message, advice };
         if suspended { &mut self.decision.observed } else { &mut self.decision.findings }.push(finding);
@@ -79,13 +92,6 @@ impl<'a> Trial<'a> {
     pub fn is_active(&self, id: &str) -> bool {
         let tightens = |layer: &Layer| layer.verdict_of(id).is_some_and(|(verdict, _)| verdict > Verdict::Allow);
         builtin::by_id(id).verdict > Verdict::Allow || self.policy.layers.iter().any(tightens)
-    }
-
-    /// Whether this step is already denied, so that looking further could not change the verdict.
-    pub fn is_denied(&self) -> bool {
-        let findings = self.decision.findings.iter().rev();
-        let mut on_this_step = findings.take_while(|finding| finding.step == self.step.map(|step| step.0));
-        on_this_step.any(|finding| finding.verdict == Verdict::Deny)
     }
 
     /// The command that has this step's effect.
@@ -149,10 +155,14 @@ impl<'a> Trial<'a> {
             }
         }
         self.search(|| invocation.argv.join(" "));
-        // An unknown program could be any of those that the table names, and has a hazard of its own.
-        for rule in builtin::RULES.iter().filter(|_| text::is_known(&invocation.program)) {
+        let written = invocation.argv.first().map_or("", |first| path::name(first));
+        let is_about = |pattern: &str, name: &str| {
+            pattern.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        let may_apply = |pattern: &str| is_about(pattern, &invocation.program) || is_about(pattern, written);
+        for rule in builtin::RULES {
             if let On::Commands { any, unless } = rule.on
-                && any.iter().any(|pattern| fits(pattern))
+                && any.iter().any(|pattern| may_apply(pattern) && fits(pattern))
                 && !invocation.options.iter().any(|(name, _)| name == "--help")
                 && !unless.iter().any(|pattern| command::fit(host, pattern, invocation, Purpose::Exception) == Fit::Yes)
             {
