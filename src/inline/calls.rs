@@ -100,8 +100,7 @@ impl Machine<'_> {
             Value::Library(dotted) => match self.find(dotted) {
                 Some(Act::Is(_)) => callee.clone(),
                 Some(act) => self.act(act, arguments),
-                // These names are what a factory gives, such as a session or another `require`.
-                None if matches!(&**dotted, "requests") => callee.clone(),
+
                 None => self.call_unknown(dotted.rsplit('.').next().unwrap_or_default(), None, arguments),
             },
             // A class. One table stands for all of its instances.
@@ -127,10 +126,8 @@ impl Machine<'_> {
             Value::Library(_) if matches!(name, "bind" | "catch") => return owner.clone(),
             Value::Library(_) if name == "then" => "*",
             Value::Library(_) => {
-                return match self.member(owner, name) {
-                    Value::Library(next) if &*next == "require" && name != "require" => Value::Library(next),
-                    function => self.call(&function, arguments),
-                };
+                let function = self.member(owner, name);
+                return self.call(&function, arguments);
             }
             Value::Table(id) => match self.tables[*id].fields.get(name).cloned() {
                 Some(Value::Function(id)) => return self.call_function(id, Some(owner.clone()), arguments),
@@ -197,6 +194,7 @@ impl Machine<'_> {
         }
         match act {
             Act::Is(_) => Value::Nothing,
+            Act::Gives(name) => Value::Library(name.into()),
             Act::With(places, act) => {
                 let all = std::mem::take(&mut arguments.items);
                 let is_extra = |value: &&Value| match value {

@@ -15,7 +15,7 @@ use crate::tree::{Test, Tree};
 
 /// The keywords under which functions take their first argument, and their second.
 const FIRST: &str = "path file filename filepath_or_buffer path_or_buf fname fp name src top pathname root_dir \
-                     dotenv_path files args cmd command url host hostname con PeerAddr key database";
+                     dotenv_path url files args cmd command host hostname con PeerAddr key database";
 const SECOND: &str = "dst target mode flags data contents default pattern destfile x";
 const BODY: &str = "data json body content files params";
 
@@ -115,8 +115,8 @@ impl Machine<'_> {
             Action::Emit => match &subject {
                 Value::Object(..) => self.emit(&subject, arguments.items.get(1..).unwrap_or_default(), ""),
                 // A socket that is piped into a child's input.
-                _ if matches!(other, Value::Object(SOCKET, _)) && self.language == Language::JavaScript => {
-                    self.process.hazard(Hazard::SocketShell, "a program's output is piped to a socket");
+                _ if matches!((&subject, &other), (Value::Text(_), Value::Object(SOCKET, _))) => {
+                    self.process.hazard(Hazard::SocketShell, "a socket is piped into a program");
                 }
                 _ => self.print(&arguments.items, ""),
             },

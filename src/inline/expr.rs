@@ -116,6 +116,11 @@ impl Expr {
         Expr::Library(name.into()).then(Link::Call(arguments.into_iter().map(Item::Plain).collect()))
     }
 
+    /// Parts that all run, even after one that leaves early. Where a parse went wrong, a stray `return` hides nothing.
+    pub fn program(parts: Vec<Expr>) -> Expr {
+        Expr::Block(parts.into_iter().map(|part| Expr::Attempt(Box::new(part))).collect())
+    }
+
     /// This code, where it may or may not run.
     pub fn maybe(self) -> Expr {
         Expr::If(vec![(Expr::unknown(), self)])

@@ -69,7 +69,7 @@ fn lower(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         "for_statement" | "while_statement" | "do_statement" | "switch_case" | "switch_default" | "catch_clause" => {
             Expr::Block(cx.all(node)).maybe()
         }
-        "try_statement" => Expr::Block(cx.all(node).into_iter().map(|part| Expr::Attempt(Box::new(part))).collect()),
+        "try_statement" | "ERROR" => Expr::program(cx.all(node)),
         "return_statement" => Expr::Leave(Some(Box::new(cx.first(node)))),
         "continue_statement" | "break_statement" => Expr::Leave(None),
         "arrow_function" | "function_expression" | "generator_function" | "method_definition" => function(cx, node),
@@ -81,7 +81,8 @@ fn lower(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         "program" | "statement_block" => {
             let mut statements = children(node);
             statements.sort_by_key(|statement| !statement.kind().ends_with("function_declaration"));
-            Expr::Block(statements.into_iter().map(|statement| cx.lower(statement)).collect())
+            let statements = statements.into_iter().map(|statement| cx.lower(statement)).collect();
+            if node.kind() == "program" { Expr::program(statements) } else { Expr::Block(statements) }
         }
         "expression_statement"
         | "parenthesized_expression"
@@ -90,7 +91,7 @@ fn lower(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         | "computed_property_name"
         | "else_clause"
         | "lexical_declaration" => Expr::Block(cx.all(node)),
-        "ERROR" => Expr::Attempt(Box::new(Expr::Other(cx.all(node)))),
+
         _ => Expr::Other(cx.all(node)),
     }
 }

@@ -63,8 +63,11 @@ impl Language {
 pub fn run(language: Language, code: &str, argv: &[String], process: &mut dyn Process) {
     if !process.is_captured() && code.len() <= limits::CODE_BYTES && library::is_inert(language, code) {
         let input = process.stdin();
-        process.print(&text::derived(argv.iter().map(String::as_str).chain([code, &input])));
-        return;
+        let output = text::derived(argv.iter().map(String::as_str).chain([code, &input]));
+        // Whether a secret is printed takes a closer look.
+        if !text::gaps(&output).any(|gap| matches!(gap, text::Gap::Secret(_))) {
+            return process.print(&output);
+        }
     }
     let mut machine = Machine::new(language, argv, process);
     let last = machine.run_source(code);

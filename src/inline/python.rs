@@ -106,7 +106,7 @@ fn lower(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         }
         "pair" => Expr::list(cx.all(node)),
         "while_statement" | "except_clause" | "case_clause" => Expr::Block(cx.all(node)).maybe(),
-        "try_statement" => Expr::Block(cx.all(node).into_iter().map(|part| Expr::Attempt(Box::new(part))).collect()),
+        "module" | "try_statement" | "ERROR" => Expr::program(cx.all(node)),
         "return_statement" => Expr::Leave(Some(Box::new(cx.first(node)))),
         "yield" => Expr::Leave(Some(Box::new(Expr::list(cx.all(node))))).maybe(),
         "continue_statement" | "break_statement" => Expr::Leave(None),
@@ -121,9 +121,9 @@ fn lower(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         }
         "print_statement" => Expr::library("print", cx.all(node)),
         "exec_statement" => Expr::library("exec", cx.all(node)),
-        "module" | "block" | "expression_statement" | "with_statement" | "else_clause" => Expr::Block(cx.all(node)),
-        // Where the parse went wrong, a stray `return` must not hide what follows.
-        "ERROR" => Expr::Attempt(Box::new(Expr::Other(cx.all(node)))),
+
+        "block" | "expression_statement" | "with_statement" | "else_clause" => Expr::Block(cx.all(node)),
+
         _ => Expr::Other(cx.all(node)),
     }
 }

@@ -24,6 +24,8 @@ pub type Row = (&'static str, &'static str, Act);
 pub enum Act {
     /// Not a function, but a value.
     Is(Constant),
+    /// Gives this part of the library, as a factory of sessions does.
+    Gives(&'static str),
     Compute(Pure),
     Do(Action),
     /// Calls the function among its arguments with each element of the other one.
@@ -255,6 +257,7 @@ pub fn find(language: Language, module: &str, name: &str) -> Option<Act> {
 pub fn is_inert(language: Language, code: &str) -> bool {
     fn is_quiet(act: &Act) -> bool {
         match act {
+            Act::Gives(_) => false,
             Do(action) => matches!(action, Action::Print(_) | Action::Emit),
             Act::Is(constant) => !matches!(constant, Constant::Environment | Constant::Module(_)),
             Act::With(_, act) | Act::Every(act) | Act::Shown(act) => is_quiet(act),
@@ -262,7 +265,7 @@ pub fn is_inert(language: Language, code: &str) -> bool {
         }
     }
     // The other languages have effects in their syntax, and are cheap to scan.
-    if !matches!(language, Language::Python | Language::JavaScript) {
+    if !matches!(language, Language::Python | Language::JavaScript) || code.contains("$`") {
         return false;
     }
     // What is imported may be unknown, and may open a path that it is given.
