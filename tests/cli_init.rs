@@ -112,6 +112,14 @@ fn deny_rules_are_imported_unless_built_in() {
 }
 
 #[test]
+fn a_wildcard_that_a_built_in_rule_covers_is_not_imported() {
+    let world = World::new();
+    world.write(SHARED, r#"{"permissions": {"deny": ["Read(./.env.*)", "Read(**/.env)"]}}"#);
+    world.drystone(&["init"]).succeeds();
+    assert!(world.read(".drystone.toml").contains("hidden = []"));
+}
+
+#[test]
 fn an_awkward_path_works_and_fails_closed() {
     let world = World::new();
     let binary = world.home.join("it's a \"$dir\"/drystone");
@@ -178,6 +186,9 @@ fn only_a_change_that_switches_the_hook_off_is_refused() {
         (entry, "timeout", json!(60), "allow"),
         ("", "disableAllHooks", json!(true), "deny"),
         ("", "env", json!({"DRYSTONE_POLICY": "/dev/null"}), "deny"),
+        ("/hooks", "Stop", json!([5]), "allow"),
+        ("/hooks", "PermissionRequest", json!([{"hooks": [{"type": "command"}]}]), "deny"),
+        ("", "statusLine", json!({}), "deny"),
         ("", "model", json!(5), "deny"),
         ("/hooks", "ConfigChange", json!([]), "deny"),
         ("/hooks/PreToolUse/0", "matcher", json!("Read"), "deny"),

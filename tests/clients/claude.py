@@ -56,7 +56,7 @@ class RealClient(unittest.TestCase):
             (self.project / name).parent.mkdir(parents=True, exist_ok=True)
             (self.project / name).write_text(text)
         (self.project / "shortcut").symlink_to("restricted")
-        self.execute("git", "init")
+        self.execute("git", "init", "--quiet")
 
     def execute(self, *argv: str | Path, check: bool = True) -> str:
         env = {"HOME": str(self.home), "PATH": f"{options.drystone.parent}:{os.environ['PATH']}"}

@@ -14,32 +14,35 @@ const TYPES: &[Row] = &[
     (
         "an object",
         Value::is_object,
-        "attribution enabledPlugins env extraKnownMarketplaces fileSuggestion hooks hooks.*.* hooks.*.*.hooks.* \
-         permissions sandbox sandbox.filesystem sandbox.network statusLine worktree",
+        "attribution enabledPlugins env fileSuggestion hooks permissions sandbox sandbox.filesystem sandbox.network \
+         worktree",
     ),
     (
         "a list",
         Value::is_array,
-        "availableModels companyAnnouncements disabledMcpjsonServers enabledMcpjsonServers hooks.* hooks.*.*.hooks \
-         hooks.*.*.hooks.*.args permissions.additionalDirectories permissions.allow permissions.ask permissions.deny \
+        "availableModels companyAnnouncements disabledMcpjsonServers enabledMcpjsonServers hooks.PermissionRequest \
+         hooks.PreToolUse permissions.additionalDirectories permissions.allow permissions.ask permissions.deny \
          sandbox.excludedCommands",
     ),
     (
         "text",
         Value::is_string,
         "$schema agent apiKeyHelper attribution.commit attribution.pr awsAuthRefresh awsCredentialExport \
-         disabledMcpjsonServers.* enabledMcpjsonServers.* hooks.*.*.hooks.*.command hooks.*.*.hooks.*.type \
-         hooks.*.*.matcher language model otelHeadersHelper outputStyle permissions.additionalDirectories.* \
-         plansDirectory statusLine.command",
+         disabledMcpjsonServers.* enabledMcpjsonServers.* language model otelHeadersHelper outputStyle \
+         permissions.additionalDirectories.* plansDirectory",
     ),
     (
         "true or false",
         Value::is_boolean,
         "alwaysThinkingEnabled autoMemoryEnabled disableAllHooks enableAllProjectMcpServers fastMode \
-         hooks.*.*.hooks.*.async includeCoAuthoredBy includeGitInstructions prefersReducedMotion respectGitignore \
+         includeCoAuthoredBy includeGitInstructions prefersReducedMotion respectGitignore \
          sandbox.autoAllowBashIfSandboxed sandbox.enabled skipWebFetchPreflight spinnerTipsEnabled",
     ),
-    ("a positive number", |value| value.as_f64() > Some(0.0), "cleanupPeriodDays hooks.*.*.hooks.*.timeout"),
+    ("true, false or a list", |value| value.is_boolean() || value.is_array(), "enabledPlugins.*"),
+    ("a positive whole number", |value| value.as_u64() > Some(0), "cleanupPeriodDays"),
+    ("a command", |value| value["type"] == "command" && value["command"].is_string(), "fileSuggestion statusLine"),
+    // A malformed hook for any other event is only skipped.
+    ("a well-formed group of hooks", is_group, "hooks.PermissionRequest.* hooks.PreToolUse.*"),
     (
         "a permission mode",
         |value| {
@@ -49,6 +52,25 @@ const TYPES: &[Row] = &[
         "permissions.defaultMode",
     ),
 ];
+
+fn is_group(group: &Value) -> bool {
+    group.get("matcher").is_none_or(Value::is_string)
+        && group["hooks"].as_array().is_some_and(|hooks| hooks.iter().all(is_hook))
+}
+
+fn is_hook(hook: &Value) -> bool {
+    let required = match hook["type"].as_str() {
+        Some("command") => "command",
+        Some("agent" | "prompt") => "prompt",
+        Some("http") => "url",
+        Some("mcp_tool") => "tool",
+        _ => return false,
+    };
+    hook[required].is_string()
+        && hook.get("timeout").is_none_or(|timeout| timeout.as_f64() > Some(0.0))
+        && hook.get("args").is_none_or(Value::is_array)
+        && hook.get("async").is_none_or(Value::is_boolean)
+}
 
 pub fn check(settings: &Object) -> Result<()> {
     for (name, has_type, places) in TYPES {

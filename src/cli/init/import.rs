@@ -11,8 +11,8 @@ use crate::host::Host;
 use crate::policy::{Policy, Verdict};
 use crate::{engine, text};
 
-/// Stands for what a wildcard matches, when a rule is tried on the built-in ones.
-const SAMPLE: &str = "sample";
+/// Stands for what a wildcard matches, when a rule is tried on the built-in ones. It must mean nothing to them.
+const SAMPLE: &str = "x";
 
 /// The entries for the deny rules that `scope` takes over, and a note on each rule that is left out.
 pub fn deny_rules(host: &Host, wiring: &Wiring, scope: Scope) -> Result<(Vec<Entry>, Vec<String>)> {
