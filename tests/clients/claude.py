@@ -70,7 +70,7 @@ class RealClient(unittest.TestCase):
         script, requests = self.root / "calls.json", self.root / "requests.json"
         script.write_text(json.dumps(calls))
         client = ["--client", "claude", "--bin", options.claude, "--dir", self.project, "--home", self.home]
-        job = ["--calls", script, "--requests", requests, "--prompt", prompt]
+        job: list[str | Path] = ["--calls", script, "--requests", requests, "--prompt", prompt]
         report = json.loads(self.execute(sys.executable, options.drive, *client, *job, check=False))
         self.assertFalse(report["timed_out"])
         return [str(call["result"]) for call in report["calls"]], requests.read_text()
