@@ -9,6 +9,8 @@
 
 mod builtin;
 mod command;
+#[cfg(test)]
+mod command_tests;
 mod expression;
 mod files;
 mod layer;
