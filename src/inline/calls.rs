@@ -143,6 +143,13 @@ impl Machine<'_> {
             }
             Value::Environment if name == "pop" => return self.act(Act::Do(Action::Getenv), arguments),
             Value::Object(kind, _) => kind,
+            // A file's `read` takes a count. One that takes text is a parser's.
+            Value::Text(_)
+                if name == "read"
+                    && arguments.items.first().is_some_and(|it| it.as_str().is_some_and(looks_like_path)) =>
+            {
+                return self.call_unknown(name, Some(owner), arguments);
+            }
             _ => "*",
         };
         match library::find(self.language, kind, name).or_else(|| library::find(self.language, "*", name)) {

@@ -167,6 +167,7 @@ impl Machine<'_> {
             Action::Request | Action::Connect => return self.contact(action, &subject, arguments),
             Action::Duplicate => self.on_socket |= matches!(subject, Value::Object(SOCKET, _)),
             Action::ReadInputs => {
+                let first = first.or_else(|| self.variable("$ARGV"));
                 let mut files = self.flatten(first.as_slice());
                 files.extend(self.argv.iter().skip(1).filter(|_| first.is_none()).map(|it| Value::text(it.as_str())));
                 let mode = if self.is_set(arguments, "inplace") { "r+" } else { "r" };

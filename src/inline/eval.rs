@@ -14,7 +14,7 @@ use crate::text::{self, Gap};
 use crate::tree::{Test, Tree};
 
 /// After this many calls a function is run again only for arguments that it has not seen.
-const FREE_CALLS: usize = 8;
+const FREE_CALLS: usize = 4;
 const GLOBALS: usize = 0;
 
 struct Closure {
@@ -396,7 +396,8 @@ impl<'p> Machine<'p> {
         if is_recursive || !self.descend() {
             return self.derived(&arguments.items);
         }
-        let key = is_frequent.then(|| self.fingerprint(parent, &arguments));
+        // A function without arguments works on variables, which may have changed.
+        let key = (is_frequent && !arguments.items.is_empty()).then(|| self.fingerprint(parent, &arguments));
         let calls = self.calls.entry(Rc::as_ptr(&function)).or_default();
         if let Some(result) = key.as_ref().and_then(|key| calls.results.get(key)) {
             self.depth -= 1;

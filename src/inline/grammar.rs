@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::expr::{Expr, Item, Link};
 use crate::limits;
@@ -18,6 +18,8 @@ pub struct Grammar {
     pub lower: fn(&mut Lowering<'_>, Node<'_>) -> Expr,
     /// The field that holds the left side, if a node of this kind is a link of a chain.
     pub left: fn(&str) -> Option<&'static str>,
+    /// Given code that did not parse, the code to try in its place.
+    pub repair: fn(&str, Node<'_>) -> Option<String>,
     /// Applies such a node to its lowered left side.
     pub link: fn(&mut Lowering<'_>, Node<'_>, Expr) -> Expr,
 }
@@ -34,6 +36,18 @@ pub struct Lowering<'a> {
 impl Grammar {
     /// `None` if the code is past a limit.
     pub fn parse(&self, source: &str, process: &mut dyn Process) -> Option<Expr> {
+        let mut tree = self.tree(source, process)?;
+        let repaired = tree.root_node().has_error().then(|| (self.repair)(source, tree.root_node())).flatten();
+        if let Some(repaired) = &repaired {
+            tree = self.tree(repaired, process)?;
+        }
+        let source = repaired.as_deref().unwrap_or(source);
+        let mut lowering = Lowering { grammar: self, source, depth: 0, too_deep: false, outer_names: Vec::new() };
+        let program = lowering.lower(tree.root_node());
+        (!lowering.too_deep).then_some(program)
+    }
+
+    fn tree(&self, source: &str, process: &mut dyn Process) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&(self.language)()).ok()?;
         let mut progress = |state: &ParseState| {
@@ -42,10 +56,7 @@ impl Grammar {
         };
         let options = ParseOptions::new().progress_callback(&mut progress);
         let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-        let tree = parser.parse_with_options(&mut read, None, Some(options))?;
-        let mut lowering = Lowering { grammar: self, source, depth: 0, too_deep: false, outer_names: Vec::new() };
-        let program = lowering.lower(tree.root_node());
-        (!lowering.too_deep).then_some(program)
+        parser.parse_with_options(&mut read, None, Some(options))
     }
 }
 

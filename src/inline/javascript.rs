@@ -1,11 +1,12 @@
-//! JavaScript's syntax tree, lowered. TypeScript comes through the grammar's error recovery.
+//! JavaScript's syntax tree, lowered. TypeScript loses its annotations, and the rest is left to error recovery.
 
 use tree_sitter::Node;
 
 use super::expr::{Binding, Expr, Item, Link, unescape};
 use super::grammar::{Grammar, Lowering, children};
 
-pub const GRAMMAR: Grammar = Grammar { language: || tree_sitter_javascript::LANGUAGE.into(), lower, left, link };
+pub const GRAMMAR: Grammar =
+    Grammar { language: || tree_sitter_javascript::LANGUAGE.into(), lower, left, link, repair: without_types };
 
 fn left(kind: &str) -> Option<&'static str> {
     match kind {
@@ -137,4 +138,52 @@ fn import(cx: &mut Lowering<'_>, node: Node<'_>) -> Expr {
         });
     }
     targets.into_iter().take(2).fold(module, |value, target| target.assigned(value, Binding::Local))
+}
+
+/// The tokens of a tree, in order.
+fn leaves(root: Node<'_>) -> Vec<Node<'_>> {
+    let (mut cursor, mut leaves) = (root.walk(), Vec::new());
+    loop {
+        while cursor.goto_first_child() {}
+        leaves.extend(Some(cursor.node()).filter(|leaf| !leaf.is_missing()));
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return leaves;
+            }
+        }
+    }
+}
+
+/// `source` less the types of its variables, parameters and results, if it has any.
+fn without_types(source: &str, root: Node<'_>) -> Option<String> {
+    let (mut kept, mut from) = (String::new(), 0);
+    let (mut open, mut before) = (Vec::new(), ["", ""]);
+    // Inside a type: how many of its own brackets are open.
+    let mut in_type: Option<usize> = None;
+    for leaf in leaves(root) {
+        let token = source.get(leaf.byte_range())?;
+        if let Some(depth) = in_type {
+            let is_end = matches!(token, "=" | "," | ")" | ";" | "=>") || (token == "{" && before[1] != ":");
+            in_type = match token {
+                _ if is_end && depth == 0 => None,
+                "(" | "[" | "{" | "<" => Some(depth + 1),
+                ")" | "]" | "}" | ">" | ">>" => Some(depth.saturating_sub(token.len())),
+                _ => Some(depth),
+            };
+            from = leaf.start_byte();
+        }
+        match token {
+            _ if in_type.is_some() => {}
+            "(" | "[" | "{" | "${" | "?" => open.push(token),
+            ")" | "]" | "}" => drop(open.pop()),
+            ":" if open.pop_if(|last| *last == "?").is_some() && before[1] != "?" => {}
+            ":" if open.last() == Some(&"(") || before[1] == ")" || matches!(before[0], "const" | "let" | "var") => {
+                kept.push_str(source.get(from..leaf.start_byte())?.trim_end_matches('?'));
+                in_type = Some(0);
+            }
+            _ => {}
+        }
+        before = [before[1], token];
+    }
+    (from > 0 && in_type.is_none()).then(|| kept + &source[from..])
 }

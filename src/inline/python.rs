@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::expr::{Binding, Expr, Item, Link, unescape};
 use super::grammar::{Grammar, Lowering, children};
 
-pub const GRAMMAR: Grammar = Grammar { language: || tree_sitter_python::LANGUAGE.into(), lower, left, link };
+pub const GRAMMAR: Grammar =
+    Grammar { language: || tree_sitter_python::LANGUAGE.into(), lower, left, link, repair: |_, _| None };
 
 fn left(kind: &str) -> Option<&'static str> {
     match kind {

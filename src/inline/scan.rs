@@ -33,7 +33,7 @@ pub fn parse_nested(dialect: &Dialect, source: &str, depth: usize) -> Option<Exp
     super::with_stack(|| {
         let mut tokens = tokens(dialect, source, depth + 1)?;
         tokens.reverse();
-        let mut scan = Scan { dialect, tokens, depth, too_deep: false, in_print: false };
+        let mut scan = Scan { dialect, tokens, depth, too_deep: false, in_print: false, in_function: false };
         let program = scan.block("");
         (!scan.too_deep).then_some(program)
     })
@@ -47,6 +47,7 @@ struct Scan<'a> {
     too_deep: bool,
     /// In awk's `print`, where `>` redirects.
     in_print: bool,
+    in_function: bool,
 }
 
 impl<'a> Scan<'a> {
@@ -288,7 +289,7 @@ impl<'a> Scan<'a> {
                 if let Some(Item::Plain(handle)) = handle { handle.assigned(file, Binding::Outer) } else { file }
             }
             "shift" if self.is(Perl) && !self.at_operand() => {
-                Expr::library("shift", [Expr::name(if self.depth > 6 { "$_" } else { "$ARGV" })])
+                Expr::library("shift", [Expr::name(if self.in_function { "$_" } else { "$ARGV" })])
             }
             _ if self.peek(0) == "(" && !self.is(Awk) => self.call(Expr::name(word)),
             _ if word.starts_with(char::is_uppercase) || self.peek(0) == "=" || !self.dialect.bare_calls => {
@@ -381,7 +382,9 @@ impl<'a> Scan<'a> {
         if self.is(Perl) && parameters.is_empty() {
             parameters.push(Item::Spread(Expr::name("$_")));
         }
+        let outer = std::mem::replace(&mut self.in_function, true);
         let body = if self.dialect.ends { self.block("end") } else { self.primary() };
+        self.in_function = outer;
         let function = Expr::function(parameters, body);
         match name {
             Some(name) => Expr::name(name).assigned(function, Binding::Outer),

@@ -64,7 +64,9 @@ fn delimited(text: &str) -> (&str, &str) {
     let (inside, mut depth, mut is_escaped) = (&text[open.len_utf8()..], 0, false);
     for (at, c) in inside.char_indices() {
         if std::mem::take(&mut is_escaped) {
-        } else if c == close && depth == 0 {
+            continue;
+        }
+        if c == close && depth == 0 {
             return (&inside[..at], &inside[at + c.len_utf8()..]);
         } else {
             depth += i32::from(c == open) - i32::from(c == close);

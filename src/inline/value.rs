@@ -11,6 +11,8 @@ use crate::tree::Test;
 
 /// The most alternatives that one value holds. The rest become one unknown value.
 const ALTERNATIVES: usize = 32;
+/// The most of those that are partly unknown. Messages that are built piece by piece would otherwise multiply.
+const VAGUE_ALTERNATIVES: usize = 4;
 /// The most entries of a folder, or lines of a file, that a loop visits one by one.
 pub const VISITED: usize = 64;
 
@@ -98,9 +100,14 @@ impl Value {
             return values.pop().unwrap_or(Value::Nothing);
         }
         let (mut kept, mut rest) = (Vec::<Value>::new(), Vec::new());
+        let mut vague = 0;
         for value in values.iter().flat_map(Value::alternatives) {
             if kept.iter().any(|other| other.same(value)) {
-            } else if kept.len() < ALTERNATIVES {
+                continue;
+            }
+            let is_vague = value.as_str().is_some_and(|text| !text::is_resolved(text) && searched(text).is_none());
+            vague += usize::from(is_vague);
+            if kept.len() < ALTERNATIVES && !(is_vague && vague > VAGUE_ALTERNATIVES) {
                 kept.push(value.clone());
             } else {
                 rest.push(value.as_str().unwrap_or_default());
