@@ -8,11 +8,13 @@
 
 #![deny(unsafe_code)]
 
+mod address;
 mod agent;
 mod call;
 mod cli;
 mod effect;
 mod engine;
+mod escape;
 mod glob;
 mod host;
 mod inline;
@@ -21,6 +23,7 @@ mod path;
 mod policy;
 mod process;
 mod program;
+mod secret;
 mod shell;
 #[cfg(test)]
 mod testing;

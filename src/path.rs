@@ -84,7 +84,7 @@ impl<'h> Disk<'h> {
         while let Some(part) = pending.pop() {
             match part.as_str() {
                 "" | "." => continue,
-                ".." if text::is_resolved(name(&real)) => {
+                ".." if text::is_resolved(name(&real)) && name(&real) != ".." => {
                     real.truncate(real.rfind('/').unwrap_or(0));
                     kind = Some(Kind::Folder);
                     continue;

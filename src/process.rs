@@ -1,7 +1,7 @@
 //! What a running program can do. The models of programs and of embedded code act through this, and the shell's
 //! analysis stands behind it.
 
-use crate::effect::{Access, Hazard};
+use crate::effect::{Access, Hazard, Step};
 use crate::host::Host;
 use crate::path::{Located, Made};
 use crate::tree::Tree;
@@ -23,6 +23,8 @@ pub trait Process {
     /// Uses up `units` of [`crate::limits::WORK`]. Once this returns false the call is refused as too large, so stop.
     fn spend(&mut self, units: usize) -> bool;
     fn hazard(&mut self, hazard: Hazard, detail: &str);
+    /// What the call has done so far.
+    fn steps(&self) -> &[Step];
 
     fn cwd(&self) -> String;
     fn chdir(&mut self, folder: &str);
@@ -43,6 +45,8 @@ pub trait Process {
     fn below(&mut self, folder: &str, tree: Tree) -> String;
     /// The tree behind a [`crate::text::Gap::Below`].
     fn tree(&self, index: u16) -> Tree;
+    /// `text` with one path in place of a [`crate::text::Gap::Below`]. The command is run again for each of the others.
+    fn single(&mut self, text: &str) -> String;
 
     /// Records an access, recursive if there is a `tree`. Returns the content, as a gap, if the access is a read.
     fn access(&mut self, access: Access, path: &str, tree: Option<Tree>) -> String;
@@ -52,6 +56,8 @@ pub trait Process {
     fn make(&mut self, path: &str, made: Made);
     /// `text` with the content of files filled in, where they are small and not protected.
     fn load(&mut self, text: &str) -> String;
+    /// `text` with the values of secret variables filled in, to search it. It must go nowhere else.
+    fn unmasked(&self, text: &str) -> String;
     /// Records contact with a URL or `[user@]host[:port]`. Returns the answer, as a gap.
     fn connect(&mut self, address: &str) -> String;
 
@@ -63,6 +69,10 @@ pub trait Process {
     fn is_captured(&self) -> bool;
     /// Records that `text` goes where others can see it, other than through the output.
     fn expose(&mut self, text: &str);
+    /// The same for the content of files only: a program that is handed a secret variable is just using it.
+    fn expose_files(&mut self, text: &str);
+    /// A gap for a secret that a program hands out, such as a login token.
+    fn secret(&mut self, name: &str) -> String;
     /// Records that `text` is used as a key, which is not showing it.
     fn use_key(&mut self, text: &str);
 
@@ -72,6 +82,8 @@ pub trait Process {
     fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str));
     /// Runs shell text in a new shell. `args` starts at `$0`. Returns the output, which is not yet printed.
     fn shell(&mut self, text: &str, args: &[String]) -> String;
+    /// Starts the shells that follow with an option such as `e` or `x` on.
+    fn set_shell_option(&mut self, letter: &str);
     /// Runs a program. Returns the output, which is not yet printed.
     fn exec(&mut self, argv: &[String]) -> String;
     /// Moves this process, and so what it runs from now on, to another machine or into a container.

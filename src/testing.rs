@@ -84,6 +84,31 @@ impl World {
         self.git(&["commit", "-m", "work"]);
     }
 
+    /// The effects of shell text other than running commands, such as `read a` or, if it is recursive, `delete d/`.
+    pub fn effects(&self, text: &str) -> std::collections::BTreeSet<String> {
+        use crate::effect::Effect;
+        let call = crate::call::Call {
+            cwd: self.project.clone(),
+            acts: vec![crate::call::Act::Shell(text.into())],
+            ..Default::default()
+        };
+        let steps = crate::shell::analyse(&call, &self.host(), &|real| path::name(real) == ".env");
+        let shown = steps.iter().filter_map(|step| match &step.effect {
+            Effect::Run(_) => None,
+            Effect::Connect(host) => Some(format!("connect {host}")),
+            Effect::Hazard(hazard, _) => Some(format!("{hazard:?}")),
+            Effect::File(file) => {
+                let in_home = path::within(&file.path.real, &self.home).map(|rest| format!("~/{rest}"));
+                let in_project =
+                    path::within(&file.path.real, &self.project).map(|rest| if rest.is_empty() { "." } else { rest });
+                let name = in_project.or(in_home.as_deref()).unwrap_or(&file.path.real);
+                let name = if file.tree.is_some() { path::join(name, "") } else { name.to_owned() };
+                Some(format!("{}{} {name}", file.access.verb(), if step.remote { " remote" } else { "" }))
+            }
+        });
+        shown.map(|effect| crate::text::show(&effect, 200)).collect()
+    }
+
     /// A fresh view of the disk. Take a new one after changing anything.
     pub fn host(&self) -> Host {
         Host::new(self.variables.clone(), &self.project)

@@ -18,6 +18,8 @@ pub enum Gap {
     Downloaded,
     /// The output of a decoder, such as `base64 -d`.
     Decoded,
+    /// Downloaded or decoded text that has been through a file.
+    Saved,
     /// No text: it marks an output of which only some lines, in any order, really appear.
     SomeLines,
     /// The value of a secret variable.
@@ -44,6 +46,7 @@ impl Gap {
             Gap::Downloaded => (0, 2),
             Gap::Decoded => (0, 3),
             Gap::SomeLines => (0, 4),
+            Gap::Saved => (0, 5),
             Gap::Secret(index) => (1, index),
             Gap::Content(index) => (2, index),
             Gap::Derived(index) => (3, index),
@@ -63,6 +66,7 @@ impl Gap {
             (0, 2) => Gap::Downloaded,
             (0, 3) => Gap::Decoded,
             (0, 4) => Gap::SomeLines,
+            (0, 5) => Gap::Saved,
             (0, _) => Gap::Unknown,
             (1, _) => Gap::Secret(index),
             (2, _) => Gap::Content(index),
@@ -97,13 +101,18 @@ pub fn derived<'a>(inputs: impl IntoIterator<Item = &'a str>) -> String {
     let mut origins: Vec<char> = (inputs.into_iter().flat_map(gaps))
         .filter_map(|gap| match gap {
             Gap::Content(index) => Some(Gap::Derived(index).char()),
-            Gap::Downloaded | Gap::Decoded | Gap::Secret(_) | Gap::Derived(_) => Some(gap.char()),
+            Gap::Downloaded | Gap::Decoded | Gap::Saved | Gap::Secret(_) | Gap::Derived(_) => Some(gap.char()),
             Gap::Unknown | Gap::Name | Gap::SomeLines | Gap::Below(_) => None,
         })
         .collect();
     origins.sort_unstable();
     origins.dedup();
     if origins.is_empty() { UNKNOWN.to_owned() } else { origins.into_iter().collect() }
+}
+
+/// `text` without its [`Gap::SomeLines`] marks.
+pub fn unmarked(text: &str) -> String {
+    if text.is_ascii() { text.to_owned() } else { text.replace(Gap::SomeLines.char(), "") }
 }
 
 /// Text from outside, with any character that would read as a gap replaced.
@@ -123,7 +132,7 @@ pub fn show(text: &str, width: usize) -> String {
         match Gap::of(c) {
             Some(Gap::Unknown) => shown.push_str("<unknown>"),
             Some(Gap::Name) => shown.push_str("<name>"),
-            Some(Gap::Downloaded) => shown.push_str("<download>"),
+            Some(Gap::Downloaded | Gap::Saved) => shown.push_str("<download>"),
             Some(Gap::Decoded) => shown.push_str("<decoded>"),
             Some(Gap::Secret(_)) => shown.push_str("<secret>"),
             Some(Gap::Content(_) | Gap::Derived(_)) => shown.push_str("<file content>"),

@@ -125,6 +125,16 @@ impl Tree {
         }
     }
 
+    /// A single file, of which only what `search` finds is shown.
+    pub fn searched(search: Option<Rc<Search>>) -> Tree {
+        Tree { prune: Test::Always(true), search, ..Tree::all() }
+    }
+
+    /// Whether it enters folders at all.
+    pub fn descends(&self) -> bool {
+        !matches!(self.prune, Test::Always(true))
+    }
+
     /// Whether it reaches every file, whatever its name, so that deleting it is as good as deleting the folder.
     pub fn is_everything(&self) -> bool {
         fn holds(test: &Test, kind: Kind, depth: usize) -> Option<bool> {

@@ -8,8 +8,6 @@ use std::fs::{self, FileType};
 use std::io::Read;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-pub use git::{Change, Repository};
-
 use crate::path::{self, Disk};
 use crate::{limits, text};
 

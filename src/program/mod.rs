@@ -1,9 +1,72 @@
 //! Which argument of which program is read, written, run or contacted.
+//!
+//! Programs are data: each entry of `catalog/` gives its arguments [`Role`]s, [`scan`] sorts a command by them, and
+//! [`act`] plays each role on a [`Process`]. A program has code of its own, in [`HANDLERS`], only where an argument is a
+//! language, rewrites another, or depends on the disk.
 
-use crate::effect::Invocation;
-use crate::host::Host;
+mod act;
+mod copy;
+mod entry;
+mod filter;
+mod find;
+mod nested;
+mod network;
+mod output;
+mod scan;
+mod search;
+mod sed;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod xargs;
+
+pub use output::which;
+pub use scan::Command;
+pub use search::tool_search;
+pub use sql::query;
+
+use crate::effect::{Access, Invocation};
+use crate::host::{Host, Kind};
+use crate::process::Process;
+use crate::tree::Tree;
+use entry::{Entry, Role};
+
+type Handler = fn(&Command<'_>, &mut dyn Process);
+
+/// Sorted by name. A handler replaces [`act::run`], and may call it.
+const HANDLERS: &[(&str, Handler)] = &[("find", find::run), ("xargs", xargs::run)];
 
 /// Sorts a command's arguments into subcommands, options and operands.
-pub fn parse(_host: &Host, _argv: &[String]) -> Invocation {
-    todo!()
+pub fn parse(host: &Host, argv: &[String]) -> Invocation {
+    argv.first().map_or_else(Invocation::default, |name| Command::new(host, name, argv).invocation())
+}
+
+/// Whether the catalog has the program at a path.
+pub fn is_known(_host: &Host, path: &str) -> bool {
+    Entry::for_program(path).is_some_and(|entry| entry.name != "busybox")
+}
+
+impl Command<'_> {
+    /// Does on `process` what the command would do.
+    pub fn run(&self, process: &mut dyn Process) {
+        // Any program may quote its arguments in an error.
+        let shown = self
+            .arguments
+            .iter()
+            .filter(|argument| !matches!(argument.role, Role::Key | Role::Header | Role::Env | Role::Url));
+        shown.filter_map(|argument| argument.value).for_each(|value| process.expose_files(value));
+        let handler = self.entry.inherited(|entry| entry.handler);
+        match HANDLERS.iter().find(|(name, _)| *name == handler) {
+            Some((_, handler)) => handler(self, process),
+            None => act::run(self, process),
+        }
+    }
+}
+
+/// An access by one of the client's own tools.
+pub fn tool_access(process: &mut dyn Process, access: Access, path: &str) {
+    let lists = access == Access::Read && process.locate(path, true).kind == Some(Kind::Folder);
+    let tree = matches!(access, Access::Delete | Access::Move).then(Tree::all);
+    let content = process.access(if lists { Access::List } else { access }, path, tree);
+    process.print(&content);
 }

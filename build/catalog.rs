@@ -1,0 +1,53 @@
+//! Turns the TOML files of the program catalog into one sorted table, so that a call pays only for the entries it uses.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::{env, fs, path::Path};
+
+const FOLDER: &str = "src/program/catalog";
+
+pub fn generate() {
+    println!("cargo::rerun-if-changed={FOLDER}");
+    let mut entries = BTreeMap::new();
+    for file in fs::read_dir(FOLDER).expect("the catalog is there").map(|file| file.expect("a catalog file").path()) {
+        let text = fs::read_to_string(&file).expect("a catalog file is text");
+        let table: toml::Table = text.parse().unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+        for (name, entry) in table {
+            let mut fields = format!("name: {name:?}, ");
+            let mut spellings = vec![name.clone()];
+            for (key, value) in entry.as_table().unwrap_or_else(|| panic!("{name} is not a table")) {
+                match (key.as_str(), value) {
+                    ("also", toml::Value::Array(names)) => {
+                        spellings.extend(names.iter().flat_map(|name| name.as_str()).map(String::from))
+                    }
+                    // Only the tests read them, from the files.
+                    ("examples", _) => {}
+                    (_, toml::Value::String(text)) => {
+                        write!(fields, "{key}: {:?}, ", text.split_whitespace().collect::<Vec<_>>().join(" "))
+                            .expect("a string grows");
+                    }
+                    _ => panic!("{name}.{key} is not a string"),
+                }
+            }
+            for spelling in spellings {
+                assert!(
+                    entries.insert(spelling.clone(), fields.clone()).is_none(),
+                    "{spelling} is in the catalog twice"
+                );
+            }
+        }
+    }
+    // The names are packed apart from the rest, so that a search touches few pages.
+    let (mut names, mut rows) = (String::new(), String::new());
+    let mut bounds = Vec::new();
+    for (name, fields) in &entries {
+        bounds.push((names.len(), names.len() + name.len()));
+        names += name;
+        writeln!(rows, "Entry {{ {fields}..Entry::NONE }},").expect("a string grows");
+    }
+    let code = format!(
+        "const NAMES: &str = {names:?};\nstatic BOUNDS: &[(u16, u16)] = &{bounds:?};\nstatic ENTRIES: &[Entry] = &[\n{rows}];\n"
+    );
+    fs::write(Path::new(&env::var("OUT_DIR").expect("cargo sets it")).join("catalog.rs"), code)
+        .expect("OUT_DIR is writable");
+}

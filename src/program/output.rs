@@ -1,0 +1,175 @@
+//! What a program prints, as far as a later part of the call could depend on it.
+
+use strum::EnumString;
+
+use super::act::Flows;
+use super::entry::{Mark, Role};
+use super::{Command, filter, search};
+use crate::host::Kind;
+use crate::path::{self, Made};
+use crate::process::Process;
+use crate::text::{self, Gap, NAME, UNKNOWN};
+use crate::tree::{Test, Tree};
+
+/// The values of an entry's `prints`. Without one, the output is unknown and the input counts as shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Output {
+    Nothing,
+    /// A number, date, checksum or the like.
+    Name,
+    /// What it reads, unchanged.
+    Input,
+    /// Some of the lines that it reads.
+    Lines,
+    /// Something computed from what it reads.
+    Derived,
+    /// The same, and with [`Mark::Decode`] it is decoded text.
+    Coded,
+    /// A login token or password.
+    Secret,
+    Environment,
+    /// The names in the folders that it lists.
+    Listing,
+    /// Every path below them that its filters reach.
+    Found,
+    Basename,
+    Dirname,
+    Realpath,
+    Which,
+    /// The path of a new temp file, which it makes.
+    Mktemp,
+    Seq,
+    /// One of the filters that [`filter`] works out.
+    Cut,
+    Grep,
+    Rev,
+    Sed,
+    Tr,
+}
+
+pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> String {
+    let output: Option<Output> = command.entry.inherited(|entry| entry.prints).parse().ok();
+    let input = |process: &mut dyn Process| flows.input.clone().unwrap_or_else(|| process.stdin());
+    let each = |process: &mut dyn Process, line: fn(&mut dyn Process, &str) -> String| -> String {
+        let operands = command.operands().map(|operand| process.single(operand)).collect::<Vec<_>>();
+        operands.iter().map(|operand| line(process, operand) + "\n").collect()
+    };
+    let Some(output) = output else {
+        let input = input(process);
+        if !command.has(Mark::StdinKey) {
+            process.expose_files(&input);
+        }
+        // A download stays one through any program. A secret variable is only being used.
+        let fetched = text::gaps(&input).find(|gap| matches!(gap, Gap::Downloaded | Gap::Decoded | Gap::Saved));
+        return fetched.unwrap_or(Gap::Unknown).text() + "\n";
+    };
+    match output {
+        Output::Nothing => String::new(),
+        Output::Name => format!("{NAME}\n"),
+        Output::Secret => process.secret(&format!("the output of {}", command.entry.name)) + "\n",
+        Output::Environment if command.operands().any(|operand| !operand.contains('=')) => {
+            each(process, |process, name| process.var(name).unwrap_or_else(|| UNKNOWN.to_owned()))
+        }
+        Output::Environment => process.environment(),
+        Output::Mktemp => mktemp(command, process) + "\n",
+        Output::Basename => {
+            let suffix = command.value("-s").or(command.operands().nth(1).filter(|_| !command.given("-a")));
+            let names = each(process, |_, path| path::name(path).to_owned());
+            let lines = names.lines().take(if suffix.is_some() && !command.given("-s") { 1 } else { usize::MAX });
+            lines
+                .map(|name| format!("{}\n", suffix.and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(name)))
+                .collect()
+        }
+        Output::Dirname => each(process, |_, path| {
+            if text::is_resolved(path::name(path)) { path::parent(path) } else { UNKNOWN }.to_owned()
+        }),
+        Output::Realpath => each(process, |process, path| process.locate(path, true).real),
+        Output::Listing | Output::Found | Output::Which | Output::Seq if !process.is_captured() => String::new(),
+        Output::Which => each(process, which),
+        Output::Seq => sequence(command).unwrap_or_else(|| format!("{NAME}\n")),
+        Output::Listing if !command.given("-l") && !command.has(Mark::Recursive) => listing(command, process),
+        Output::Listing => format!("{UNKNOWN}\n"),
+        Output::Found => found(command, process, Role::List),
+        Output::Grep if command.given("--files") => found(command, process, Role::List),
+        Output::Grep if command.has(Mark::NamesOnly) => found(command, process, Role::Read),
+        _ if command.has(Mark::Quiet) => format!("{NAME}\n"),
+        Output::Input => input(process),
+        Output::Lines => Gap::SomeLines.text() + &input(process),
+        _ => {
+            let input = input(process);
+            filter::apply(output, command, process, &input).unwrap_or_else(|| text::derived([input.as_str()]) + "\n")
+        }
+    }
+}
+
+/// Where `PATH` has a program.
+pub fn which(process: &mut dyn Process, name: &str) -> String {
+    if name.contains('/') || !process.is_captured() {
+        return name.to_owned();
+    }
+    let folders = process.var("PATH").unwrap_or_default();
+    let mut files = folders.split(':').take(64).map(|folder| path::join(folder, name));
+    files
+        .find(|file| process.locate(file, true).kind == Some(Kind::File))
+        .unwrap_or_else(|| path::join("/usr/bin", name))
+}
+
+fn mktemp(command: &Command<'_>, process: &mut dyn Process) -> String {
+    let template = command.operands().next();
+    let in_temp = template.is_none() || command.given("-t") || command.given("--tmpdir");
+    let named = command.value("-p").or(command.value("--tmpdir")).map(str::to_owned);
+    let folder = named.or_else(|| in_temp.then(|| process.var("TMPDIR").unwrap_or_else(|| "/tmp".to_owned())));
+    // Two temp files are never the same file.
+    let name = format!(
+        "{}{NAME}{}",
+        template.map_or("tmp.", |template| template.trim_end_matches('X')),
+        process.steps().len()
+    );
+    let path = folder.map_or(name.clone(), |folder| path::join(&folder, &name));
+    process.access(crate::effect::Access::Append, &path, None);
+    process.make(&path, if command.given("-d") { Made::Folder } else { Made::File(String::new()) });
+    path
+}
+
+fn sequence(command: &Command<'_>) -> Option<String> {
+    let numbers: Vec<u16> = command.argv[1..].iter().map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    let (first, last) = match numbers[..] {
+        [last] => (1, last),
+        [first, last] => (first, last),
+        _ => return None,
+    };
+    (last.saturating_sub(first) < 20).then(|| (first..=last).map(|number| format!("{number}\n")).collect())
+}
+
+fn listing(command: &Command<'_>, process: &mut dyn Process) -> String {
+    let mut lines = String::new();
+    for path in command.values(Role::List) {
+        match process.locate(path, true).kind {
+            Some(Kind::Folder) if !command.given("-d") => {
+                // As a wildcard would, so that `ls | xargs rm -r` is seen to empty the folder.
+                let visible = process.glob(&path::join(&crate::glob::escape(path), "*"));
+                let names = if command.has(Mark::WithHidden) { process.names(path) } else { visible };
+                lines.extend(names.iter().map(|name| format!("{}\n", path::name(name))));
+            }
+            Some(_) => lines += &format!("{path}\n"),
+            None => lines += &format!("{UNKNOWN}\n"),
+        }
+    }
+    lines
+}
+
+/// The files that a search finds at and below the operands of a role.
+fn found(command: &Command<'_>, process: &mut dyn Process, role: Role) -> String {
+    let contains = search::shown(command).filter(|_| role == Role::Read).map(Test::Contains);
+    let mut lines = Gap::SomeLines.text();
+    for path in command.values(role) {
+        let tree = search::tree(command, path);
+        let keep =
+            Test::All([tree.keep.clone(), !Test::Is(Kind::Folder)].into_iter().chain(contains.clone()).collect());
+        let descends = command.has(Mark::Recursive) && process.locate(path, true).kind == Some(Kind::Folder);
+        lines += &if descends { process.below(path, Tree { keep, search: None, ..tree }) } else { path.to_owned() };
+        lines.push('\n');
+    }
+    lines
+}

@@ -1,0 +1,316 @@
+//! The one option scanner: from arguments to subcommands, options and operands, each with its role.
+
+use super::entry::{Entry, Mark, OptionSpec, Role, role};
+use crate::effect::{Invocation, Word};
+use crate::host::Host;
+use crate::path;
+
+/// A command, sorted out by its catalog entry.
+pub struct Command<'a> {
+    pub program: String,
+    pub argv: &'a [String],
+    /// The entry of the innermost subcommand. [`Entry::NONE`] for an unknown program.
+    pub entry: &'static Entry,
+    /// Every entry whose options apply, innermost first.
+    scope: Vec<&'static Entry>,
+    /// Options, their values and operands, in order.
+    pub arguments: Vec<Argument<'a>>,
+    /// Where the command that it wraps starts in `argv`.
+    pub wraps: Option<usize>,
+    /// How many operands come before `--`, if that is given.
+    pub before_dashes: Option<usize>,
+    marks: Vec<Mark>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument<'a> {
+    /// The option's spellings, joined by `|`. `None` for an operand.
+    pub option: Option<std::borrow::Cow<'a, str>>,
+    pub value: Option<&'a str>,
+    pub role: Role,
+    /// An operand that follows an unknown option, whose value it may be.
+    maybe_value: bool,
+}
+
+impl<'a> Command<'a> {
+    /// `name` is what `argv[0]` really runs.
+    pub fn new(_host: &Host, name: &str, argv: &'a [String]) -> Command<'a> {
+        let entry = Entry::for_program(name);
+        let program = entry.map_or(path::name(name), |entry| entry.name).to_owned();
+        let (scope, arguments, marks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut command =
+            Command { program, argv, entry: &Entry::NONE, scope, arguments, wraps: None, before_dashes: None, marks };
+        entry.into_iter().for_each(|entry| command.enter(entry));
+        command.scan();
+        command.bind_operands();
+        command
+    }
+
+    fn enter(&mut self, entry: &'static Entry) {
+        self.entry = entry;
+        self.scope.splice(0..0, entry.family());
+        entry.family().for_each(|entry| self.add_marks(entry.marks));
+    }
+
+    fn add_marks(&mut self, marks: &str) {
+        self.marks.extend(marks.split([' ', ':']).filter_map(|mark| mark.parse::<Mark>().ok()));
+    }
+
+    fn scan(&mut self) {
+        let (mut next, mut operands, mut sure_operands, mut after_unknown) = (1, 0, 0, false);
+        let mut has_options = true;
+        while let Some(argument) = self.argv.get(next).map(String::as_str).filter(|_| self.wraps.is_none()) {
+            next += 1;
+            let maybe_value = std::mem::take(&mut after_unknown);
+            if has_options && argument == "--" {
+                (has_options, self.before_dashes) = (false, Some(operands));
+            } else if let Some(is_known) = has_options.then(|| self.option(argument, &mut next)).flatten() {
+                after_unknown = !is_known;
+            } else if let Some(entry) = (sure_operands == 0).then(|| self.subcommand(argument)).flatten() {
+                self.arguments.retain(|argument| argument.option.is_some());
+                operands = 0;
+                self.enter(entry);
+            } else {
+                let role = self.leading_role(operands, argument);
+                if matches!(role, Role::Command | Role::ShellWords) {
+                    self.wraps = Some(next - 1);
+                }
+                has_options &= !self.has(Mark::Ordered);
+                self.arguments.push(Argument { option: None, value: Some(argument), role, maybe_value });
+                operands += usize::from(role != Role::Env);
+                sure_operands += usize::from(!maybe_value);
+            }
+        }
+    }
+
+    fn subcommand(&self, word: &str) -> Option<&'static Entry> {
+        let parents =
+            self.entry.family().filter(|entry| !entry.name.is_empty() && word.len() < 40 && !word.contains(' '));
+        parents.into_iter().find_map(|entry| Entry::find(&[entry.name, " ", word].concat()))
+    }
+
+    /// Reads `argument` as options, if it is any. Returns false if the last is unknown and so may take a value.
+    fn option(&mut self, argument: &'a str, next: &mut usize) -> Option<bool> {
+        let (name, attached) = argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value)));
+        let is_bundle = *next == 2 && self.has(Mark::Bundled) && !argument.starts_with('-');
+        if !is_bundle && (argument.len() < 2 || !(argument.starts_with(['-', '+']) || attached.is_some())) {
+            return None;
+        }
+        let is_letter = name.len() == 2 && name.starts_with('-') && attached.is_some();
+        if let Some(spec) = self.spec(name).filter(|_| !is_bundle && !is_letter) {
+            self.add(spec, attached, next);
+            return Some(true);
+        } else if !is_bundle && !argument.starts_with('-') {
+            return None;
+        }
+        let letters = argument.strip_prefix('-').unwrap_or(argument);
+        let takes_rest =
+            || self.spec(&argument[..argument.ceil_char_boundary(2)]).is_some_and(|spec| spec.values.is_some());
+        if letters.starts_with('-') || (self.has(Mark::OneDash) && !takes_rest()) {
+            self.arguments.push(Argument {
+                option: Some(name.into()),
+                value: attached,
+                role: Role::Mention,
+                maybe_value: false,
+            });
+            return Some(attached.is_some());
+        }
+        let mut is_known = true;
+        for (at, letter) in letters.char_indices().take(64) {
+            let (name, rest) = (format!("-{letter}"), &letters[at + letter.len_utf8()..]);
+            let spec = self.spec(&name);
+            is_known = spec.is_some();
+            match spec {
+                Some(spec) if spec.values.is_some() && !is_bundle => {
+                    self.add(spec, Some(rest).filter(|rest| !rest.is_empty()), next);
+                    break;
+                }
+                Some(spec) => self.add(spec, None, next),
+                // What follows is no bundle of letters, so it is a value: `-I../include`.
+                None if rest.contains(['/', '.']) => {
+                    let value = Some(attached.unwrap_or(rest));
+                    self.arguments.push(Argument {
+                        option: Some(name.into()),
+                        value,
+                        role: Role::Mention,
+                        maybe_value: false,
+                    });
+                    return Some(true);
+                }
+                None => self.arguments.push(Argument {
+                    option: Some(name.into()),
+                    value: None,
+                    role: Role::Text,
+                    maybe_value: false,
+                }),
+            }
+        }
+        Some(is_known)
+    }
+
+    fn spec(&self, name: &str) -> Option<OptionSpec> {
+        let find = |whole| self.scope.iter().flat_map(move |entry| OptionSpec::find(entry.options, name, whole));
+        let may_be_short = name.len() > 2 && name.starts_with("--") && self.has(Mark::Gnu);
+        (!name.is_empty()).then(|| find(true).next().or_else(|| find(false).next().filter(|_| may_be_short)))?
+    }
+
+    /// The first option that has a value of this role.
+    pub fn option_with(&self, role: Role) -> Option<OptionSpec> {
+        let specs = self.scope.iter().flat_map(|entry| entry.options.split(' ')).map(OptionSpec::new);
+        specs.into_iter().find(|spec| spec.roles().next() == Some(role))
+    }
+
+    fn add(&mut self, spec: OptionSpec, mut attached: Option<&'a str>, next: &mut usize) {
+        self.add_marks(spec.marks);
+        let (argv, count) = (self.argv, self.arguments.len());
+        let repeated = spec.roles().last().filter(|_| spec.values.is_some_and(|values| values.ends_with('*')));
+        for (index, role) in spec.roles().chain(repeated.into_iter().cycle()).enumerate() {
+            // BSD's `sed -i ''` gives an optional value apart.
+            let fits = |word: &&String| {
+                if spec.is_optional {
+                    word.is_empty()
+                } else {
+                    index == 0 || repeated.is_none() || !word.starts_with('-')
+                }
+            };
+            let Some(value) =
+                attached.take().or_else(|| argv.get(*next).filter(fits).inspect(|_| *next += 1).map(String::as_str))
+            else {
+                break;
+            };
+            if role == Role::Command {
+                self.wraps = Some(*next - 1);
+            }
+            self.arguments.push(Argument {
+                option: Some(spec.names.into()),
+                value: Some(value),
+                role,
+                maybe_value: false,
+            });
+        }
+        if self.arguments.len() == count {
+            self.arguments.push(Argument {
+                option: Some(spec.names.into()),
+                value: attached,
+                role: Role::Text,
+                maybe_value: false,
+            });
+        }
+    }
+
+    /// The roles of the operands, in the first form whose options are given.
+    fn form(&self) -> Vec<&'static str> {
+        let forms = self.entry.inherited(|entry| entry.operands).split(';');
+        let applies =
+            |condition: &str| condition.split_whitespace().all(|any| any.split('|').any(|name| self.given(name)));
+        let mut fitting = forms.filter_map(|form| match form.split_once(':') {
+            Some((condition, roles)) => applies(condition).then_some(roles),
+            None => Some(form),
+        });
+        fitting.next().map_or(Vec::new(), |roles| roles.split_whitespace().collect())
+    }
+
+    /// An operand's role, as far as it decides how the scan goes on.
+    fn leading_role(&self, index: usize, operand: &str) -> Role {
+        let operands = self.entry.inherited(|entry| entry.operands);
+        if index > 4 || !(operands.contains("command") || operands.contains("shell-words")) {
+            return Role::Text;
+        }
+        let form = self.form();
+        if form.contains(&"env*")
+            && (operand.contains('=')
+                || operand.starts_with(crate::text::is_gap)
+                    && !crate::text::is_resolved(operand)
+                    && operand != crate::text::UNKNOWN)
+        {
+            return Role::Env;
+        }
+        form.iter().filter(|word| **word != "env*").nth(index).map_or(Role::Text, |word| role(word))
+    }
+
+    /// Roles before the starred one go to the first operands, those after it to the last.
+    fn bind_operands(&mut self) {
+        let mut form = self.form();
+        form.retain(|word| *word != "env*");
+        let star = form.iter().position(|word| word.contains('*')).unwrap_or(form.len());
+        let is_open = |argument: &Argument<'_>| argument.option.is_none() && argument.role != Role::Env;
+        let count = self.arguments.iter().filter(|argument| is_open(argument)).count();
+        let trailing = if count >= form.len() { form.len().saturating_sub(star + 1) } else { 0 };
+        for (index, operand) in self.arguments.iter_mut().filter(|argument| is_open(argument)).enumerate() {
+            let place = if index + trailing >= count { form.len() - (count - index) } else { index.min(star) };
+            operand.role = form.get(place).map_or(Role::Mention, |word| role(word));
+        }
+        if let Some((word, default)) = form.get(star).filter(|_| count <= star).and_then(|word| word.split_once('=')) {
+            self.arguments.push(Argument {
+                option: Some("".into()),
+                value: Some(default),
+                role: role(word),
+                maybe_value: false,
+            });
+        }
+    }
+
+    /// The role that further operands would have.
+    pub fn repeated_role(&self) -> Role {
+        self.form().iter().find(|word| word.contains('*')).map_or(Role::Mention, |word| role(word))
+    }
+
+    pub fn has(&self, mark: Mark) -> bool {
+        self.marks.contains(&mark)
+    }
+
+    fn named<'s>(&'s self, name: &'s str) -> impl DoubleEndedIterator<Item = &'s Argument<'a>> {
+        self.arguments.iter().filter(move |argument| {
+            argument.option.as_ref().is_some_and(|names| names.split('|').any(|one| one == name))
+        })
+    }
+
+    /// Whether an option is given, in any of its spellings.
+    pub fn given(&self, name: &str) -> bool {
+        self.named(name).next().is_some()
+    }
+
+    /// The value that an option was given last.
+    pub fn value(&self, name: &str) -> Option<&'a str> {
+        self.named(name).next_back()?.value
+    }
+
+    /// The values that have a role, from options and operands alike.
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &'a str> {
+        self.arguments.iter().filter(move |argument| argument.role == role).filter_map(|argument| argument.value)
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &'a str> {
+        self.arguments.iter().filter(|argument| argument.option.is_none()).filter_map(|argument| argument.value)
+    }
+
+    /// The command that it wraps.
+    pub fn wrapped(&self) -> Vec<String> {
+        let Some(start) = self.wraps else { return Vec::new() };
+        // The first word may be attached to an option: `python -mpip`.
+        let first = self.arguments.iter().rev().find_map(|argument| argument.value).unwrap_or_default();
+        std::iter::once(first.to_owned()).chain(self.argv[start + 1..].iter().cloned()).collect()
+    }
+
+    pub fn invocation(&self) -> Invocation {
+        let subcommands =
+            self.entry.name.split(' ').skip(1).map(|name| Word { text: name.to_owned(), maybe_value: false });
+        let (mut words, mut options): (Vec<Word>, Vec<_>) = (subcommands.collect(), Vec::new());
+        for Argument { option, value, role, maybe_value } in &self.arguments {
+            let value = value.filter(|_| !matches!(role, Role::Command | Role::ShellWords)).map(str::to_owned);
+            match option.as_deref().map(|names| names.split('|').next().unwrap_or(names)) {
+                Some("") => {}
+                Some(name) => options.push((name.to_owned(), value)),
+                None => words.extend(value.map(|text| Word { text, maybe_value: *maybe_value })),
+            }
+        }
+        Invocation {
+            argv: self.argv.to_vec(),
+            program: self.program.clone(),
+            words,
+            options,
+            wraps: self.wraps,
+            ..Invocation::default()
+        }
+    }
+}

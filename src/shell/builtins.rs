@@ -1,0 +1,374 @@
+//! The commands that change or consult the shell's own state.
+
+use super::Shell;
+use super::state::{self, ARGUMENTS, CWD, FOLDER_STACK, Flow, Value, join};
+use super::syntax::{Word, bare, name_length};
+use crate::effect::{Access, Hazard};
+use crate::host::Kind;
+use crate::process::Process;
+use crate::text::{self, NAME, UNKNOWN};
+use crate::{glob, path};
+
+/// Their arguments are assignments.
+pub const DECLARATIONS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
+/// They are programs too, which behave the same.
+pub const ALSO_PROGRAMS: [&str; 7] = ["[", "echo", "false", "printf", "pwd", "test", "true"];
+const OTHERS: &str = ". : alias bg break builtin caller cd command compgen complete continue dirs disown enable eval exec \
+    exit fg getopts hash help history jobs let logout mapfile popd pushd read readarray return set shift shopt source \
+    times trap type ulimit umask unalias unset wait";
+
+pub fn exists(name: &str) -> bool {
+    ALSO_PROGRAMS.contains(&name) || DECLARATIONS.contains(&name) || OTHERS.split(' ').any(|other| other == name)
+}
+
+/// A builtin's leading options, each with its value if its letter is among the `valued`, and the operands.
+fn options<'a>(arguments: &'a [String], valued: &str) -> (Vec<(char, &'a str)>, &'a [String]) {
+    let (mut found, mut rest) = (Vec::new(), arguments);
+    while let Some(letters) =
+        rest.first().and_then(|first| first.strip_prefix('-')).filter(|letters| !letters.is_empty())
+    {
+        rest = &rest[1..];
+        if letters == "-" {
+            break;
+        }
+        for (at, letter) in letters.char_indices() {
+            if !valued.contains(letter) {
+                found.push((letter, ""));
+                continue;
+            }
+            let attached = &letters[at + 1..];
+            let value = if attached.is_empty() { rest.split_off_first().map_or("", String::as_str) } else { attached };
+            found.push((letter, value));
+            break;
+        }
+    }
+    (found, rest)
+}
+
+fn option<'a>(options: &[(char, &'a str)], letter: char) -> Option<&'a str> {
+    options.iter().find(|(found, _)| *found == letter).map(|(_, value)| *value)
+}
+
+impl Shell<'_> {
+    pub(super) fn builtin(&mut self, argv: &[String]) -> Flow {
+        let (name, arguments) = (path::name(&argv[0]), &argv[1..]);
+        match name {
+            _ if DECLARATIONS.contains(&name) => return self.declare(argv, Vec::new()),
+            "cd" | "pushd" | "popd" => return self.change_folder(name, options(arguments, "").1),
+            "test" | "[" => {
+                let succeeds = self.test(&arguments[..arguments.len().saturating_sub(usize::from(name == "["))], false);
+                return self.ends(succeeds);
+            }
+            "read" => return self.read(arguments),
+            "exit" | "logout" | "return" | "break" | "continue" => return self.jump(name, arguments.first()),
+            "." | "source" => return self.source(options(arguments, "").1),
+            "eval" => {
+                let text = options(arguments, "").1.join(" ");
+                if !self.import_from(&text) {
+                    let code = self.code(&text);
+                    return self.evaluate(&code);
+                }
+            }
+            "builtin" | "command" | "exec" | "type" => {
+                let (options, command) = options(arguments, "a");
+                if name != "type" && option(&options, 'v').or(option(&options, 'V')).is_none() {
+                    return self.nested(|shell| shell.dispatch(command.to_vec(), false));
+                }
+                let found: String = command.iter().map(|name| crate::program::which(self, name) + "\n").collect();
+                self.print(&found);
+            }
+            "echo" => self.echo(arguments),
+            "printf" => {
+                let (options, rest) = options(arguments, "v");
+                let text = self.format(rest);
+                match option(&options, 'v') {
+                    Some(variable) => self.assign(variable, Value::text(&text)),
+                    None => self.print(&text),
+                }
+            }
+            "pwd" => {
+                let cwd = if arguments == ["-P"] { self.locate(".", true).real } else { self.cwd() };
+                self.print(&(cwd + "\n"));
+            }
+            "set" => self.set(arguments),
+            "shopt" => {
+                let (options, names) = options(arguments, "");
+                names.iter().for_each(|name| self.state.switch(name, option(&options, 's').is_some()));
+            }
+            "shift" => {
+                let all = self.value(ARGUMENTS).items();
+                let count = arguments.first().map_or(1, |count| count.parse().unwrap_or(1));
+                let Some(rest) = all.get(count..) else { return self.ends(Some(false)) };
+                self.set_arguments(rest);
+            }
+            "unset" => {
+                let (options, names) = options(arguments, "");
+                for name in names {
+                    if option(&options, 'f').is_none() {
+                        self.assign(name, Value::Unset);
+                    }
+                    self.state.restore(&format!("{name}()"), None);
+                }
+            }
+            "mapfile" | "readarray" => {
+                let (options, names) = options(arguments, "dnOsuCc");
+                let input = self.stream(option(&options, 'u').and_then(|fd| fd.parse().ok()).unwrap_or(0)).text();
+                let input = text::unmarked(&self.load(&input));
+                if self.spend(input.len() / 8) {
+                    self.assign(
+                        names.first().map_or("MAPFILE", String::as_str),
+                        state::array(input.split_terminator(['\n', '\0'])),
+                    );
+                }
+            }
+            "getopts" => {
+                let names = arguments.get(1).map(String::as_str).into_iter().chain(["OPTARG", "OPTIND"]);
+                names.for_each(|name| self.assign(name, Value::text(UNKNOWN)));
+            }
+            "let" => arguments.iter().for_each(|expression| drop(self.arithmetic(expression))),
+            "trap" => self.traps.extend(
+                Some(options(arguments, "").1)
+                    .filter(|rest| rest.len() > 1 && rest[0] != "-")
+                    .map(|rest| rest[0].clone()),
+            ),
+            "alias" => {
+                for (name, expansion) in arguments.iter().filter_map(|argument| argument.split_once('=')) {
+                    self.state.set(&format!("alias {name}"), Value::text(expansion), false);
+                }
+            }
+            "hash" => {
+                if let (Some(program), [name]) = (option(&options(arguments, "p").0, 'p'), options(arguments, "p").1) {
+                    self.state.set(&format!("alias {name}"), Value::text(&shell_words::quote(program)), false);
+                }
+            }
+            "history" => {
+                let (options, files) = options(arguments, "d");
+                let access = if option(&options, 'r').or(option(&options, 'n')).is_some() {
+                    Access::Read
+                } else {
+                    Access::Write
+                };
+                files.iter().filter(|_| !options.is_empty()).for_each(|file| drop(self.access(access, file, None)));
+            }
+            "true" | "false" | ":" => {}
+            _ => self.print(&format!("{UNKNOWN}\n")),
+        }
+        // Even `true` and `false` count as going either way: text that would do harm is worth stopping where it stands.
+        self.ends(None)
+    }
+
+    /// `declare` and its kin, with the assignments that were written among the arguments.
+    pub(super) fn declare(&mut self, argv: &[String], mut declared: Vec<(String, Value)>) -> Flow {
+        let (options, operands) = options(&argv[1..], "");
+        let has = |letter| option(&options, letter).is_some();
+        if has('p') || (operands.is_empty() && declared.is_empty() && !has('f') && !has('F')) {
+            let listing = self.listing(argv[0] == "export");
+            let is_asked =
+                |line: &&str| operands.is_empty() || operands.iter().any(|name| line.split('=').next() == Some(name));
+            self.print(&listing.split_inclusive('\n').filter(is_asked).collect::<String>());
+            return self.ends(None);
+        }
+        let is_local = argv[0] != "export" && argv[0] != "readonly" && !has('g') && self.jumps.returned.is_some();
+        let exports = argv[0] == "export" || has('x');
+        for operand in operands {
+            match operand.split_once('=') {
+                _ if self.import_from(operand) => {}
+                Some((name, value)) => declared.push((name.to_owned(), Value::text(value))),
+                None if has('f') => self.export(&format!("{operand}()")),
+                None if is_local => declared.push((operand.clone(), Value::Unset)),
+                None if exports => self.export(operand),
+                None => {}
+            }
+        }
+        for (name, value) in declared {
+            if !text::is_known(&name) {
+                self.hazard(Hazard::Unresolved, "the name of a variable");
+            }
+            if let Some(call) = self.calls.last_mut().filter(|_| is_local) {
+                call.shadowed.push((name.clone(), self.state.slot(&name).cloned()));
+            }
+            match value {
+                Value::Text(target) if has('n') && !exports => self.state.set(&name, Value::Reference(target), false),
+                Value::Text(text) if has('l') => self.assign(&name, Value::text(&text.to_lowercase())),
+                Value::Text(text) if has('u') => self.assign(&name, Value::text(&text.to_uppercase())),
+                Value::Text(_) if has('i') => self.assign(&name, Value::text(NAME)),
+                value => self.assign(&name, value),
+            }
+            if exports {
+                self.export(&name);
+            }
+        }
+        self.ends(None)
+    }
+
+    fn set(&mut self, arguments: &[String]) {
+        if arguments.is_empty() {
+            let listing = self.listing(false);
+            return self.print(&listing);
+        }
+        let mut rest = arguments;
+        while let Some(flag) = rest.first().filter(|first| first.starts_with(['-', '+'])) {
+            rest = &rest[1..];
+            if flag == "--" || flag == "-" {
+                return self.set_arguments(rest);
+            }
+            for letter in flag[1..].chars() {
+                let letter =
+                    match (letter, if letter == 'o' { rest.split_off_first().map(String::as_str) } else { None }) {
+                        (_, Some("allexport")) => 'a',
+                        (_, Some("errexit")) => 'e',
+                        (_, Some("noglob")) => 'f',
+                        (_, Some("nounset")) => 'u',
+                        ('v', _) | (_, Some("xtrace" | "verbose")) => 'x',
+                        _ => letter,
+                    };
+                self.state.switch(&letter.to_string(), flag.starts_with('-'));
+            }
+        }
+        if !rest.is_empty() {
+            self.set_arguments(rest);
+        }
+    }
+
+    /// A folder that is there is entered for sure. Otherwise the shell may be in either place afterwards.
+    fn change_folder(&mut self, name: &str, operands: &[String]) -> Flow {
+        let (before, here) = (self.state.clone(), self.cwd());
+        let mut stack = self.value(FOLDER_STACK).items();
+        let target = match (name, operands.first().map(String::as_str)) {
+            ("cd", None) => self.scalar("HOME"),
+            ("cd", Some("-")) => self.scalar("OLDPWD").or(Some(UNKNOWN.to_owned())),
+            ("popd", _) | (_, None) => stack.pop(),
+            (_, Some(folder)) => Some(self.single(folder)),
+        };
+        let Some(target) = target else { return self.ends(Some(false)) };
+        self.expose_files(&target);
+        stack.extend((name == "pushd").then(|| here.clone()));
+        // `..` is taken from the path as it was typed, links and all.
+        let folder = path::normalize(&path::absolute(&here, &target));
+        let is_there = self.locate(&folder, true).kind == Some(Kind::Folder);
+        self.state.set(CWD, Value::text(&folder), true);
+        self.state.set("OLDPWD", Value::text(&here), true);
+        self.state.restore("PWD", None);
+        if name != "cd" {
+            self.state.set(FOLDER_STACK, state::array(stack), false);
+        }
+        let failure_ends_shell = before.is_on("e") && !self.within.condition;
+        Flow { succeeded: Some(self.state.clone()), failed: (!is_there && !failure_ends_shell).then_some(before) }
+    }
+
+    fn jump(&mut self, name: &str, operand: Option<&String>) -> Flow {
+        let (state, number) = (self.state.clone(), operand.and_then(|number| number.parse::<usize>().ok()));
+        let jumps = &mut self.jumps;
+        let target = jumps.loops.len().saturating_sub(number.unwrap_or(1));
+        let landing = match (name, &mut jumps.returned, jumps.loops.get_mut(target)) {
+            ("return", Some(returned), _) => {
+                *returned = std::mem::take(returned).or(Flow::new(state, number.map(|status| status == 0)));
+                return Flow::default();
+            }
+            ("break", _, Some([landing, _])) | ("continue", _, Some([_, landing])) => landing,
+            ("exit" | "logout", ..) => &mut jumps.exited,
+            _ => return Flow::either(Some(state)),
+        };
+        *landing = join(landing.take(), Some(state));
+        Flow::default()
+    }
+
+    fn source(&mut self, operands: &[String]) -> Flow {
+        let Some((file, arguments)) = operands.split_first() else { return self.ends(Some(false)) };
+        let flow = self.with_script(file, Access::Use, arguments, &mut |shell, source| {
+            let outer = ["BASH_SOURCE", ARGUMENTS].map(|name| (name, shell.state.slot(name).cloned()));
+            shell.state.set("BASH_SOURCE", Value::text(file), false);
+            if !arguments.is_empty() {
+                shell.set_arguments(arguments);
+            }
+            let mut flow = shell.returning(|shell| shell.evaluate(source));
+            for (name, slot) in &outer[..1 + usize::from(!arguments.is_empty())] {
+                flow.states().for_each(|state| state.restore(name, slot.clone()));
+            }
+            flow
+        });
+        Flow::either(flow.and_then(Flow::ended).or(Some(self.state.clone())))
+    }
+
+    fn read(&mut self, arguments: &[String]) -> Flow {
+        let (options, names) = options(arguments, "adinNptu");
+        let delimiter = option(&options, 'd').map_or('\n', |given| given.chars().next().unwrap_or('\0'));
+        let taken = self.read_until(option(&options, 'u').and_then(|fd| fd.parse().ok()).unwrap_or(0), delimiter);
+        let succeeds = taken.as_ref().map_or(Some(false), |(_, is_whole)| is_whole.then_some(true));
+        let mut line = taken.map(|(line, _)| line).unwrap_or_default();
+        if option(&options, 'r').is_none() {
+            line = glob::unescape(&line);
+        }
+        let separators = self.scalar("IFS").unwrap_or_else(|| " \t\n".to_owned());
+        let is_blank = |c: char| c.is_whitespace() && separators.contains(c);
+        let mut rest = line.trim_matches(is_blank);
+        if let Some(name) = option(&options, 'a') {
+            self.spend(rest.len() / 8);
+            self.assign(name, state::array(rest.split(|c| separators.contains(c)).filter(|item| !item.is_empty())));
+        } else if names.is_empty() {
+            self.assign("REPLY", Value::text(&line));
+        }
+        // An unknown line may have any number of fields.
+        let missing = if text::is_known(&line) { String::new() } else { text::derived([line.as_str()]) };
+        for (index, name) in names.iter().enumerate() {
+            let cut = rest.split_once(|c| separators.contains(c)).filter(|_| index + 1 < names.len());
+            let (field, after) = cut.unwrap_or((rest, &missing));
+            self.assign(name, Value::text(field));
+            rest = after.trim_start_matches(is_blank);
+        }
+        self.ends(succeeds)
+    }
+
+    pub(super) fn double_brackets(&mut self, words: &[Word]) -> Flow {
+        let is_pattern = |index: usize| index > 0 && matches!(bare(&words[index - 1]), Some("=" | "==" | "!="));
+        let expand =
+            |(index, word): (usize, &Word)| if is_pattern(index) { self.pattern(word) } else { self.text(word) };
+        let arguments: Vec<String> = words.iter().enumerate().map(expand).collect();
+        if arguments.iter().any(|argument| argument == "=~") {
+            self.assign("BASH_REMATCH", state::array([text::derived(arguments.iter().map(String::as_str))]));
+        }
+        let succeeds = self.test(&arguments, true);
+        self.ends(succeeds)
+    }
+
+    /// The outcome of a test, where its words alone decide it. The disk may have changed by then, so it decides nothing.
+    fn test(&mut self, arguments: &[String], with_patterns: bool) -> Option<bool> {
+        let words: Vec<&str> = arguments.iter().take(64).map(String::as_str).collect();
+        let is_filled = |word: &str| {
+            (word.is_empty() || text::is_resolved(word) || name_length(word) > 0 || word.starts_with('/'))
+                .then_some(!word.is_empty())
+        };
+        for (connective, decisive) in [("||", true), ("&&", false)] {
+            if let Some(at) = words.iter().position(|word| *word == connective).filter(|_| !words.contains(&"(")) {
+                let sides = [
+                    self.test(&arguments[..at], true),
+                    self.test(arguments.get(at + 1..64).unwrap_or(&arguments[at + 1..]), true),
+                ];
+                return if arguments.len() > 64 {
+                    None
+                } else if sides.contains(&Some(decisive)) {
+                    Some(decisive)
+                } else {
+                    sides[0].and(sides[1])
+                };
+            }
+        }
+        match words[..] {
+            [] => Some(false),
+            [word] | ["-n", word] => is_filled(word),
+            ["-z", word] => is_filled(word).map(|filled| !filled),
+            [left, operator @ ("=" | "==" | "!="), right] => {
+                let pattern = if with_patterns { right.to_owned() } else { glob::escape(right) };
+                self.matches(&pattern, left).map(|same| same != (operator == "!="))
+            }
+            ["!", ..] if words.len() <= 4 => self.test(&arguments[1..], with_patterns).map(|holds| !holds),
+            [left, operator, right] => {
+                let order = left.parse::<i64>().ok()?.cmp(&right.parse().ok()?);
+                let answers = [("-eq", order.is_eq()), ("-ne", order.is_ne()), ("-lt", order.is_lt())];
+                let more = [("-le", order.is_le()), ("-gt", order.is_gt()), ("-ge", order.is_ge())];
+                answers.into_iter().chain(more).find(|(name, _)| *name == operator).map(|(_, holds)| holds)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Accesses to files, and where their content goes.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::Shell;
+use crate::effect::{Access, Effect, FileEffect, Hazard, Step};
+use crate::host::Kind;
+use crate::limits;
+use crate::path::{self, Located, Made};
+use crate::process::Process;
+use crate::text::{self, Gap, NAME, UNKNOWN};
+use crate::tree::{Interest, Tree};
+
+/// A search with more results than this is not followed one by one.
+const MOST_RESULTS: usize = 256;
+
+/// A file on the disk whose content the call takes in. [`Gap::Content`] points here.
+pub struct Source {
+    pub real: String,
+    /// The step that reads it.
+    pub step: Option<usize>,
+    /// Its content serves as a key.
+    pub used: bool,
+    /// Its content goes where others can see it.
+    pub exposed: bool,
+    /// Its content is run, though nothing was there to read: it can only be a FIFO.
+    pub awaited: bool,
+}
+
+/// The results of a search. [`Gap::Below`] points here.
+pub struct Selection {
+    pub tree: Tree,
+    /// The folder that was searched.
+    pub real: String,
+    /// The paths from there, once they have been needed one by one. `None` inside if they are too many.
+    results: Option<Option<Rc<[String]>>>,
+}
+
+struct Results(Vec<String>);
+
+impl Interest for Results {
+    fn enter(&mut self, _: &str) -> bool {
+        true
+    }
+    fn wants(&mut self, _: &str, _: Kind) -> bool {
+        true
+    }
+    fn reached(&mut self, real: &str, _: Kind) -> bool {
+        self.0.push(real.to_owned());
+        self.0.len() <= MOST_RESULTS
+    }
+}
+
+/// Splits `folder/<below>suffix`.
+fn split_below(path: &str) -> Option<(&str, usize, &str)> {
+    let (at, gap, index) = path.char_indices().find_map(|(at, c)| match Gap::of(c) {
+        Some(Gap::Below(index)) => Some((at, c, usize::from(index))),
+        _ => None,
+    })?;
+    Some((&path[..at], index, &path[at + gap.len_utf8()..]))
+}
+
+impl Shell<'_> {
+    /// Where a path leads, and whether that is on this machine. Elsewhere, only a mount leads back here.
+    pub(super) fn place(&self, path: &str, follow: bool) -> (Located, bool) {
+        let Some(place) = &self.within.place else { return (self.disk.resolve(&self.cwd(), path, follow), true) };
+        let there = path::normalize(&path::absolute(&self.cwd(), path));
+        let mounted = place.mounts.iter().filter_map(|(point, here)| Some((here, path::within(&there, point)?)));
+        match mounted.min_by_key(|(_, rest)| rest.len()) {
+            Some((here, rest)) => (self.disk.resolve(here, if rest.is_empty() { "." } else { rest }, follow), true),
+            None => (Located::at(there, None), false),
+        }
+    }
+
+    pub(super) fn select(&mut self, folder: &str, tree: Tree) -> String {
+        let Ok(index) = u16::try_from(self.selections.len()) else { return UNKNOWN.to_owned() };
+        self.selections.push(Selection { tree, real: self.locate(folder, true).real, results: None });
+        path::join(folder, &Gap::Below(index).text())
+    }
+
+    /// `text` with one of a search's results in place of all of them.
+    pub(super) fn one_result(&mut self, text: &str) -> String {
+        let Some((before, index, after)) = split_below(text) else { return text.to_owned() };
+        if self.selections[index].results.is_none() && self.spend(limits::WORK / 20) {
+            let (Selection { tree, real, results }, mut found) = (&mut self.selections[index], Results(Vec::new()));
+            let is_complete = tree.walk(self.disk.host, real, &mut found) && found.0.len() <= MOST_RESULTS;
+            let relative = found.0.iter().filter_map(|path| path::within(path, real)).map(str::to_owned);
+            *results = Some(is_complete.then(|| relative.collect()));
+        }
+        let results = self.selections[index].results.clone().flatten();
+        let chosen =
+            results.and_then(|all| Some(all.get(self.choose(all.len())?).map_or(NAME, String::as_str).to_owned()));
+        [before, chosen.as_deref().unwrap_or(UNKNOWN), after].concat()
+    }
+
+    pub(super) fn access_file(&mut self, access: Access, path: &str, mut tree: Option<Tree>) -> String {
+        if path.is_empty() || !self.spend(10 + path.len() / 8) {
+            return String::new();
+        }
+        self.expose_files(path);
+        let mut follow = !matches!(access, Access::Delete | Access::Move);
+        let mut path = text::unmarked(path);
+        match split_below(&path) {
+            Some((folder, index, "" | "/")) => {
+                let search = tree.as_ref().and_then(|tree| tree.search.clone());
+                let whole = tree.is_some_and(|tree| tree.descends()) || access == Access::Move;
+                tree = Some(Tree { whole, opens_links: follow, search, ..self.selections[index].tree.clone() });
+                (path, follow) = (format!("{folder}."), true);
+            }
+            Some(_) => path = self.one_result(&path),
+            // Nothing has expanded this on another machine.
+            None if self.is_remote() && tree.is_some() && path::name(&path) == "*" => {
+                path = path::parent(&path).to_owned()
+            }
+            None => {}
+        }
+        let (located, is_local) = self.place(&path, follow);
+        if let Some(stream) = (follow && access != Access::Chmod).then(|| self.special_file(&located.real)).flatten() {
+            return stream.text();
+        } else if path::process_entry(&located.real) == Some("environ") && !access.changes() {
+            return self.environment().replace('\n', "\0");
+        }
+        let is_tree = access != Access::List && matches!(located.kind, None | Some(Kind::Folder));
+        let tree = tree.filter(|tree| is_tree && (located.kind.is_some() || tree.descends())).map(Rc::new);
+        for (point, here) in self.within.place.clone().iter().filter(|_| tree.is_some()).flat_map(|place| &place.mounts)
+        {
+            if !is_local && path::within(point, &located.real).is_some() {
+                self.record_file(access, self.disk.resolve("/", here, true), tree.clone(), true);
+            }
+        }
+        let (real, is_single) = (located.real.clone(), tree.is_none());
+        let step = self.record_file(access, located, tree, is_local);
+        if access != Access::Read || !is_local {
+            return UNKNOWN.to_owned();
+        }
+        let content = self.content(&real, Some(step));
+        if is_single { content } else { text::derived([content.as_str()]) }
+    }
+
+    fn record_file(&mut self, access: Access, path: Located, tree: Option<Rc<Tree>>, is_local: bool) -> usize {
+        self.record(Effect::File(FileEffect { access, path, tree }));
+        let step = self.steps.len() - 1;
+        self.steps[step].remote = !is_local;
+        step
+    }
+
+    /// What a file holds: the text that the call wrote to it, or a gap for what is on the disk.
+    pub(super) fn content(&mut self, real: &str, step: Option<usize>) -> String {
+        let real = match self.disk.made.get(real) {
+            Some(Made::File(content)) => {
+                let content = content.clone();
+                self.spend(content.len() / 64);
+                return content;
+            }
+            Some(Made::Copy(source)) => source,
+            _ => real,
+        };
+        let Ok(index) = u16::try_from(self.sources.len()) else { return UNKNOWN.to_owned() };
+        self.sources.push(Source { real: real.to_owned(), step, used: false, exposed: false, awaited: false });
+        Gap::Content(index).text()
+    }
+
+    pub(super) fn add_to_file(&mut self, real: &str, text: &str) {
+        self.expose_files(text);
+        let is_fetched = |c: char| matches!(Gap::of(c), Some(Gap::Downloaded | Gap::Decoded));
+        if text.contains(Gap::Downloaded.char())
+            && self.sources.iter().any(|source| source.awaited && source.real == real)
+        {
+            self.hazard(Hazard::SocketShell, real);
+        }
+        if let Some(Made::File(content)) = self.disk.made.get_mut(real) {
+            content.push_str(&text.replace(is_fetched, &Gap::Saved.text()));
+            if content.len() > limits::TEXT_BYTES {
+                *content = text::derived([content.as_str()]);
+            }
+        }
+    }
+
+    pub(super) fn load_files(&mut self, text: &str) -> String {
+        if text::is_known(text) {
+            return text.to_owned();
+        }
+        let mut loaded = String::new();
+        for c in text.chars() {
+            let real = if let Some(Gap::Content(index)) = Gap::of(c) {
+                Some(&self.sources[usize::from(index)].real)
+            } else {
+                None
+            };
+            let is_wanted = loaded.len() < limits::FILE_BYTES as usize && self.work_left > limits::WORK / 2;
+            match real.filter(|real| is_wanted && !(self.sealed)(real)).and_then(|real| self.disk.host.read(real)) {
+                Some(content) if self.spend(20 + content.len() / 64) => loaded += &content,
+                _ => loaded.push(c),
+            }
+        }
+        loaded
+    }
+
+    /// Applies `mark` to the source of each piece of file content in `text`.
+    pub(super) fn mark_sources(&mut self, text: &str, mark: impl Fn(&mut Source)) {
+        for gap in text::gaps(text) {
+            if let Gap::Content(index) | Gap::Derived(index) = gap {
+                mark(&mut self.sources[usize::from(index)]);
+            }
+        }
+    }
+
+    /// `rm -rf *` names no folder, yet empties one. Where that folder is one that everything else depends on, this
+    /// adds the step that says so.
+    pub(super) fn note_sweeps(&mut self) {
+        let host = self.disk.host;
+        let is_vital = |folder: &&String| {
+            let holds = |inner: &str| path::within(inner, folder).is_some();
+            holds(&host.project)
+                || holds(&host.home)
+                || folder.matches('/').count() == 1
+                || path::name(folder) == ".git"
+        };
+        for folder in self.swept.iter().filter(is_vital) {
+            for access in [Access::Delete, Access::Move, Access::Chmod] {
+                let taken = |step: &Step| match &step.effect {
+                    Effect::File(file) if file.access == access && path::parent(&file.path.real) == folder => {
+                        let is_whole = file
+                            .tree
+                            .as_ref()
+                            .map_or(file.path.kind != Some(Kind::Folder), |tree| tree.is_everything());
+                        is_whole.then(|| path::name(&file.path.real).to_owned())
+                    }
+                    _ => None,
+                };
+                let Some(last) = self.steps.iter().rfind(|step| taken(step).is_some()).cloned() else { continue };
+                let names: BTreeSet<String> = self.steps.iter().filter_map(taken).collect();
+                let mut visible =
+                    host.entries(folder).filter(|(name, kind)| !name.starts_with('.') && *kind != Kind::Link);
+                if visible.all(|(name, _)| names.contains(&name))
+                    && (access == Access::Delete || *folder != host.project)
+                {
+                    let path = Located::at(folder.clone(), Some(Kind::Folder));
+                    let effect = Effect::File(FileEffect { access, path, tree: Some(Rc::new(Tree::all())) });
+                    self.steps.push(Step { effect, ..last });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What `echo` and `printf` print.
+
+use super::Shell;
+use crate::escape;
+use crate::process::Process;
+use crate::text::{self, NAME};
+
+impl Shell<'_> {
+    pub(super) fn echo(&mut self, arguments: &[String]) {
+        let is_flag =
+            |word: &&String| word.len() > 1 && word.starts_with('-') && word[1..].chars().all(|c| "neE".contains(c));
+        let (flags, words) = arguments.split_at(arguments.iter().take_while(is_flag).count());
+        let has = |letter| flags.iter().any(|flag| flag.contains(letter));
+        let line = if has('e') { escape::decode(&words.join(" "), true) } else { words.join(" ") };
+        self.print(&if has('n') { line } else { line + "\n" });
+    }
+
+    /// The text that `printf` makes of its format and arguments. Widths are left out.
+    pub(super) fn format(&mut self, arguments: &[String]) -> String {
+        let Some((format, mut values)) = arguments.split_first() else { return String::new() };
+        let mut output = String::new();
+        loop {
+            let (mut rest, waiting) = (format.as_str(), values.len());
+            while let Some((before, after)) = rest.split_once('%') {
+                output += &escape::decode(before, false);
+                let (modifiers, after) =
+                    after.split_at(after.find(|c| !"-+ #0123456789.*l".contains(c)).unwrap_or(after.len()));
+                let (conversion, after) = after.split_at(after.ceil_char_boundary(1));
+                rest = after;
+                if conversion == "%" {
+                    output.push('%');
+                    continue;
+                }
+                values = values.get(modifiers.matches('*').count()..).unwrap_or_default();
+                let value = values.split_off_first().map_or("", String::as_str);
+                let most = modifiers.split_once('.').and_then(|(_, most)| most.parse().ok()).unwrap_or(usize::MAX);
+                output += &match conversion {
+                    "s" => value.chars().take(most).collect(),
+                    "c" => value.chars().take(1).collect(),
+                    "b" => escape::decode(value, true),
+                    "q" => shell_words::quote(value).into_owned(),
+                    "d" | "i" if modifiers.is_empty() => value.to_owned(),
+                    _ if text::is_resolved(value) => NAME.to_owned(),
+                    _ => text::derived([value]),
+                };
+            }
+            output += &escape::decode(rest, false);
+            let is_too_long = output.len() > crate::limits::TEXT_BYTES;
+            if !self.afford(if is_too_long { output.len() } else { format.len() })
+                || values.is_empty()
+                || values.len() == waiting
+            {
+                return output;
+            }
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The shell as the [`Process`] that programs and embedded code act on.
+
+use std::rc::Rc;
+
+use super::Shell;
+use super::state::{CWD, Value};
+use super::streams::Stream;
+use crate::address::Address;
+use crate::effect::{Access, Effect, Hazard};
+use crate::host::{Host, Kind};
+use crate::path::{self, Located, Made};
+use crate::process::{Elsewhere, Process};
+use crate::text::{self, Gap, UNKNOWN};
+use crate::tree::Tree;
+
+impl Shell<'_> {
+    fn captured(&mut self, body: impl FnOnce(&mut Self)) -> String {
+        let output = self.pipe();
+        let outer = self.descriptors.insert(1, output.clone());
+        body(self);
+        self.descriptors.insert(1, outer.unwrap_or(Stream::Terminal));
+        output.text()
+    }
+}
+
+impl Process for Shell<'_> {
+    fn host(&self) -> &Host {
+        self.disk.host
+    }
+
+    fn is_remote(&self) -> bool {
+        self.within.place.is_some()
+    }
+
+    fn spend(&mut self, units: usize) -> bool {
+        if units >= self.work_left {
+            self.give_up("it takes too much work to follow");
+        }
+        self.work_left = self.work_left.saturating_sub(units);
+        self.work_left > 0
+    }
+
+    fn hazard(&mut self, hazard: Hazard, detail: &str) {
+        self.record(Effect::Hazard(hazard, detail.to_owned()));
+    }
+
+    fn steps(&self) -> &[crate::effect::Step] {
+        &self.steps
+    }
+
+    fn cwd(&self) -> String {
+        match self.state.slot(CWD).map(|slot| &slot.values[0]) {
+            Some(Value::Text(cwd)) => cwd.to_string(),
+            _ => UNKNOWN.to_owned(),
+        }
+    }
+
+    fn chdir(&mut self, folder: &str) {
+        let folder = self.single(folder);
+        let folder =
+            if self.is_remote() { path::absolute(&self.cwd(), &folder) } else { self.locate(&folder, true).real };
+        self.state.set(CWD, Value::text(&folder), true);
+        self.state.restore("PWD", None);
+    }
+
+    fn var(&mut self, name: &str) -> Option<String> {
+        self.scalar(name)
+    }
+
+    fn set_var(&mut self, name: &str, value: Option<&str>) {
+        if !self.import_from(name) {
+            self.state.set(name, value.map_or(Value::Unset, Value::text), true);
+            self.export(name);
+        }
+    }
+
+    fn environment(&mut self) -> String {
+        self.listing(true)
+    }
+
+    fn clear_environment(&mut self) {
+        self.state.isolate();
+    }
+
+    fn locate(&self, path: &str, follow: bool) -> Located {
+        self.place(path, follow).0
+    }
+
+    fn names(&mut self, folder: &str) -> Vec<String> {
+        let (folder, is_local) = self.place(folder, true);
+        let is_listable = is_local && folder.kind == Some(Kind::Folder) && self.spend(30);
+        let names = if is_listable { self.disk.names(&folder.real) } else { Vec::new() };
+        self.spend(names.len() * 2);
+        names
+    }
+
+    fn glob(&mut self, pattern: &str) -> Vec<String> {
+        self.matching_paths(pattern)
+    }
+
+    fn below(&mut self, folder: &str, tree: Tree) -> String {
+        self.select(folder, tree)
+    }
+
+    fn tree(&self, index: u16) -> Tree {
+        self.selections[usize::from(index)].tree.clone()
+    }
+
+    fn single(&mut self, text: &str) -> String {
+        self.one_result(text)
+    }
+
+    fn access(&mut self, access: Access, path: &str, tree: Option<Tree>) -> String {
+        self.access_file(access, path, tree)
+    }
+
+    fn write(&mut self, path: &str, content: &str, append: bool) {
+        let stream = self.open_for_writing(path, append);
+        self.expose_files(content);
+        self.send(&stream, content);
+    }
+
+    fn make(&mut self, path: &str, made: Made) {
+        let (located, is_local) = self.place(path, !matches!(made, Made::Link(_)));
+        if !is_local || !text::is_resolved(&located.real) || !self.spend(located.real.len() / 4) {
+            return;
+        }
+        let made = match made {
+            Made::Copy(source) => self.disk.made.get(&source).cloned().unwrap_or(Made::Copy(source)),
+            Made::Folder if located.kind.is_some() => return,
+            made => made,
+        };
+        let missing = path::ancestors(&located.real).skip(1).take_while(|folder| self.disk.kind(folder).is_none());
+        let missing: Vec<String> = missing.map(str::to_owned).collect();
+        self.disk.made.extend(missing.into_iter().map(|folder| (folder, Made::Folder)));
+        self.disk.made.insert(located.real, made);
+    }
+
+    fn load(&mut self, text: &str) -> String {
+        self.load_files(text)
+    }
+
+    fn unmasked(&self, text: &str) -> String {
+        let unmask = |c: char| match Gap::of(c) {
+            Some(Gap::Secret(index)) => self.secrets[usize::from(index)].1.clone(),
+            _ => c.to_string(),
+        };
+        if text::is_known(text) { text.to_owned() } else { text.chars().map(unmask).collect() }
+    }
+
+    fn connect(&mut self, address: &str) -> String {
+        match Address::parse(address) {
+            Address::File(path) => self.access(Access::Read, &path, None),
+            Address::Host { name, login, rest } => {
+                self.use_key(login);
+                self.expose(rest);
+                self.expose_files(&name);
+                self.record(Effect::Connect(name));
+                Gap::Downloaded.text()
+            }
+        }
+    }
+
+    fn stdin(&mut self) -> String {
+        let text = self.stream(0).text();
+        self.spend(text.len() / 64);
+        text
+    }
+
+    fn set_stdin(&mut self, text: &str) {
+        self.descriptors.insert(0, Stream::holding(text.to_owned()));
+    }
+
+    fn print(&mut self, text: &str) {
+        self.send(&self.stream(1), text);
+    }
+
+    fn is_captured(&self) -> bool {
+        matches!(self.stream(1), Stream::Pipe(_) | Stream::File(_))
+    }
+
+    fn expose(&mut self, text: &str) {
+        self.expose_files(text);
+        let name =
+            |gap| if let Gap::Secret(index) = gap { Some(self.secrets[usize::from(index)].0.as_str()) } else { None };
+        let mut names: Vec<&str> = text::gaps(text).filter_map(name).take(4).collect();
+        names.dedup();
+        if !names.is_empty() {
+            self.hazard(Hazard::RevealsSecret, &names.join(", "));
+        }
+    }
+
+    fn expose_files(&mut self, text: &str) {
+        self.mark_sources(text, |source| source.exposed = true);
+    }
+
+    fn use_key(&mut self, text: &str) {
+        self.mark_sources(text, |source| source.used = true);
+    }
+
+    fn secret(&mut self, name: &str) -> String {
+        self.mask(name, UNKNOWN)
+    }
+
+    fn code(&mut self, text: &str) -> String {
+        self.checked_code(text)
+    }
+
+    fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str)) {
+        let arguments = self.within.by.as_ref().map(|by| by.argv.clone()).unwrap_or_default();
+        self.with_script(path, Access::Mention, &arguments, &mut |shell, source| {
+            body(shell, source);
+            shell.ends(None)
+        });
+    }
+
+    fn shell(&mut self, text: &str, args: &[String]) -> String {
+        let code = self.code(text);
+        self.captured(|shell| shell.new_shell(&code, args))
+    }
+
+    fn set_shell_option(&mut self, letter: &str) {
+        self.state.switch(letter, true);
+    }
+
+    fn exec(&mut self, argv: &[String]) -> String {
+        self.captured(|shell| shell.launch(argv.to_vec()))
+    }
+
+    fn travel(&mut self, place: Elsewhere) {
+        self.state.isolate();
+        self.state.set(CWD, Value::text(&place.cwd), true);
+        self.within.place = Some(Rc::new(place));
+    }
+}
