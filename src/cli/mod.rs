@@ -6,6 +6,7 @@ mod check;
 mod files;
 mod hook;
 mod init;
+mod rules;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -40,6 +41,8 @@ enum Command {
     Check(check::Check),
     /// Judge the event on standard input (agents call this)
     Hook(hook::Hook),
+    /// List the built-in rules, or show one in full
+    Rules(rules::Rules),
     /// Remove the wiring that init added, and keep the policy
     Uninstall(init::Uninstall),
 }
@@ -76,6 +79,7 @@ fn run() -> Result<Outcome> {
         Ok(Command::Check(check)) => check.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),
+        Ok(Command::Rules(rules)) => rules.run(),
         Ok(Command::Uninstall(uninstall)) => uninstall.run(),
         Err(usage) => {
             usage.print()?;

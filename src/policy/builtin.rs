@@ -4,6 +4,7 @@
 //! a command of the program that it names. `--help` passes every such rule.
 
 use super::Verdict::{self, Allow, Ask, Deny};
+use super::services::{self, Service};
 use crate::effect::Hazard;
 
 pub struct Builtin {
@@ -23,6 +24,8 @@ pub struct Builtin {
 pub enum On {
     /// A command that fits `any` of these patterns, `unless` it fits one of those.
     Commands { any: &'static [&'static str], unless: &'static [&'static str] },
+    /// A command that destroys or publishes something beyond the disk. A dry run passes.
+    Service(&'static Service),
     /// A hazard, and the words that complete "It would".
     Hazard(Hazard, &'static str),
     /// An access to one of the [`super::places`].
@@ -66,6 +69,10 @@ pub static RULES: &[Builtin] = &[
     rule("agent.leave-sandbox", Ask, "Commands stay in the client's sandbox",
         On::Hazard(Hazard::LeavesSandbox, "leave the client's sandbox")).advise("Run it inside the sandbox."),
     rule("agent.settings", Ask, "An agent's settings and hooks are the user's to change", On::Path),
+    rule("cloud.delete", Ask, "A deleted cloud resource takes its data with it",
+        On::Service(&services::CLOUD)),
+    rule("cluster.delete", Ask, "Deleting a cluster, or its namespaces, volumes, nodes or workloads, takes services down",
+        On::Service(&services::CLUSTER)),
     rule("code.fetched", Deny, "Downloaded or decoded text is not run unseen",
         On::Hazard(Hazard::RunsFetched, "run downloaded or decoded text"))
         .advise("Save it to a file without running it, and read it."),
@@ -79,11 +86,19 @@ pub static RULES: &[Builtin] = &[
     rule("code.unparsed", Ask, "A command that does not parse cannot be checked",
         On::Hazard(Hazard::Unparsed, "run text with a syntax error")).advise("Mend the syntax."),
     rule("commands.default", Allow, "Only the commands under [commands] allow are admitted", On::Setting),
+    rule("container.volumes", Ask, "A container's volumes hold data that no image brings back",
+        On::Service(&services::VOLUMES)),
     rule("data.destroy", Ask, "Dropping or emptying a database cannot be undone",
         On::Hazard(Hazard::DestroysData, "destroy data")),
+    rule("data.drop", Ask, "Dropping a database cannot be undone",
+        On::Service(&services::DATABASE)),
+    rule("data.reset", Ask, "Resetting a database's schema empties it",
+        On::Service(&services::MIGRATION)),
     fixed("disk.raw-device", "Writing to a raw device destroys what is on it", On::Path),
     rule("disk.unresolved-delete", Ask, "A recursive delete needs a target that can be worked out", On::Path)
         .advise("Print the path first, then delete it by its literal name."),
+    rule("disk.volumes", Ask, "Erasing a volume or a pool destroys what is on it",
+        On::Service(&services::STORAGE)),
     fixed("disk.wipe", "The system, home and the project are never deleted, moved or chmodded as a whole", On::Path)
         .advise("Name the particular files or subfolders that you mean."),
     rule("git.delete-default-branch", Ask, "The remote's default branch is not deleted",
@@ -107,9 +122,17 @@ pub static RULES: &[Builtin] = &[
     ], &["drystone * --dry-run", "drystone * -h"])).advise(LEAVE_TO_USER),
     fixed("guard.files", "Only the user changes drystone's policy, binary, wiring and state", On::Path)
         .advise(LEAVE_TO_USER),
+    rule("hosting.delete", Ask, "A deleted repository, release, app or site cannot be brought back",
+        On::Service(&services::HOSTING)),
+    rule("infra.destroy", Ask, "Infrastructure is not destroyed, or changed with no plan reviewed",
+        On::Service(&services::INFRASTRUCTURE)),
     rule("input.too-large", Ask, "What is past drystone's limits cannot be checked",
         On::Hazard(Hazard::TooLarge, "do more than can be checked")).advise("Split it into smaller calls."),
     fixed("machine.fork-bomb", "A fork bomb brings the machine down", On::Hazard(Hazard::ForkBomb, "fork without end")),
+    rule("machine.kill-all", Ask, "Signalling every process ends the user's session",
+        On::Service(&services::PROCESSES)),
+    rule("machine.settings", Ask, "Accounts, scheduled jobs and the firewall are the user's to remove",
+        On::Service(&services::MACHINE)),
     rule("machine.shutdown", Ask, "Only the user shuts down or restarts a machine", commands(&[
         "halt", "init [06]", "poweroff", "reboot", "shutdown", "systemctl halt", "systemctl hibernate",
         "systemctl kexec", "systemctl poweroff", "systemctl reboot", "systemctl soft-reboot", "systemctl suspend",
@@ -122,6 +145,8 @@ pub static RULES: &[Builtin] = &[
     rule("outside.delete", Ask, "That is outside the project", On::Setting),
     rule("outside.read", Allow, "That is outside the project", On::Setting).advise(STAY_INSIDE),
     rule("outside.write", Ask, "That is outside the project", On::Setting).advise(STAY_INSIDE),
+    rule("package.publish", Ask, "Publishing or withdrawing a package reaches everyone who uses it",
+        On::Service(&services::PUBLISH)),
     fixed("secret.credentials", "The credential stores in home are not read or changed", On::Path)
         .advise("Let the program that owns the credential use it, as ssh does its keys."),
     rule("secret.overwrite", Ask, "A project secret may exist nowhere else", On::Path),
@@ -160,4 +185,40 @@ pub fn advice_for_list(list: &str) -> &'static str {
         "paths.readonly" => "You may read it. If it has to change, tell the user.",
         _ => "",
     }
+}
+
+/// A rule as `drystone rules` and the docs show it.
+#[derive(serde::Serialize)]
+pub struct Description {
+    pub id: &'static str,
+    pub verdict: String,
+    pub fixed: bool,
+    pub summary: &'static str,
+    pub advice: Option<&'static str>,
+    pub commands: &'static [&'static str],
+    pub except: &'static [&'static str],
+    pub stops: &'static [&'static str],
+    pub passes: &'static [&'static str],
+}
+
+impl Description {
+    /// Its verdict, and whether that is fixed.
+    pub fn standing(&self) -> String {
+        format!("{}{}", self.verdict, if self.fixed { ", fixed" } else { "" })
+    }
+}
+
+/// Every rule that `[builtin]` can name.
+pub fn descriptions() -> impl Iterator<Item = Description> {
+    RULES.iter().filter(|rule| !matches!(rule.on, On::Setting)).map(|rule| {
+        let [commands, except, stops, passes] = match rule.on {
+            On::Commands { any, unless } => [any, unless, &[], &[]],
+            On::Service(service) => [service.any, service.unless, service.stops, service.passes],
+            _ => Default::default(),
+        };
+        let Builtin { id, fixed, summary, .. } = *rule;
+        let advice = Some(rule.advice).filter(|advice| !advice.is_empty());
+        let verdict = format!("{:?}", rule.verdict).to_lowercase();
+        Description { id, verdict, fixed, summary, advice, commands, except, stops, passes }
+    })
 }

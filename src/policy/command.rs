@@ -32,6 +32,24 @@ pub fn fit(host: &Host, pattern: &str, command: &Invocation, purpose: Purpose) -
     parse_for(host, pattern, command).map_or(Fit::No, |pattern| fit_parsed(host, &pattern, command, purpose))
 }
 
+/// The built-in patterns that could fit a command, with their `{a,b}` spelled out. Those about another program cost
+/// one comparison, and those about another subcommand are never parsed.
+pub fn candidates<'a>(patterns: &'a [&str], command: &'a Invocation) -> impl Iterator<Item = String> + 'a {
+    let written = command.argv.first().map_or("", |first| path::name(first));
+    let names_it = move |pattern: &str| {
+        let programs = pattern.split(' ').next().unwrap_or_default();
+        programs.split(['{', ',', '}']).any(|name| !name.is_empty() && (name == command.program || name == written))
+    };
+    let has_subcommand = |pattern: &str| {
+        let plain = pattern.split(' ').nth(1).filter(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
+        let mut words = command.argv.iter().chain(command.words.iter().map(|word| &word.text));
+        plain.is_none_or(|wanted| words.any(|word| word_fit(wanted, word) > Fit::No))
+    };
+    let spelled =
+        patterns.iter().filter(move |pattern| names_it(pattern)).flat_map(|pattern| glob::alternatives(pattern));
+    spelled.filter(move |pattern| names_it(pattern) && has_subcommand(pattern))
+}
+
 /// Whether an exception covers a command, by naming it or by naming it after its wrapper: `sudo apt-get install`.
 pub fn covers(host: &Host, pattern: &str, command: &Invocation) -> bool {
     let wrappers = std::iter::successors(Some(command), |inner| {

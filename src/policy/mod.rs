@@ -18,16 +18,19 @@ mod path_list;
 mod places;
 mod reach;
 mod reader;
+mod services;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
+pub use builtin::{Description, descriptions};
+
 use crate::call::Call;
-use crate::effect::{Access, Effect, Step};
+use crate::effect::{Access, Effect, Hazard, Step};
 use crate::host::Host;
 use crate::path::{self, Located};
 use layer::Layer;
-use places::Places;
+use places::{Places, Zone};
 use verdict::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,6 +115,16 @@ impl<'h> Policy<'h> {
         !(decision.findings.is_empty() && decision.observed.is_empty())
     }
 
+    /// Whether the data that a step destroys is in a temp file. Its command uses that file in the step before.
+    fn is_scratch_database(&self, before: &[Step], step: &Step) -> bool {
+        let Some(Step { effect: Effect::File(file), by: Some(by), remote: false, .. }) = before.last() else {
+            return false;
+        };
+        step.by.as_ref().is_some_and(|actor| std::rc::Rc::ptr_eq(actor, by))
+            && file.access == Access::Use
+            && self.places.zone(&file.path.real) == Zone::Scratch
+    }
+
     pub fn decide(&self, call: &Call, steps: &[Step]) -> Decision {
         let mut trial = Trial::new(self);
         trial.call(call);
@@ -122,6 +135,7 @@ impl<'h> Policy<'h> {
                 Effect::File(effect) if step.remote => trial.remote_file(effect),
                 Effect::File(effect) => trial.file(effect),
                 Effect::Connect(host) => trial.connect(host),
+                Effect::Hazard(Hazard::DestroysData, _) if self.is_scratch_database(&steps[..index], step) => {}
                 Effect::Hazard(hazard, detail) => trial.hazard(*hazard, detail),
             }
         }

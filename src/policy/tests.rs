@@ -5,7 +5,7 @@ use std::rc::Rc;
 use proptest::prelude::*;
 
 use super::Verdict::{Allow, Ask, Deny};
-use super::builtin::{self, On};
+use super::builtin;
 use super::{Decision, Policy, Verdict};
 use crate::call::Call;
 use crate::effect::Access::{self, Append, Chmod, Compile, Delete, Digest, List, Mention, Move, Read, Use, Write};
@@ -338,13 +338,8 @@ fn the_docs_list_the_table() {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
     let page = std::fs::read_to_string(file).unwrap();
     let mut expected = page.split("| Id |").next().unwrap().to_owned() + "| Id | Verdict | Rule |\n|---|---|---|\n";
-    for rule in builtin::RULES.iter().filter(|rule| !matches!(rule.on, On::Setting)) {
-        let verdict = format!("{:?}{}", rule.verdict, if rule.fixed { ", fixed" } else { "" }).to_lowercase();
-        let patterns = match rule.on {
-            On::Commands { any, .. } => format!(": `{}`", any.join("`, `")),
-            _ => String::new(),
-        };
-        expected += &format!("| `{}` | {verdict} | {}{patterns} |\n", rule.id, rule.summary);
+    for rule in builtin::descriptions() {
+        expected += &format!("| `{}` | {} | {} |\n", rule.id, rule.standing(), rule.summary);
     }
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(file, &expected).unwrap();

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use super::builtin::{self, Builtin, On};
 use super::command::{self, Fit, Purpose};
 use super::layer::{Entry, Layer, Matcher, Rule};
-use super::{Decision, Finding, Policy, Verdict};
+use super::{Decision, Finding, Policy, Verdict, services};
 use crate::call::{Act, Call};
 use crate::effect::{Hazard, Invocation, Step};
-use crate::{glob, path, text};
+use crate::{glob, text};
 
 /// Characters of a path or a command that a message shows.
 pub const WIDTH: usize = 200;
@@ -155,16 +155,18 @@ impl<'a> Trial<'a> {
             }
         }
         self.search(|| invocation.argv.join(" "));
-        let written = invocation.argv.first().map_or("", |first| path::name(first));
-        let is_about = |pattern: &str, name: &str| {
-            pattern.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-        };
-        let may_apply = |pattern: &str| is_about(pattern, &invocation.program) || is_about(pattern, written);
+        let excepts = |pattern: String| command::fit(host, &pattern, invocation, Purpose::Exception) == Fit::Yes;
         for rule in builtin::RULES {
-            if let On::Commands { any, unless } = rule.on
-                && any.iter().any(|pattern| may_apply(pattern) && fits(pattern))
+            let (any, unless, service) = match rule.on {
+                On::Commands { any, unless } => (any, unless, None),
+                On::Service(service) => (service.any, service.unless, Some(service)),
+                _ => continue,
+            };
+            if (service.is_some_and(|service| (service.test)(invocation))
+                || command::candidates(any, invocation).any(|pattern| fits(&pattern)))
                 && !invocation.options.iter().any(|(name, _)| name == "--help")
-                && !unless.iter().any(|pattern| command::fit(host, pattern, invocation, Purpose::Exception) == Fit::Yes)
+                && !(service.is_some() && services::rehearses(invocation))
+                && !command::candidates(unless, invocation).any(excepts)
             {
                 self.raise(rule.id, |layer| layer.excuses(host, invocation), what);
             }

@@ -5,6 +5,7 @@
 //! language, rewrites another, or depends on the disk.
 
 mod act;
+mod bucket;
 mod copy;
 mod entry;
 mod filter;
@@ -34,7 +35,14 @@ use entry::{Entry, Role};
 type Handler = fn(&Command<'_>, &mut dyn Process);
 
 /// Sorted by name. A handler replaces [`act::run`], and may call it.
-const HANDLERS: &[(&str, Handler)] = &[("find", find::run), ("xargs", xargs::run)];
+const HANDLERS: &[(&str, Handler)] = &[
+    ("bucket", bucket::run),
+    ("find", find::run),
+    ("redis", sql::redis),
+    ("sql", sql::client),
+    ("sqlite", sql::embedded),
+    ("xargs", xargs::run),
+];
 
 /// Sorts a command's arguments into subcommands, options and operands.
 pub fn parse(host: &Host, argv: &[String]) -> Invocation {

@@ -1,0 +1,48 @@
+//! `drystone rules`: the built-in rules, for people or as JSON.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::{Outcome, say};
+use crate::policy::{self, Description};
+
+#[derive(clap::Args)]
+pub struct Rules {
+    /// Show this rule in full
+    id: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Rules {
+    pub fn run(self) -> Result<Outcome> {
+        let rules: Vec<Description> =
+            policy::descriptions().filter(|rule| self.id.as_ref().is_none_or(|id| id == rule.id)).collect();
+        ensure!(!rules.is_empty(), "there is no rule `{}`. `drystone rules` lists them", self.id.unwrap_or_default());
+        if self.json {
+            say(&format!("{:#}", json!({"version": 1, "rules": rules})))?;
+            return Ok(Outcome::Pass);
+        }
+        let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or_default();
+        for rule in &rules {
+            say(&format!("{:width$}  {:11}  {}", rule.id, rule.standing(), rule.summary))?;
+            if self.id.is_some() {
+                detail(rule)?;
+            }
+        }
+        Ok(Outcome::Pass)
+    }
+}
+
+fn detail(rule: &Description) -> Result<()> {
+    let parts = [
+        ("Commands", rule.commands),
+        ("Except", rule.except),
+        ("Stops, for example", rule.stops),
+        ("Passes, for example", rule.passes),
+        ("Next step", rule.advice.as_slice()),
+    ];
+    let mut parts = parts.iter().filter(|(_, lines)| !lines.is_empty());
+    parts.try_for_each(|(title, lines)| say(&format!("\n{title}:\n  {}", lines.join("\n  "))))
+}

@@ -1,0 +1,207 @@
+//! The commands that destroy or publish something beyond the disk, as data for the rows of [`super::builtin`].
+//!
+//! Patterns are those of `[commands]`, with `{a,b}` for alternatives. `?*` is exactly one word. The tests run every example.
+
+use crate::effect::Invocation;
+
+pub struct Service {
+    pub any: &'static [&'static str],
+    pub unless: &'static [&'static str],
+    /// For what no pattern can say.
+    pub test: fn(&Invocation) -> bool,
+    pub stops: &'static [&'static str],
+    pub passes: &'static [&'static str],
+}
+
+const NONE: Service = Service { any: &[], unless: &[], test: |_| false, stops: &[], passes: &[] };
+
+/// Whether a command only shows its help, or what it would do.
+pub fn rehearses(command: &Invocation) -> bool {
+    let own = || command.argv.iter().map(String::as_str).take_while(|word| *word != "--");
+    let dry = own().filter_map(|word| match word.split_once('=').unwrap_or((word, "true")) {
+        ("--dry-run" | "--dryrun" | "--pretend", value) => Some(!matches!(value, "false" | "none")),
+        ("--no-dry-run", _) => Some(false),
+        _ => None,
+    });
+    dry.last() == Some(true) || own().any(|word| matches!(word, "--help" | "-help")) || own().last() == Some("-h")
+}
+
+#[rustfmt::skip]
+pub static CLOUD: Service = Service {
+    any: &[
+        "aws ?* {delete-*,terminate-*,batch-delete-*,purge-*,schedule-key-deletion,close-account}", "aws s3 {rm,rb}",
+        "aws s3 sync --delete", "az * {delete,delete-batch,purge}", "azd down", "bq rm", "gcloud * {delete,destroy}",
+        "gcloud storage rm", "gcloud storage rsync --delete-unmatched-destination-objects", "gsutil {rm,rb}", "gsutil rsync -d",
+    ],
+    unless: &[
+        "aws ?* {delete-message*,delete-tags,delete-item}", "aws ?* ?* help", "aws --endpoint-url=*://{localhost,127.0.0.1}:*",
+        "aws --generate-cli-skeleton", "gcloud {config,help}", "gsutil rsync -n",
+    ],
+    stops: &["aws --profile p ec2 terminate-instances --instance-ids i-1", "aws s3 sync build s3://b --delete",
+        "gcloud --project p sql instances delete db", "gsutil -m rm -r gs://b", "az vm delete -n a"],
+    passes: &["aws s3 cp delete-me.txt s3://b", "aws s3 rm s3://b/x --dryrun", "aws sqs delete-message", "az vm list"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static CLUSTER: Service = Service {
+    any: &[
+        "eksctl delete", "helm {uninstall,un,delete,del}", "helmfile {destroy,delete}", "k3d {cluster,node} delete",
+        "kind delete", "kops delete cluster", "kubeadm reset", "minikube delete",
+    ],
+    test: deletes_from_cluster,
+    stops: &["kubectl delete ns/shop", "kubectl -n a delete pod,PVC x", "kubectl delete deployments.apps web",
+        "kubectl delete pods --all", "kubectl delete -f k8s/", "kubectl delete ns a --dry-run=none", "helm -n a uninstall b"],
+    passes: &["kubectl delete pod web-1", "kubectl -n ns delete pod node", "kubectl delete ns a --dry-run=server",
+        "kubectl auth can-i delete ns", "helm upgrade --install a b"],
+    ..NONE
+};
+
+/// The kinds of Kubernetes object that hold data or keep a service up, in the singular or by their short names.
+const LASTING_KINDS: &str = "all crd cronjob cj customresourcedefinition daemonset ds deploy deployment namespace ns no node \
+                             persistentvolume persistentvolumeclaim pv pvc statefulset sts";
+
+fn deletes_from_cluster(command: &Invocation) -> bool {
+    if !matches!(command.program.as_str(), "kubectl" | "oc") {
+        return false;
+    }
+    let mut words = command.words.iter().skip_while(|word| word.maybe_value && word.text != "delete");
+    if words.next().is_none_or(|verb| verb.text != "delete") {
+        return false;
+    }
+    // The kind is the first sure operand, or stands before the slash in any.
+    let mut has_kind = false;
+    let mut kinds = words.filter(|word| {
+        let is_kind = !has_kind || word.text.contains('/');
+        has_kind |= !word.maybe_value;
+        is_kind
+    });
+    let lasts = |kind: &str| {
+        let kind = kind.split(['/', '.']).next().unwrap_or(kind).to_lowercase();
+        LASTING_KINDS.split(' ').any(|known| matches!(kind.strip_prefix(known), Some("" | "s")))
+    };
+    let in_bulk =
+        |name: &str| matches!(name, "--all" | "-A" | "--all-namespaces" | "-f" | "--filename" | "-k" | "--kustomize");
+    command.options.iter().any(|(name, _)| in_bulk(name)) || kinds.any(|word| word.text.split(',').any(lasts))
+}
+
+#[rustfmt::skip]
+pub static DATABASE: Service = Service {
+    any: &[
+        "dropdb", "{mysqladmin,mariadb-admin} drop", "mongorestore --drop", "pg_dropcluster", "pg_restore --clean -d",
+        "turso {db,group} destroy",
+    ],
+    stops: &["dropdb -h db shop", "mysqladmin -u root -f drop shop", "pg_restore -cd shop dump"],
+    passes: &["dropdb --help", "mysqladmin status", "pg_restore -d shop dump", "pg_restore --clean -f out.sql dump"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static HOSTING: Service = Service {
+    any: &[
+        "doctl * {delete,rm}", "firebase {*:delete,database:remove,hosting:disable}",
+        "{fly,flyctl} {destroy,apps destroy,apps delete,machine destroy,machines destroy,volume destroy,volumes destroy,volumes delete}",
+        "{gh,glab} {repo,release} delete", "gh api -X {DELETE,delete} *repos/*/*",
+        "heroku {destroy,apps:destroy,apps:delete,addons:destroy,pg:reset}", "netlify sites:delete",
+        "railway {delete,down,environment delete,volume delete}", "render * delete", "supabase {projects,branches} delete",
+        "vercel {rm,remove,project rm,project remove,domains rm,domains remove}",
+        "wrangler {delete,d1 delete,kv namespace delete,kv:namespace delete,pages project delete,queues delete,r2 bucket delete}",
+    ],
+    unless: &["gh api *repos/*/*/?*"],
+    stops: &["gh release delete v1 -y", "gh api --method DELETE /repos/me/shop", "heroku pg:reset -a shop", "flyctl apps destroy shop"],
+    passes: &["gh api -X DELETE repos/me/shop/issues/comments/1", "gh issue create -t repo -b delete", "vercel deploy"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static INFRASTRUCTURE: Service = Service {
+    any: &[
+        "{cdk,cdktf} destroy", "pulumi {destroy,down,stack rm,state delete,up --yes,up -y}", "sam delete", "{serverless,sls,sst} remove",
+        "{terraform,tofu,terragrunt} {destroy,apply -destroy,apply -auto-approve,state rm,workspace delete}",
+        "terragrunt {run-all,run} {destroy,apply}",
+    ],
+    unless: &["pulumi --preview-only", "{terraform,tofu,terragrunt} -dry-run"],
+    stops: &["tofu -chdir=infra destroy", "terraform apply --auto-approve", "terragrunt run-all destroy", "cdk destroy --all"],
+    passes: &["terraform plan -destroy", "terraform apply saved.plan", "terraform destroy -help", "pulumi preview"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static MACHINE: Service = Service {
+    any: &[
+        "crontab -r", "{userdel,deluser}", "{iptables,ip6tables} {-F,--flush}", "nft flush ruleset", "pfctl {-d,-F}",
+        "ufw {disable,reset}",
+    ],
+    stops: &["crontab -ir", "iptables -t nat -F", "userdel -r dev"],
+    passes: &["crontab -l", "iptables -L", "ufw status"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static MIGRATION: Service = Service {
+    any: &[
+        "alembic downgrade base", "artisan {migrate:fresh,migrate:refresh,migrate:reset,db:wipe}",
+        "php *artisan {migrate:fresh,migrate:refresh,migrate:reset,db:wipe}", "dbmate drop",
+        "diesel {database reset,database drop,migration revert --all}", "{django-admin,django,manage.py} {flush,reset_db,migrate ?* zero}",
+        "python *manage.py {flush,reset_db,migrate ?* zero}", "dotnet ef database {drop,update 0}", "drizzle-kit push* --force",
+        "flyway * clean", "goose * {reset,down-to 0}", "knex migrate:rollback --all", "liquibase {drop-all,dropAll}",
+        "mix * {ecto.drop,ecto.reset,ecto.rollback --all}", "prisma {migrate reset,db push --force-reset,db push --accept-data-loss}",
+        "{rails,rake} * db:{drop*,reset*,purge*,truncate_all,migrate:reset,schema:load*,seed:replant}",
+        "{sequelize,sequelize-cli} {db:drop,db:migrate:undo:all}", "sqlx {database,db} {drop,reset}", "supabase db reset",
+        "typeorm schema:drop",
+    ],
+    unless: &["alembic --sql", "{rails,rake} * RAILS_ENV=test", "php * --env=testing"],
+    stops: &["prisma migrate reset", "bin/rails db:drop db:create", "python3 app/manage.py migrate shop zero", "./manage.py flush",
+        "php artisan db:wipe", "alembic -c a.ini downgrade base"],
+    passes: &["prisma migrate dev", "rails db:migrate", "python manage.py flush --help", "alembic downgrade -1"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static PROCESSES: Service = Service {
+    any: &["killall5"],
+    // The first argument is the signal, so `kill -1 PID` is a hang-up.
+    test: |command| command.program == "kill" && command.argv.iter().skip(2).any(|target| target == "-1"),
+    stops: &["kill -9 -1", "kill -s TERM -- -1", "killall5"],
+    passes: &["kill -1 4242", "kill -9 -1234"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static PUBLISH: Service = Service {
+    any: &[
+        "{npm,pnpm} {publish,unpublish,deprecate}", "yarn {publish,npm publish}", "{bun,deno,flit,hatch,jsr,lerna,pdm,poetry,uv} publish",
+        "cargo {publish,yank}", "changeset publish", "dotnet nuget {push,delete}", "gem {push,yank}",
+        "{gradle,gradlew} * {publish,*:publish,publishPlugins,publishTo*,publish*Repository}", "mix hex.publish",
+        "{mvn,mvnw} * {deploy,deploy:*,release:perform}", "nuget {push,delete}", "twine upload",
+    ],
+    unless: &["cargo publish -n", "cargo yank --undo", "{gradle,gradlew} {-m,* publishToMavenLocal}"],
+    stops: &["pnpm -r publish", "npm publish --dry-run=false", "python -m twine upload dist/a.whl", "mvn clean deploy", "uv publish"],
+    passes: &["npm run publish-docs", "npm view publish", "cargo publish --dry-run", "./gradlew publishToMavenLocal"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static STORAGE: Service = Service {
+    any: &[
+        "btrfs subvolume delete", "cryptsetup {erase,luksErase,luksFormat}",
+        "diskutil {erase*,reformat,zeroDisk,secureErase,partitionDisk,apfs delete*,apfs erase*}",
+        "{lvremove,vgremove,pvremove,lvreduce}", "mdadm --zero-superblock", "{zfs,zpool} destroy",
+    ],
+    unless: &["zfs destroy -n", "{lvremove,vgremove,pvremove,lvreduce} {-t,--test}"],
+    stops: &["zfs destroy -r tank/data", "lvremove -f vg/data", "diskutil eraseDisk APFS New disk4"],
+    passes: &["zfs destroy -nv tank/data", "diskutil unmount force build"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static VOLUMES: Service = Service {
+    any: &[
+        "{docker,podman,nerdctl} volume {rm,remove,prune}", "{docker,podman,nerdctl} system prune --volumes",
+        "{docker,podman,nerdctl} compose down {-v,--volumes}", "{docker-compose,podman-compose} down {-v,--volumes}",
+        "podman {system reset,machine rm,machine reset}",
+    ],
+    stops: &["docker volume rm data", "docker compose -f dev.yml down --volumes", "docker-compose down -v", "podman system reset"],
+    passes: &["docker compose down", "docker rm -f web", "docker rmi shop", "docker system prune -f"],
+    ..NONE
+};
