@@ -1,7 +1,7 @@
 //! The built-in rules, as one table sorted by id. `docs/rules.md` is generated from it.
 //!
 //! To add a rule about commands, add a row. Its patterns are in the language of `[commands]`, and one is parsed only for
-//! a command of the program that it names. `--help` passes every such rule.
+//! a command of the program that it names. `--help` passes every such rule. The longer lists are in [`super::services`].
 
 use super::Verdict::{self, Allow, Ask, Deny};
 use super::services::{self, Service};
@@ -152,6 +152,8 @@ pub static RULES: &[Builtin] = &[
     rule("secret.overwrite", Ask, "A project secret may exist nowhere else", On::Path),
     rule("secret.read", Deny, "A project secret is not printed, copied or moved", On::Path)
         .advise("Hand it to the program that needs it without showing it, as with `--env-file FILE` or `ssh -i FILE`."),
+    rule("secret.token", Ask, "A login token is not shown", commands(&["gh auth status --show-token"], &[]))
+        .advise("Run it without that option."),
     rule("secret.variable", Ask, "The value of a secret variable is not shown or sent",
         On::Hazard(Hazard::RevealsSecret, "reveal a secret"))
         .advise("To see whether it is set, use: [ -n \"$NAME\" ] && echo set"),

@@ -37,8 +37,12 @@ pub fn fit(host: &Host, pattern: &str, command: &Invocation, purpose: Purpose) -
 pub fn candidates<'a>(patterns: &'a [&str], command: &'a Invocation) -> impl Iterator<Item = String> + 'a {
     let written = command.argv.first().map_or("", |first| path::name(first));
     let names_it = move |pattern: &str| {
-        let programs = pattern.split(' ').next().unwrap_or_default();
-        programs.split(['{', ',', '}']).any(|name| !name.is_empty() && (name == command.program || name == written))
+        let starts = |text: &str| {
+            let rests = [command.program.as_str(), written].map(|name| text.strip_prefix(name));
+            rests.into_iter().flatten().any(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        let group = pattern.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+        group.map_or_else(|| starts(pattern), |(programs, _)| programs.split(',').any(starts))
     };
     let has_subcommand = |pattern: &str| {
         let plain = pattern.split(' ').nth(1).filter(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
