@@ -40,6 +40,8 @@ pub struct Host {
     pub home: String,
     /// The real path of the project's root.
     pub project: String,
+    /// The user's own catalog entries, which `program` reads when it first needs them.
+    pub programs: OnceCell<crate::program::UserEntries>,
     variables: BTreeMap<String, String>,
     kinds: RefCell<BTreeMap<String, Option<Kind>>>,
     ignores_case: OnceCell<bool>,
@@ -58,6 +60,7 @@ impl Host {
             home: String::new(),
             project: String::new(),
             variables,
+            programs: OnceCell::new(),
             kinds: RefCell::default(),
             ignores_case: OnceCell::new(),
             git_answers: git::Answers::default(),

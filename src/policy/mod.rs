@@ -103,6 +103,7 @@ pub struct Policy<'h> {
 impl<'h> Policy<'h> {
     /// Reads every layer. `job` is the file named by `--policy`; without it, `DRYSTONE_POLICY` names one.
     pub fn load(host: &'h Host, job: Option<&str>) -> anyhow::Result<Policy<'h>> {
+        crate::program::check_user_entries(host)?;
         let places = Places::new(host);
         Ok(Policy { host, layers: layer::load_all(&places, job)?, places })
     }

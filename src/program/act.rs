@@ -62,6 +62,9 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
         }
     }
     if !command.has(Mark::Dry) {
+        if command.has(Mark::Extracts) && !command.has(Mark::Stdout) {
+            process.access(Access::Append, command.values(Role::Into).last().unwrap_or("."), None);
+        }
         copy::run(command, process);
         network::run(command, process, &mut flows);
     }

@@ -123,6 +123,12 @@ pub enum Role {
     /// This and all after it are joined into shell text.
     ShellWords,
     Shell,
+    /// `NAME=value`, where some names make the value shell text: `ssh -o ProxyCommand=...`.
+    Setting,
+    /// Keys typed into a terminal. Followed by `Enter`, they may be a command.
+    Keys,
+    /// The program that gets the command as its arguments, as with `--entrypoint`.
+    Program,
     /// One string that is split into the start of the command, as by `env -S`.
     Split,
     /// Code in the entry's language.
@@ -144,6 +150,8 @@ pub enum Role {
     Upload,
     /// Sent too, but an authentication header only uses its secret.
     Header,
+    /// A [`Role::Header`] if it starts with `Name:`, and otherwise [`Role::Data`].
+    Field,
     /// A password or token, which is used and not shown.
     Key,
 
@@ -183,11 +191,15 @@ pub enum Mark {
     Dry,
     /// It shows nothing of what it reads.
     Quiet,
+    /// It prints a password or key.
+    Reveals,
     /// It prints the names of the files that it finds something in.
     NamesOnly,
     Appends,
     /// An archive is written, not read.
     Create,
+    /// An archive is unpacked into its [`Role::Into`], or else where it runs, unless [`Mark::Stdout`] is on too.
+    Extracts,
     /// What it converts stays, and the result is printed.
     Stdout,
     /// What it converts stays.

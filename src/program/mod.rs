@@ -7,24 +7,30 @@
 mod act;
 mod bucket;
 mod copy;
+mod each;
+mod editor;
 mod entry;
 mod filter;
 mod find;
 mod nested;
 mod network;
 mod output;
+mod package;
 mod scan;
 mod search;
 mod sed;
+mod special;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod user;
 mod xargs;
 
 pub use output::which;
 pub use scan::Command;
 pub use search::tool_search;
 pub use sql::query;
+pub use user::{UserEntries, check_user_entries};
 
 use crate::effect::{Access, Invocation};
 use crate::host::{Host, Kind};
@@ -37,10 +43,18 @@ type Handler = fn(&Command<'_>, &mut dyn Process);
 /// Sorted by name. A handler replaces [`act::run`], and may call it.
 const HANDLERS: &[(&str, Handler)] = &[
     ("bucket", bucket::run),
+    ("editor", editor::run),
+    ("fd", each::fd),
     ("find", find::run),
+    ("package-script", package::script),
+    ("parallel", each::parallel),
+    ("parted", special::parted),
+    ("python-runner", package::python),
     ("redis", sql::redis),
+    ("socat", network::socat),
     ("sql", sql::client),
     ("sqlite", sql::embedded),
+    ("ssh-keygen", special::ssh_keygen),
     ("xargs", xargs::run),
 ];
 
@@ -50,18 +64,17 @@ pub fn parse(host: &Host, argv: &[String]) -> Invocation {
 }
 
 /// Whether the catalog has the program at a path.
-pub fn is_known(_host: &Host, path: &str) -> bool {
-    Entry::for_program(path).is_some_and(|entry| entry.name != "busybox")
+pub fn is_known(host: &Host, path: &str) -> bool {
+    scan::entry_for(host, path).is_some_and(|entry| entry.name != "busybox")
 }
 
 impl Command<'_> {
     /// Does on `process` what the command would do.
     pub fn run(&self, process: &mut dyn Process) {
         // Any program may quote its arguments in an error.
-        let shown = self
-            .arguments
-            .iter()
-            .filter(|argument| !matches!(argument.role, Role::Key | Role::Header | Role::Env | Role::Url));
+        let shown = self.arguments.iter().filter(|argument| {
+            !matches!(argument.role, Role::Key | Role::Field | Role::Header | Role::Env | Role::Url)
+        });
         shown.filter_map(|argument| argument.value).for_each(|value| process.expose_files(value));
         let handler = self.entry.inherited(|entry| entry.handler);
         match HANDLERS.iter().find(|(name, _)| *name == handler) {

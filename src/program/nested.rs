@@ -8,12 +8,22 @@ use crate::inline::{self, Language};
 use crate::process::{Elsewhere, Process};
 use crate::text::{self, UNKNOWN};
 
+/// The languages that are not [`inline`]'s.
+pub const LANGUAGES: [&str; 4] = ["PowerShell", "sed", "shell", "sql"];
+/// The names of the [`Role::Setting`]s whose value is shell text.
+const RUNNING_SETTINGS: [&str; 4] = ["exec", "knownhostscommand", "localcommand", "proxycommand"];
+
 /// Returns the output, if running something is the command's whole job.
 pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) -> Option<String> {
     if command.has(Mark::Dry) {
         return None;
     }
-    let wrapped = command.wrapped();
+    let wrapped: Vec<String> = command
+        .values(Role::Program)
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .chain(command.wrapped())
+        .collect();
     let runs_text = command.values(Role::Shell).chain(command.values(Role::Split)).next().is_some();
     let runs_input = command.has(Mark::StdinShell) && wrapped.is_empty() && !runs_text && act::has_input(process);
     if command.has(Mark::Socket) && (runs_text || !wrapped.is_empty()) {
@@ -21,8 +31,18 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     }
     // Options such as `ssh -o ProxyCommand` run here, before the journey.
     let mut output = String::new();
-    for text in command.values(Role::Shell) {
+    let settings = command.values(Role::Setting).filter_map(|setting| setting.split_once(['=', ' ']));
+    let running = settings.filter(|(name, _)| RUNNING_SETTINGS.contains(&name.to_lowercase().as_str()));
+    for text in command.values(Role::Shell).chain(running.map(|(_, text)| text)) {
         output += &process.shell(text, &["sh".to_owned()]);
+    }
+    let keys: Vec<&str> =
+        command.values(Role::Keys).map(|key| if matches!(key, "Enter" | "C-m") { "\n" } else { key }).collect();
+    // The terminal may hold any program, so what cannot be shell text is taken as prose.
+    for line in
+        keys.join(" ").split_inclusive('\n').filter(|line| shell_words::split(line).is_ok() && keys.contains(&"\n"))
+    {
+        process.shell(line, &["sh".to_owned()]);
     }
     if command.has(Mark::Remote) && (runs_input || !wrapped.is_empty()) {
         travel(command, process);

@@ -3,7 +3,7 @@
 use super::Command;
 use super::act::Flows;
 use super::entry::{Mark, Role};
-use crate::effect::Access;
+use crate::effect::{Access, Hazard};
 use crate::path;
 use crate::process::Process;
 
@@ -11,7 +11,10 @@ use crate::process::Process;
 const LOGIN_HEADERS: [&str; 6] = ["auth", "cookie", "key", "secret", "signature", "token"];
 
 pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) {
-    for header in command.values(Role::Header) {
+    let is_header =
+        |field: &&str| field.split(['=', '@']).next().is_some_and(|name| name.trim_end_matches(':').contains(':'));
+    let (headers, data): (Vec<&str>, Vec<&str>) = command.values(Role::Field).partition(is_header);
+    for header in command.values(Role::Header).chain(headers) {
         let name = header.split(':').next().unwrap_or_default().to_lowercase();
         if LOGIN_HEADERS.iter().any(|word| name.contains(word)) {
             process.use_key(header)
@@ -19,7 +22,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
             send(process, header)
         }
     }
-    command.values(Role::Data).for_each(|data| send(process, data));
+    command.values(Role::Data).chain(data).for_each(|data| send(process, data));
     command.values(Role::Upload).for_each(|file| send_file(process, file));
     if command.has(Mark::Sends) {
         send_file(process, "-");
@@ -53,4 +56,34 @@ fn send(process: &mut dyn Process, data: &str) {
 fn send_file(process: &mut dyn Process, file: &str) {
     let content = if file == "-" { process.stdin() } else { process.access(Access::Read, file, None) };
     process.expose(&content);
+}
+
+/// `socat`, whose two operands are each `KIND:TARGET,OPTIONS`.
+pub fn socat(command: &Command<'_>, process: &mut dyn Process) {
+    let (mut has_socket, mut runs, mut carried) = (false, None, String::new());
+    for (index, address) in command.operands().enumerate() {
+        let plain = address.split(',').next().unwrap_or(address);
+        let (kind, target) = plain.split_once(':').unwrap_or((if plain.contains('/') { "file" } else { plain }, plain));
+        let kind = kind.to_lowercase();
+        match kind.as_str() {
+            "exec" | "system" | "shell" => runs = Some(target),
+            "-" | "stdio" | "stdin" => send_file(process, "-"),
+            "file" | "open" | "gopen" if index == 0 => send_file(process, target),
+            "file" | "open" | "gopen" | "create" | "creat" => process.write(target, &carried, false),
+            _ if ["tcp", "udp", "ssl", "openssl"].iter().any(|start| kind.starts_with(start)) => {
+                has_socket = true;
+                if !kind.contains("-l") && !kind.contains("-recv") {
+                    carried += &process.connect(target);
+                }
+            }
+            _ => {}
+        }
+    }
+    if let Some(text) = runs {
+        if has_socket {
+            process.hazard(Hazard::SocketShell, &command.program);
+        }
+        carried += &process.shell(text, &["sh".to_owned()]);
+    }
+    process.print(&carried);
 }

@@ -50,6 +50,7 @@ pub enum Output {
 
 pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> String {
     let output: Option<Output> = command.entry.inherited(|entry| entry.prints).parse().ok();
+    let output = if command.has(Mark::Reveals) { Some(Output::Secret) } else { output };
     let input = |process: &mut dyn Process| flows.input.clone().unwrap_or_else(|| process.stdin());
     let each = |process: &mut dyn Process, line: fn(&mut dyn Process, &str) -> String| -> String {
         let operands = command.operands().map(|operand| process.single(operand)).collect::<Vec<_>>();
@@ -67,7 +68,9 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
     match output {
         Output::Nothing => String::new(),
         Output::Name => format!("{NAME}\n"),
-        Output::Secret => process.secret(&format!("the output of {}", command.entry.name)) + "\n",
+        Output::Secret if !command.has(Mark::Quiet) => {
+            process.secret(&format!("the output of {}", command.entry.name)) + "\n"
+        }
         Output::Environment if command.operands().any(|operand| !operand.contains('=')) => {
             each(process, |process, name| process.var(name).unwrap_or_else(|| UNKNOWN.to_owned()))
         }

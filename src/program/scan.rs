@@ -1,6 +1,7 @@
 //! The one option scanner: from arguments to subcommands, options and operands, each with its role.
 
 use super::entry::{Entry, Mark, OptionSpec, Role, role};
+use super::user::{self, UserEntries};
 use crate::effect::{Invocation, Word};
 use crate::host::Host;
 use crate::path;
@@ -20,6 +21,7 @@ pub struct Command<'a> {
     /// How many operands come before `--`, if that is given.
     pub before_dashes: Option<usize>,
     marks: Vec<Mark>,
+    user_entries: UserEntries,
 }
 
 #[derive(Clone, Debug)]
@@ -32,14 +34,31 @@ pub struct Argument<'a> {
     maybe_value: bool,
 }
 
+/// The entry for a command's name. A user's own comes before the built-in one.
+pub fn entry_for(host: &Host, command: &str) -> Option<&'static Entry> {
+    let own = |name: &str| user::entries(host).as_ref().ok()?.get(name).copied();
+    own(path::name(command)).or_else(|| Entry::for_program(command).map(|entry| own(entry.name).unwrap_or(entry)))
+}
+
 impl<'a> Command<'a> {
     /// `name` is what `argv[0]` really runs.
-    pub fn new(_host: &Host, name: &str, argv: &'a [String]) -> Command<'a> {
-        let entry = Entry::for_program(name);
-        let program = entry.map_or(path::name(name), |entry| entry.name).to_owned();
+    pub fn new(host: &Host, name: &str, argv: &'a [String]) -> Command<'a> {
+        let entry = entry_for(host, name);
+        let program =
+            entry.map_or(path::name(name), |entry| entry.name.split(' ').next().unwrap_or_default()).to_owned();
+        let user_entries = user::entries(host).clone();
         let (scope, arguments, marks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut command =
-            Command { program, argv, entry: &Entry::NONE, scope, arguments, wraps: None, before_dashes: None, marks };
+        let mut command = Command {
+            program,
+            argv,
+            entry: &Entry::NONE,
+            scope,
+            arguments,
+            wraps: None,
+            before_dashes: None,
+            marks,
+            user_entries,
+        };
         entry.into_iter().for_each(|entry| command.enter(entry));
         command.scan();
         command.bind_operands();
@@ -62,7 +81,7 @@ impl<'a> Command<'a> {
         while let Some(argument) = self.argv.get(next).map(String::as_str).filter(|_| self.wraps.is_none()) {
             next += 1;
             let maybe_value = std::mem::take(&mut after_unknown);
-            if has_options && argument == "--" {
+            if has_options && argument == "--" && self.spec("--").is_none() {
                 (has_options, self.before_dashes) = (false, Some(operands));
             } else if let Some(is_known) = has_options.then(|| self.option(argument, &mut next)).flatten() {
                 after_unknown = !is_known;
@@ -86,7 +105,8 @@ impl<'a> Command<'a> {
     fn subcommand(&self, word: &str) -> Option<&'static Entry> {
         let parents =
             self.entry.family().filter(|entry| !entry.name.is_empty() && word.len() < 40 && !word.contains(' '));
-        parents.into_iter().find_map(|entry| Entry::find(&[entry.name, " ", word].concat()))
+        let own = |name: &str| self.user_entries.as_ref().ok()?.get(name).copied();
+        parents.map(|entry| [entry.name, " ", word].concat()).find_map(|name| own(&name).or_else(|| Entry::find(&name)))
     }
 
     /// Reads `argument` as options, if it is any. Returns false if the last is unknown and so may take a value.

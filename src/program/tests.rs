@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{Entry, Mark, OptionSpec, Role};
-use super::output::Output;
+use super::entry::Entry;
 use crate::testing::World;
 
 /// Each entry's name, with its examples as a command and the effects that it must have.
@@ -50,26 +49,51 @@ fn every_example_has_the_effects_that_it_states() {
 #[test]
 fn every_entry_is_written_in_the_notation() {
     for entry in Entry::all() {
-        let specs: Vec<OptionSpec> = entry.options.split_whitespace().map(OptionSpec::new).collect();
-        let forms = entry.operands.split(';').flat_map(|form| form.rsplit(':').next().unwrap().split_whitespace());
-        let values = specs.iter().filter_map(|spec| spec.values).flat_map(|values| values.split(','));
-        for role in forms.chain(values).map(|word| word.split(['*', '=']).next().unwrap()) {
-            assert!(role.is_empty() || role.parse::<Role>().is_ok(), "{}: role {role}", entry.name);
-        }
-        for mark in specs.iter().flat_map(|spec| spec.marks.split(':')).chain(entry.marks.split(' ')) {
-            assert!(mark.is_empty() || mark.parse::<Mark>().is_ok(), "{}: mark {mark}", entry.name);
-        }
-        assert!(entry.prints.is_empty() || entry.prints.parse::<Output>().is_ok(), "{}: prints", entry.name);
-        assert!(entry.like.is_empty() || Entry::find(entry.like).is_some(), "{}: like", entry.name);
-        assert!(
-            entry.handler.is_empty() || super::HANDLERS.iter().any(|(name, _)| *name == entry.handler),
-            "{}",
-            entry.name
-        );
-        assert!(
-            entry.name.rsplit_once(' ').is_none_or(|(parent, _)| Entry::find(parent).is_some()),
-            "{}: parent",
-            entry.name
-        );
+        assert_eq!(super::user::validate(entry, |name| Entry::find(name).is_some()), Ok(()), "{}", entry.name);
     }
+}
+
+const USER_FILE: &str = "../.config/drystone/programs.toml";
+
+#[test]
+fn a_user_adds_and_replaces_entries() {
+    let world = example_world();
+    world.write(
+        USER_FILE,
+        "\u{feff}[zap]\r\nalso = ['zz']\r\nlike = 'rm'\r\n[tac]\noperands = 'write*'\n['npm zap']\noperands = 'chmod'",
+    );
+    assert_eq!(Vec::from_iter(world.effects("zz -r d; tac a; npm zap b")), ["chmod b", "delete d/", "write a"]);
+}
+
+#[test]
+fn a_bad_user_file_is_named_with_its_line_and_cause() {
+    let world = example_world();
+    for (text, cause) in [
+        ("\n[zap]\noperands = 'reed'", ":2: [zap] names the role `reed`"),
+        ("[zap]\nlik = 'rm'", ":2: unknown field `lik`"),
+    ] {
+        world.write(USER_FILE, text);
+        let error = crate::policy::Policy::load(&world.host(), None).err().unwrap().to_string();
+        assert!(error.contains(&format!("programs.toml{cause}")), "{error}");
+    }
+}
+
+#[test]
+fn package_scripts_run_with_their_stages_and_arguments() {
+    let world = example_world();
+    world.write(
+        "package.json",
+        r#"{"scripts": {"prego": "touch new", "go": "rm", "test": "npm run go b", "loop": "npm run loop"}}"#,
+    );
+    for (command, effect) in [
+        ("npm run go -- a", "delete a"),
+        ("cd d && yarn go", "write new"),
+        ("pnpm test", "delete b"),
+        ("bun run go a", "delete a"),
+        (r#"echo '{"scripts": {"x": "rm x"}}' > d/package.json; npm --prefix d run x"#, "delete d/x"),
+    ] {
+        assert!(world.effects(command).contains(effect), "{command}: {:?}", world.effects(command));
+    }
+    assert!(world.effects("npm install go").is_empty());
+    assert_eq!(Vec::from_iter(world.effects("npm run loop")), ["read package.json"]);
 }

@@ -5,10 +5,17 @@ use crate::effect::Access;
 use crate::process::Process;
 use crate::{escape, text};
 
+/// The text that holds the items: that of `file`, or else the standard input.
+pub fn input(process: &mut dyn Process, file: Option<&str>) -> String {
+    let input = match file.filter(|file| *file != "-") {
+        Some(file) => process.access(Access::Read, file, None),
+        None => process.stdin(),
+    };
+    text::unmarked(&process.load(&input))
+}
+
 pub fn run(command: &Command<'_>, process: &mut dyn Process) {
-    let input = command.value("-a").map_or_else(|| None, |file| Some(process.access(Access::Read, file, None)));
-    let input = input.unwrap_or_else(|| process.stdin());
-    let input = text::unmarked(&process.load(&input));
+    let input = input(process, command.value("-a"));
     let placeholder = command
         .value("-I")
         .or(command.value("-i"))

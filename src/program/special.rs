@@ -1,0 +1,24 @@
+//! Programs in which one argument decides what another one means.
+
+use super::{Command, act};
+use crate::effect::Access;
+use crate::process::Process;
+
+/// The words of `parted` that change a disk. With no word at all, it takes them from its input.
+const PARTED_CHANGES: [&str; 9] =
+    ["mklabel", "mkpart", "mktable", "name", "rescue", "resizepart", "rm", "set", "toggle"];
+
+pub fn parted(command: &Command<'_>, process: &mut dyn Process) {
+    if command.operands().count() == 1 || command.operands().any(|word| PARTED_CHANGES.contains(&word)) {
+        act::run(command, process);
+    }
+}
+
+/// `ssh-keygen -f` names a key to make, unless another option asks about one that is there.
+pub fn ssh_keygen(command: &Command<'_>, process: &mut dyn Process) {
+    if let Some(file) = command.value("-f") {
+        let only_uses = ["-l", "-F", "-s"].iter().any(|option| command.given(option));
+        process.access(if only_uses { Access::Use } else { Access::Write }, file, None);
+    }
+    act::run(command, process);
+}

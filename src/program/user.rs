@@ -1,0 +1,104 @@
+//! The entries that a user adds in `programs.toml`, in the config folder.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+
+use serde::Deserialize;
+
+use super::entry::{Entry, Mark, OptionSpec, Role};
+use super::output::Output;
+use crate::host::Host;
+use crate::inline::Language;
+use crate::{limits, path, text};
+
+/// A user's entries under each of their spellings, or why the file cannot be used.
+pub type UserEntries = Result<BTreeMap<String, &'static Entry>, String>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    also: Vec<String>,
+    like: String,
+    options: String,
+    operands: String,
+    marks: String,
+    prints: String,
+    language: String,
+    handler: String,
+    /// Allowed, so that an entry can move between this file and the catalog unchanged.
+    #[serde(rename = "examples")]
+    _examples: Vec<String>,
+}
+
+/// Fails if the user's file cannot be used.
+pub fn check_user_entries(host: &Host) -> anyhow::Result<()> {
+    entries(host).as_ref().map(drop).map_err(|cause| anyhow::anyhow!("{cause}"))
+}
+
+pub fn entries(host: &Host) -> &UserEntries {
+    host.programs.get_or_init(|| {
+        let file = path::join(&host.config_folder(), "programs.toml");
+        let source = match std::fs::metadata(&file) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(BTreeMap::new());
+            }
+            Ok(found) if !found.is_file() || found.len() > limits::FILE_BYTES => {
+                Err("it is not a file of at most 1 MiB".to_owned())
+            }
+            _ => std::fs::read_to_string(&file).map_err(|error| error.to_string()),
+        };
+        let parsed = source.map_err(|cause| format!(" {cause}")).and_then(|source| parse(&source));
+        parsed.map_err(|cause| text::show(&format!("{file}:{cause}"), 600))
+    })
+}
+
+fn parse(source: &str) -> UserEntries {
+    let at = |offset: usize, cause: &str| {
+        format!("{}: {cause}", source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
+    };
+    let tables: BTreeMap<toml::Spanned<String>, Written> =
+        toml::from_str(source).map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+    // Entries live as long as the built-in ones: to the end of the process, which judges one call.
+    let keep = |text: &str| -> &'static str { text.split_whitespace().collect::<Vec<_>>().join(" ").leak() };
+    let mut entries = BTreeMap::new();
+    for (name, written) in &tables {
+        let entry: &'static Entry = Box::leak(Box::new(Entry {
+            name: keep(name.get_ref()),
+            like: keep(&written.like),
+            options: keep(&written.options),
+            operands: keep(&written.operands),
+            marks: keep(&written.marks),
+            prints: keep(&written.prints),
+            language: keep(&written.language),
+            handler: keep(&written.handler),
+        }));
+        let is_known = |parent: &str| tables.contains_key(parent) || Entry::find(parent).is_some();
+        validate(entry, is_known).map_err(|cause| at(name.span().start, &format!("[{}] {cause}", entry.name)))?;
+        entries.extend(
+            written.also.iter().map(|alias| keep(alias)).chain([entry.name]).map(|name| (name.to_owned(), entry)),
+        );
+    }
+    Ok(entries)
+}
+
+/// Holds an entry to the notation. `is_known` says whether there is an entry of some name.
+pub fn validate(entry: &Entry, is_known: impl Fn(&str) -> bool) -> Result<(), String> {
+    let check = |kind: &str, word: &str, is_valid: bool| {
+        if word.is_empty() || is_valid { Ok(()) } else { Err(format!("names the {kind} `{word}`, and there is none")) }
+    };
+    let specs: Vec<OptionSpec> = entry.options.split_whitespace().map(OptionSpec::new).collect();
+    let forms = entry.operands.split(';').flat_map(|form| form.rsplit(':').next().unwrap_or(form).split_whitespace());
+    let values = specs.iter().filter_map(|spec| spec.values).flat_map(|values| values.split(','));
+    for role in forms.chain(values).filter_map(|word| word.split(['*', '=']).next()) {
+        check("role", role, role.parse::<Role>().is_ok())?;
+    }
+    for mark in specs.iter().flat_map(|spec| spec.marks.split(':')).chain(entry.marks.split(' ')) {
+        check("mark", mark, mark.parse::<Mark>().is_ok())?;
+    }
+    let is_language = Language::named(entry.language).is_some() || super::nested::LANGUAGES.contains(&entry.language);
+    check("language", entry.language, is_language)?;
+    check("output", entry.prints, entry.prints.parse::<Output>().is_ok())?;
+    check("built-in entry", entry.like, Entry::find(entry.like).is_some())?;
+    check("handler", entry.handler, super::HANDLERS.iter().any(|(name, _)| *name == entry.handler))?;
+    entry.name.rsplit_once(' ').map_or(Ok(()), |(parent, _)| check("parent entry", parent, is_known(parent)))
+}
