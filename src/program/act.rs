@@ -177,3 +177,13 @@ pub fn mention(process: &mut dyn Process, access: Access, value: &str) {
         }
     }
 }
+
+/// Mentions the arguments of a script. One that follows an option such as `--env-file` is only used.
+pub fn mention_all<'a>(process: &mut dyn Process, arguments: impl Iterator<Item = &'a str>) {
+    let mut option = "";
+    for argument in arguments {
+        let is_used = option.starts_with('-') && option.contains("env") || argument.starts_with("--env");
+        mention(process, if is_used { Access::Use } else { Access::Mention }, argument);
+        option = argument;
+    }
+}

@@ -70,6 +70,7 @@ pub fn parallel(command: &Command<'_>, process: &mut dyn Process) {
 
 pub fn fd(command: &Command<'_>, process: &mut dyn Process) {
     command.values(Role::Chdir).for_each(|folder| process.chdir(folder));
+    // A pattern is about the last name of a path, so `^` is the slash before that, except where it negates a class.
     let named = |pattern: &str| {
         Test::PathHas(Search::new(format!(
             "(?i)(?:{})[^/]*$",

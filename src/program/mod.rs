@@ -36,7 +36,7 @@ use crate::effect::{Access, Invocation};
 use crate::host::{Host, Kind};
 use crate::process::Process;
 use crate::tree::Tree;
-use entry::{Entry, Role};
+use entry::Role;
 
 type Handler = fn(&Command<'_>, &mut dyn Process);
 

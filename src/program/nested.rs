@@ -36,14 +36,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     for text in command.values(Role::Shell).chain(running.map(|(_, text)| text)) {
         output += &process.shell(text, &["sh".to_owned()]);
     }
-    let keys: Vec<&str> =
-        command.values(Role::Keys).map(|key| if matches!(key, "Enter" | "C-m") { "\n" } else { key }).collect();
-    // The terminal may hold any program, so what cannot be shell text is taken as prose.
-    for line in
-        keys.join(" ").split_inclusive('\n').filter(|line| shell_words::split(line).is_ok() && keys.contains(&"\n"))
-    {
-        process.shell(line, &["sh".to_owned()]);
-    }
+    type_keys(command, process);
     if command.has(Mark::Remote) && (runs_input || !wrapped.is_empty()) {
         travel(command, process);
     }
@@ -66,6 +59,17 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
             .filter(|_| command.entry.inherited(|entry| entry.prints).is_empty()),
         "shell" => Some(shell(command, process)),
         language => interpret(command, process, flows, language),
+    }
+}
+
+/// The terminal may hold any program, so a line counts as a command only if it starts like one.
+fn type_keys(command: &Command<'_>, process: &mut dyn Process) {
+    let keys = command.values(Role::Keys).map(|key| if matches!(key, "Enter" | "C-m") { "\n" } else { key });
+    for line in keys.collect::<Vec<_>>().join(" ").split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+        let first = shell_words::split(line).ok().and_then(|words| words.into_iter().next());
+        if first.is_some_and(|first| first == "cd" || super::is_known(process.host(), &first)) {
+            process.shell(line, &["sh".to_owned()]);
+        }
     }
 }
 
@@ -166,12 +170,7 @@ fn interpret(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows
         process.script(file, &mut |process, code| run(process, file, code));
     }
     // Code can do more with an argument than the analysis follows.
-    let mut option = "";
-    for argument in command.values(Role::Argument) {
-        let is_used = option.starts_with('-') && option.contains("env") || argument.starts_with("--env");
-        act::mention(process, if is_used { Access::Use } else { Access::Mention }, argument);
-        option = argument;
-    }
+    act::mention_all(process, command.values(Role::Argument));
     if flows.input.is_none() {
         flows.take_in(&input);
     }

@@ -2,7 +2,6 @@
 
 use super::entry::Role;
 use super::{Command, act};
-use crate::effect::Access;
 use crate::host::Kind;
 use crate::inline::{self, Language};
 use crate::path;
@@ -18,8 +17,7 @@ pub fn script(command: &Command<'_>, process: &mut dyn Process) {
     let mut words = command.wrapped();
     if words.is_empty() {
         let implied = command.entry.name.split(' ').nth(1).filter(|subcommand| *subcommand != "run");
-        let operands = command.values(Role::Text).filter(|value| command.operands().any(|operand| operand == *value));
-        words = implied.into_iter().chain(operands.take(256)).map(str::to_owned).collect();
+        words = implied.into_iter().chain(command.operands()).map(str::to_owned).collect();
     }
     let Some((name, arguments)) = words.split_first() else { return act::run(command, process) };
     command.values(Role::Chdir).for_each(|folder| process.chdir(folder));
@@ -33,7 +31,7 @@ pub fn script(command: &Command<'_>, process: &mut dyn Process) {
         let output = process.exec(&words);
         return process.print(&output);
     }
-    arguments.iter().for_each(|argument| act::mention(process, Access::Mention, argument));
+    act::mention_all(process, arguments.iter().map(String::as_str));
     process.print(&format!("{UNKNOWN}\n"));
 }
 
@@ -45,7 +43,7 @@ fn run_named(process: &mut dyn Process, name: &str, arguments: &[String]) -> boo
         return false;
     };
     // An argument is the caller's own doing, while a stored script counts only where it is certain.
-    arguments.iter().for_each(|argument| act::mention(process, Access::Mention, argument));
+    act::mention_all(process, arguments.iter().map(String::as_str));
     let arguments = arguments.strip_prefix(&["--".to_owned()]).unwrap_or(arguments);
     let mut is_found = false;
     process.script(&manifest, &mut |process, text| {
