@@ -38,6 +38,8 @@ pub enum Test {
     /// A `.gitignore` or `.ignore` file names it.
     Ignored,
     Tracked,
+    /// It is in the index, and git prints its name when given these arguments. A folder need only be in the index.
+    Git(Rc<[String]>),
     Not(Box<Test>),
     All(Vec<Test>),
     Any(Vec<Test>),
@@ -291,6 +293,14 @@ impl<'a> Walk<'a> {
             Test::Empty => Some(self.host.size(entry.real)? == 0),
             Test::Depth(least) => Some(entry.relative.split_terminator('/').count() >= *least),
             Test::Ignored => Some(!is_top && self.is_ignored(entry)),
+            Test::Git(args) => {
+                let repository = self.host.repository(self.root)?;
+                if entry.kind == Kind::Folder {
+                    Some(repository.may_track(entry.real))
+                } else {
+                    repository.lists(args, entry.real)
+                }
+            }
             Test::Tracked => Some(self.host.repository(self.root)?.tracks(entry.real)),
             _ => None,
         })

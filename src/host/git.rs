@@ -11,6 +11,9 @@ use crate::{path, text};
 /// What git has said already, by folder and arguments.
 pub(super) type Answers = RefCell<BTreeMap<Vec<String>, Option<Rc<str>>>>;
 
+/// A larger index is left to git.
+const INDEX_BYTES: u64 = 4 << 20;
+
 /// A work tree.
 pub struct Repository<'h> {
     host: &'h Host,
@@ -35,9 +38,83 @@ impl Host {
         let root = path::ancestors(real).find(|folder| self.kind(&path::join(folder, ".git")).is_some())?;
         Some(Repository { host: self, root: root.to_owned() })
     }
+
+    /// A setting, by its lower-case key, from the repository's or the user's config file. Includes are not followed.
+    pub fn git_setting(&self, folder: &str, key: &str) -> Option<String> {
+        let own = self.repository(folder).map(|repository| path::join(&repository.common_folder(), "config"));
+        let config_home = self.var("XDG_CONFIG_HOME").map_or_else(|| path::join(&self.home, ".config"), str::to_owned);
+        let users = [path::join(&self.home, ".gitconfig"), path::join(&config_home, "git/config")];
+        own.into_iter().chain(users).find_map(|file| setting(&self.read(&self.real(&file))?, key))
+    }
+}
+
+/// The last value of a key in the text of a config file.
+fn setting(config: &str, key: &str) -> Option<String> {
+    let (config, mut section, mut found) = (config.replace("\\\n", ""), String::new(), None);
+    for mut line in config.lines().map(str::trim) {
+        if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+            (section, line) = (header.replacen(' ', ".", 1).replace('"', ""), rest);
+        }
+        let Some((name, value)) = line.split_once('=') else { continue };
+        if format!("{section}.{}", name.trim()).eq_ignore_ascii_case(key) {
+            found = Some(value);
+        }
+    }
+    let (mut chars, mut value, mut quoted) = (found?.chars(), String::new(), false);
+    while let Some(c) = chars.next() {
+        match c {
+            '"' => quoted = !quoted,
+            '#' | ';' if !quoted => break,
+            '\\' => value.extend(chars.next().map(|c| {
+                if c == 'n' {
+                    '\n'
+                } else if c == 't' {
+                    '\t'
+                } else {
+                    c
+                }
+            })),
+            c => value.push(c),
+        }
+    }
+    Some(value.trim().to_owned())
 }
 
 impl Repository<'_> {
+    /// False only if the index surely has nothing at or below a real path. This does not start git.
+    pub fn may_track(&self, real: &str) -> bool {
+        let Some(relative) = path::within(real, &self.root) else { return false };
+        let mut answers = self.host.git_answers.borrow_mut();
+        let index = answers.entry(vec![self.root.clone()]).or_insert_with(|| {
+            let dot_git = path::join(&self.root, ".git");
+            let pointer = self.host.read(&dot_git);
+            let own = pointer.map_or(dot_git, |to| path::absolute(&self.root, to.trim_start_matches("gitdir:").trim()));
+            let file = self.host.real(&path::join(&own, "index"));
+            let is_small = self.host.kind(&file) == Some(Kind::File) && self.host.size(&file)? < INDEX_BYTES;
+            let index = String::from_utf8_lossy(&is_small.then(|| std::fs::read(&file).ok())??).into_owned();
+            // Versions 2 and 3 spell every path out, unless the index is split or sparse.
+            let is_plain = (index.starts_with("DIRC\0\0\0\x02") || index.starts_with("DIRC\0\0\0\x03"))
+                && !index.contains("link\0\0")
+                && !index.contains("sdir\0\0");
+            is_plain.then(|| index.into())
+        });
+        index.as_ref().is_none_or(|index| {
+            index.match_indices(relative).any(|(at, _)| index[at + relative.len()..].starts_with(['\0', '/']))
+        })
+    }
+
+    /// Whether a file is in the index and among the NUL-separated names that git prints for `args`.
+    pub fn lists(&self, args: &[String], real: &str) -> Option<bool> {
+        if !self.may_track(real) {
+            return Some(false);
+        }
+        let relative = path::within(real, &self.root)?;
+        match self.ask(&self.root, &Vec::from_iter(args.iter().map(String::as_str))) {
+            Some(names) => Some(names.split('\0').any(|name| name.trim_start_matches('\n') == relative)),
+            None => (!self.tracks(real)).then_some(false),
+        }
+    }
+
     /// The folder with the history, which a linked worktree shares with the main one.
     pub fn common_folder(&self) -> String {
         let dot_git = path::join(&self.root, ".git");
@@ -79,7 +156,10 @@ impl Repository<'_> {
     /// Whether git tracks the file at a real path. It is taken to, if git cannot say.
     pub fn tracks(&self, real: &str) -> bool {
         let Some(relative) = path::within(real, &self.root) else { return false };
-        self.ask(&self.root, &["--literal-pathspecs", "ls-files", "--", relative]).is_none_or(|names| !names.is_empty())
+        self.may_track(real)
+            && self
+                .ask(&self.root, &["--literal-pathspecs", "ls-files", "--", relative])
+                .is_none_or(|names| !names.is_empty())
     }
 
     /// Whether the file at a real path is exactly as last committed.
@@ -90,7 +170,8 @@ impl Repository<'_> {
     /// The output of a git command that only reads, run in `folder`. `None` if it fails.
     pub fn ask(&self, folder: &str, args: &[&str]) -> Option<Rc<str>> {
         // Comparing a file with the index runs its clean filter, which no switch turns off but its own name.
-        let mut settings = vec!["core.fsmonitor=false".to_owned(), "core.hooksPath=/dev/null".to_owned()];
+        let mut settings =
+            ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.quotePath=false"].map(str::to_owned).to_vec();
         if args.iter().any(|arg| matches!(*arg, "status" | "diff")) {
             let filters = self.ask(&self.root, &["config", "-z", "--name-only", "--get-regexp", r"^filter\."]);
             for key in filters.as_deref().unwrap_or_default().split_terminator('\0') {

@@ -114,7 +114,6 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
                 );
             }
         }
-        Role::Revision => drop(process.access(Access::Read, value.split_once(':').map_or("", |(_, path)| path), None)),
         Role::Archive if command.has(Mark::Create) => flows.divert(process, value),
         Role::Archive => flows.take_in(&process.access(Access::Read, value, None)),
         Role::Output => flows.divert(process, value),

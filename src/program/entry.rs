@@ -110,8 +110,6 @@ pub enum Role {
     To,
     /// The folder that they go into.
     Into,
-    /// `REVISION:PATH`
-    Revision,
 
     /// The folder in which the program goes on.
     Chdir,

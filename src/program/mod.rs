@@ -12,6 +12,7 @@ mod editor;
 mod entry;
 mod filter;
 mod find;
+mod git;
 mod nested;
 mod network;
 mod output;
@@ -46,6 +47,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("editor", editor::run),
     ("fd", each::fd),
     ("find", find::run),
+    ("git", git::run),
     ("package-script", package::script),
     ("parallel", each::parallel),
     ("parted", special::parted),

@@ -295,6 +295,11 @@ impl<'a> Command<'a> {
         self.named(name).next_back()?.value
     }
 
+    /// Every value that an option was given.
+    pub fn all<'s>(&'s self, name: &'s str) -> impl Iterator<Item = &'a str> + 's {
+        self.named(name).filter_map(|argument| argument.value)
+    }
+
     /// The values that have a role, from options and operands alike.
     pub fn values(&self, role: Role) -> impl Iterator<Item = &'a str> {
         self.arguments.iter().filter(move |argument| argument.role == role).filter_map(|argument| argument.value)

@@ -1,0 +1,65 @@
+//! What git contacts, what a push destroys there, and the folders that git makes.
+
+use super::Git;
+use crate::effect::{Access, Hazard};
+use crate::path::{self, Made};
+use crate::process::Process;
+use crate::program::entry::Mark;
+use crate::text;
+
+pub fn run(git: &Git<'_>, process: &mut dyn Process) {
+    let operands: Vec<&str> = git.command.operands().collect();
+    let first = operands.first().copied();
+    match git.name {
+        "clone" | "submodule add" => {
+            let Some(source) = first else { return };
+            connect(process, source);
+            let name =
+                source.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').rsplit(['/', ':']).next();
+            let name = name.filter(|name| text::is_known(name)).unwrap_or(text::NAME);
+            make(process, operands.get(1).unwrap_or(&name));
+        }
+        "init" | "worktree add" => first.into_iter().for_each(|folder| make(process, folder)),
+        "fetch" | "pull" | "push" | "ls-remote" => {
+            let remote = first.or(git.command.value("--repo")).unwrap_or("origin");
+            let url = |key| git.setting(process, &format!("remote.{remote}.{key}"));
+            let url = (git.name == "push").then(|| url("pushurl")).flatten().or_else(|| url("url"));
+            connect(process, url.as_deref().unwrap_or(remote));
+            if git.name == "push" && !git.command.has(Mark::Dry) {
+                push(git, process, remote, operands.get(1..).unwrap_or_default());
+            }
+        }
+        _ => {}
+    }
+}
+
+/// To git, an address has a colon before any slash. Anything else is a folder.
+fn connect(process: &mut dyn Process, address: &str) {
+    if address.split_once(':').is_some_and(|(start, _)| !start.contains('/') && start != "file") {
+        process.connect(address);
+    }
+}
+
+fn make(process: &mut dyn Process, folder: &str) {
+    process.access(Access::Append, folder, None);
+    process.make(folder, Made::Folder);
+}
+
+fn push(git: &Git<'_>, process: &mut dyn Process, remote: &str, refspecs: &[&str]) {
+    if git.given("-f --mirror") || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
+        process.hazard(Hazard::ForcePush, &[&[remote], refspecs].concat().join(" "));
+    }
+    for refspec in refspecs {
+        let Some(deleted) = refspec.strip_prefix(':').or(git.given("-d").then_some(refspec)) else { continue };
+        let branch = deleted.trim_start_matches("refs/").trim_start_matches("heads/");
+        let head = git.root.as_ref().and_then(|root| {
+            let common = process.host().repository(root)?.common_folder();
+            process.host().read(&path::join(&common, &format!("refs/remotes/{remote}/HEAD")))
+        });
+        let prefix = format!("ref: refs/remotes/{remote}/");
+        let default = head.as_ref().and_then(|head| head.trim().strip_prefix(&prefix));
+        if default.map_or(matches!(branch, "main" | "master"), |default| default == branch) {
+            process.hazard(Hazard::DeletesDefaultBranch, branch);
+        }
+    }
+}
