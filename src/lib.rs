@@ -19,6 +19,8 @@ mod glob;
 mod host;
 mod inline;
 mod limits;
+#[cfg(all(test, target_os = "linux"))]
+mod oracle;
 mod path;
 mod policy;
 mod process;

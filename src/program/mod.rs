@@ -23,7 +23,7 @@ mod sed;
 mod special;
 mod sql;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod user;
 mod xargs;
 

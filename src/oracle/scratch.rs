@@ -1,0 +1,170 @@
+//! The folder in which commands really run, and what can be seen of them afterwards.
+//!
+//! Each file holds a marker of its own. It was read if that turns up in the output or in another file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::process::{Command, Stdio};
+
+use crate::call::{Act, Call};
+use crate::effect::{Access, Effect, FileEffect, Step};
+use crate::host::{Host, Kind};
+use crate::tree::Interest;
+use crate::{glob, path, shell, text};
+
+/// From the project, which is in home.
+pub const FILES: [&str; 9] =
+    ["one.txt", "two words.txt", ".dot", "d/three.txt", "d/e/four.log", "../five.txt", "a", "b", "d/x"];
+const LINKS: [(&str, &str); 2] = [("link", "one.txt"), ("door", "d/e")];
+const PATH: &str = "/usr/bin:/bin:/usr/local/bin";
+
+/// The mode and content of everything but folders, by real path.
+type Snapshot = BTreeMap<String, (u32, String)>;
+
+pub struct Scratch {
+    _guard: tempfile::TempDir,
+    root: String,
+    pub project: String,
+    fresh: Snapshot,
+}
+
+/// What a command really did, by paths from the project.
+pub struct Seen {
+    pub succeeded: bool,
+    read: Vec<&'static str>,
+    changed: BTreeSet<String>,
+}
+
+impl Seen {
+    pub fn touches(&self, name: &str) -> bool {
+        self.read.contains(&name) || self.changed.contains(name)
+    }
+}
+
+fn marker(index: usize) -> String {
+    format!("marker{index}z")
+}
+
+/// Adds what is in `folder`, and returns how many folders that holds.
+fn record(folder: &str, snapshot: &mut Snapshot) -> usize {
+    let mut folders = 0;
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let (real, about) = (path::join(folder, &entry.file_name().to_string_lossy()), entry.metadata().unwrap());
+        if about.is_dir() {
+            folders += 1 + record(&real, snapshot);
+        } else {
+            let content = if about.is_file() { fs::read(entry.path()).unwrap() } else { Vec::new() };
+            snapshot.insert(real, (about.mode(), String::from_utf8_lossy(&content).into_owned()));
+        }
+    }
+    folders
+}
+
+/// Looks for one file in a tree, by way of links too.
+struct Sought<'a>(&'a str, bool);
+
+impl Interest for Sought<'_> {
+    fn enter(&mut self, _: &str) -> bool {
+        true
+    }
+    fn wants(&mut self, real: &str, _: Kind) -> bool {
+        real == self.0
+    }
+    fn reached(&mut self, _: &str, _: Kind) -> bool {
+        self.1 = true;
+        false
+    }
+}
+
+impl Scratch {
+    /// `1/2/3/home/project`, and `d`, `d/e` and `empty` in it.
+    const FOLDERS: usize = 8;
+
+    pub fn new() -> Scratch {
+        let guard = tempfile::tempdir().unwrap();
+        let root = guard.path().canonicalize().unwrap().to_str().unwrap().to_owned();
+        // Deep enough that a generated `..` stays inside even if the `cd` before it should fail.
+        let project = format!("{root}/1/2/3/home/project");
+        let mut scratch = Scratch { _guard: guard, root, project, fresh: Snapshot::new() };
+        scratch.fill();
+        record(&scratch.root, &mut scratch.fresh);
+        scratch
+    }
+
+    fn fill(&self) {
+        ["d/e", "empty"].iter().for_each(|name| fs::create_dir_all(self.real(name)).unwrap());
+        for (index, name) in FILES.iter().enumerate() {
+            fs::write(self.real(name), marker(index) + "\n").unwrap();
+        }
+        LINKS.iter().for_each(|(name, target)| symlink(target, self.real(name)).unwrap());
+    }
+
+    fn real(&self, name: &str) -> String {
+        path::normalize(&path::absolute(&self.project, name))
+    }
+
+    fn variables(&self) -> BTreeMap<String, String> {
+        BTreeMap::from([("HOME".into(), self.real("..")), ("PATH".into(), PATH.into())])
+    }
+
+    pub fn predict(&self, text: &str) -> Vec<Step> {
+        let call = Call { cwd: self.project.clone(), acts: vec![Act::Shell(text.into())], ..Call::default() };
+        shell::analyse(&call, &Host::new(self.variables(), &self.project), &|_| false)
+    }
+
+    /// Really runs `text`, and then puts the files back.
+    pub fn run(&self, text: &str) -> Seen {
+        let mut bash = Command::new("timeout");
+        bash.args(["10", "bash", "--norc", "-c", text]).current_dir(&self.project).stdin(Stdio::null());
+        let done = bash.env_clear().envs(self.variables()).output().unwrap();
+        let output = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
+        let mut after = Snapshot::new();
+        if record(&self.root, &mut after) != Scratch::FOLDERS || after != self.fresh {
+            fs::remove_dir_all(path::join(&self.root, "1")).unwrap();
+            self.fill();
+        }
+        let was_read = |(index, name): &(usize, &str)| {
+            let (marker, own) = (marker(*index), self.real(name));
+            output.contains(&marker) || after.iter().any(|(real, (_, text))| *real != own && text.contains(&marker))
+        };
+        let from_project = |real: &String| match path::within(real, &self.project) {
+            Some(name) => name.to_owned(),
+            None => path::within(real, &self.real("..")).map_or(real.clone(), |name| format!("../{name}")),
+        };
+        let changed = self.fresh.keys().chain(after.keys()).filter(|real| self.fresh.get(*real) != after.get(*real));
+        Seen {
+            succeeded: done.status.success(),
+            read: FILES.into_iter().enumerate().filter(was_read).map(|(_, name)| name).collect(),
+            changed: changed.map(from_project).collect(),
+        }
+    }
+
+    /// What really happened and is in none of the `steps`.
+    pub fn missed(&self, seen: &Seen, steps: &[Step]) -> Vec<String> {
+        let host = Host::new(self.variables(), &self.project);
+        let is_predicted = |name: &str, counts: fn(Access) -> bool| {
+            steps.iter().any(|step| match &step.effect {
+                Effect::File(file) => !step.remote && counts(file.access) && self.covers(&host, file, &self.real(name)),
+                _ => false,
+            })
+        };
+        let shows = |access| matches!(access, Access::Read | Access::Mention | Access::Move);
+        let read = seen.read.iter().filter(|name| !is_predicted(name, shows)).map(|name| format!("read {name}"));
+        let changed = seen.changed.iter().filter(|name| !is_predicted(name, Access::changes));
+        read.chain(changed.map(|name| format!("change {name}"))).collect()
+    }
+
+    fn covers(&self, host: &Host, file: &FileEffect, real: &str) -> bool {
+        let predicted = &file.path.real;
+        if let Some(tree) = &file.tree {
+            let mut sought = Sought(real, false);
+            tree.walk(host, predicted, &mut sought);
+            return sought.1 || tree.reaches(host, predicted, real, Kind::File);
+        }
+        // Only a new file can have a made-up name, or come with a new folder.
+        let pattern = glob::escape(predicted).replace(text::NAME, "*");
+        let is_new = !self.fresh.contains_key(real);
+        predicted == real || (is_new && (glob::matches(&pattern, real) || path::within(real, predicted).is_some()))
+    }
+}
