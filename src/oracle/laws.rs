@@ -56,15 +56,11 @@ fn suggested(world: &World, act: &Act) -> String {
 #[test]
 fn the_filter_that_a_reason_suggests_passes() {
     let world = guarded_world();
-    // No name can leave out a link, so none is suggested where one is followed.
-    ["notes.txt", "papers", "shortcut"].iter().for_each(|link| std::fs::remove_file(world.path(link)).unwrap());
     for command in [
         "grep -rn KEY . FILTER",
         "rg -uu KEY FILTER",
         "rg text FILTER",
         "tar czf build/all.tgz FILTER .",
-        "zip -ry build/all.zip . FILTER",
-        "zip -r build/all.zip . FILTER",
         "rsync -a FILTER ./ build/copy",
         "find . -type f FILTER -exec cat {} +",
         "find . -type f FILTER | xargs cat",
@@ -78,4 +74,15 @@ fn the_filter_that_a_reason_suggests_passes() {
     let filter = suggested(&world, &Act::Search(search.clone()));
     let globs = filter.split(' ').filter(|word| word.starts_with('!')).map(str::to_owned).collect();
     assert_eq!(judge(&world, Act::Search(Search { globs, ..search })).verdict(), Verdict::Allow, "{filter}");
+}
+
+/// No name can leave out a link that leads to a protected file, so these get no filter.
+#[test]
+fn naming_the_folders_passes_where_links_are_followed() {
+    let world = guarded_world();
+    for command in ["zip -r build/all.zip", "grep -R text", "tar chf build/all.tar"] {
+        let reason = judge(&world, Act::Shell(format!("{command} ."))).reason();
+        assert!(reason.contains("Name only the folders"), "{reason}");
+        assert_eq!(judge(&world, Act::Shell(format!("{command} src docs"))).verdict(), Verdict::Allow, "{command}");
+    }
 }

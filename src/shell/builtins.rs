@@ -1,12 +1,13 @@
 //! The commands that change or consult the shell's own state.
 
 use super::Shell;
-use super::state::{self, ARGUMENTS, CWD, FOLDER_STACK, Flow, Value, join};
+use super::expand::Piece;
+use super::state::{self, ARGUMENTS, Flow, Value, join};
 use super::syntax::{Word, bare, name_length};
 use crate::effect::{Access, Hazard};
-use crate::host::Kind;
 use crate::process::Process;
 use crate::text::{self, NAME, UNKNOWN};
+use crate::tree::Search;
 use crate::{glob, path};
 
 /// Their arguments are assignments.
@@ -22,7 +23,7 @@ pub fn exists(name: &str) -> bool {
 }
 
 /// A builtin's leading options, each with its value if its letter is among the `valued`, and the operands.
-fn options<'a>(arguments: &'a [String], valued: &str) -> (Vec<(char, &'a str)>, &'a [String]) {
+pub(super) fn options<'a>(arguments: &'a [String], valued: &str) -> (Vec<(char, &'a str)>, &'a [String]) {
     let (mut found, mut rest) = (Vec::new(), arguments);
     while let Some(letters) =
         rest.first().and_then(|first| first.strip_prefix('-')).filter(|letters| !letters.is_empty())
@@ -45,7 +46,7 @@ fn options<'a>(arguments: &'a [String], valued: &str) -> (Vec<(char, &'a str)>, 
     (found, rest)
 }
 
-fn option<'a>(options: &[(char, &'a str)], letter: char) -> Option<&'a str> {
+pub(super) fn option<'a>(options: &[(char, &'a str)], letter: char) -> Option<&'a str> {
     options.iter().find(|(found, _)| *found == letter).map(|(_, value)| *value)
 }
 
@@ -54,7 +55,7 @@ impl Shell<'_> {
         let (name, arguments) = (path::name(&argv[0]), &argv[1..]);
         match name {
             _ if DECLARATIONS.contains(&name) => return self.declare(argv, Vec::new()),
-            "cd" | "pushd" | "popd" => return self.change_folder(name, options(arguments, "").1),
+            "cd" | "pushd" | "popd" => return self.change_folder(name, arguments),
             "test" | "[" => {
                 let succeeds = self.test(&arguments[..arguments.len().saturating_sub(usize::from(name == "["))], false);
                 return self.ends(succeeds);
@@ -110,21 +111,8 @@ impl Shell<'_> {
                     self.state.restore(&format!("{name}()"), None);
                 }
             }
-            "mapfile" | "readarray" => {
-                let (options, names) = options(arguments, "dnOsuCc");
-                let input = self.stream(option(&options, 'u').and_then(|fd| fd.parse().ok()).unwrap_or(0)).text();
-                let input = text::unmarked(&self.load(&input));
-                if self.spend(input.len() / 8) {
-                    self.assign(
-                        names.first().map_or("MAPFILE", String::as_str),
-                        state::array(input.split_terminator(['\n', '\0'])),
-                    );
-                }
-            }
-            "getopts" => {
-                let names = arguments.get(1).map(String::as_str).into_iter().chain(["OPTARG", "OPTIND"]);
-                names.for_each(|name| self.assign(name, Value::text(UNKNOWN)));
-            }
+            "mapfile" | "readarray" => self.read_lines(arguments),
+            "getopts" => return self.next_option(arguments),
             "let" => arguments.iter().for_each(|expression| drop(self.arithmetic(expression))),
             "trap" => self.traps.extend(
                 Some(options(arguments, "").1)
@@ -219,6 +207,7 @@ impl Shell<'_> {
                         (_, Some("errexit")) => 'e',
                         (_, Some("noglob")) => 'f',
                         (_, Some("nounset")) => 'u',
+                        (_, Some("physical")) => 'P',
                         ('v', _) | (_, Some("xtrace" | "verbose")) => 'x',
                         _ => letter,
                     };
@@ -228,32 +217,6 @@ impl Shell<'_> {
         if !rest.is_empty() {
             self.set_arguments(rest);
         }
-    }
-
-    /// A folder that is there is entered for sure. Otherwise the shell may be in either place afterwards.
-    fn change_folder(&mut self, name: &str, operands: &[String]) -> Flow {
-        let (before, here) = (self.state.clone(), self.cwd());
-        let mut stack = self.value(FOLDER_STACK).items();
-        let target = match (name, operands.first().map(String::as_str)) {
-            ("cd", None) => self.scalar("HOME"),
-            ("cd", Some("-")) => self.scalar("OLDPWD").or(Some(UNKNOWN.to_owned())),
-            ("popd", _) | (_, None) => stack.pop(),
-            (_, Some(folder)) => Some(self.single(folder)),
-        };
-        let Some(target) = target else { return self.ends(Some(false)) };
-        self.expose_files(&target);
-        stack.extend((name == "pushd").then(|| here.clone()));
-        // `..` is taken from the path as it was typed, links and all.
-        let folder = path::normalize(&path::absolute(&here, &target));
-        let is_there = self.locate(&folder, true).kind == Some(Kind::Folder);
-        self.state.set(CWD, Value::text(&folder), true);
-        self.state.set("OLDPWD", Value::text(&here), true);
-        self.state.restore("PWD", None);
-        if name != "cd" {
-            self.state.set(FOLDER_STACK, state::array(stack), false);
-        }
-        let failure_ends_shell = before.is_on("e") && !self.within.condition;
-        Flow { succeeded: Some(self.state.clone()), failed: (!is_there && !failure_ends_shell).then_some(before) }
     }
 
     fn jump(&mut self, name: &str, operand: Option<&String>) -> Flow {
@@ -290,45 +253,36 @@ impl Shell<'_> {
         Flow::either(flow.and_then(Flow::ended).or(Some(self.state.clone())))
     }
 
-    fn read(&mut self, arguments: &[String]) -> Flow {
-        let (options, names) = options(arguments, "adinNptu");
-        let delimiter = option(&options, 'd').map_or('\n', |given| given.chars().next().unwrap_or('\0'));
-        let taken = self.read_until(option(&options, 'u').and_then(|fd| fd.parse().ok()).unwrap_or(0), delimiter);
-        let succeeds = taken.as_ref().map_or(Some(false), |(_, is_whole)| is_whole.then_some(true));
-        let mut line = taken.map(|(line, _)| line).unwrap_or_default();
-        if option(&options, 'r').is_none() {
-            line = glob::unescape(&line);
-        }
-        let separators = self.scalar("IFS").unwrap_or_else(|| " \t\n".to_owned());
-        let is_blank = |c: char| c.is_whitespace() && separators.contains(c);
-        let mut rest = line.trim_matches(is_blank);
-        if let Some(name) = option(&options, 'a') {
-            self.spend(rest.len() / 8);
-            self.assign(name, state::array(rest.split(|c| separators.contains(c)).filter(|item| !item.is_empty())));
-        } else if names.is_empty() {
-            self.assign("REPLY", Value::text(&line));
-        }
-        // An unknown line may have any number of fields.
-        let missing = if text::is_known(&line) { String::new() } else { text::derived([line.as_str()]) };
-        for (index, name) in names.iter().enumerate() {
-            let cut = rest.split_once(|c| separators.contains(c)).filter(|_| index + 1 < names.len());
-            let (field, after) = cut.unwrap_or((rest, &missing));
-            self.assign(name, Value::text(field));
-            rest = after.trim_start_matches(is_blank);
-        }
-        self.ends(succeeds)
-    }
-
     pub(super) fn double_brackets(&mut self, words: &[Word]) -> Flow {
-        let is_pattern = |index: usize| index > 0 && matches!(bare(&words[index - 1]), Some("=" | "==" | "!="));
-        let expand =
-            |(index, word): (usize, &Word)| if is_pattern(index) { self.pattern(word) } else { self.text(word) };
-        let arguments: Vec<String> = words.iter().enumerate().map(expand).collect();
-        if arguments.iter().any(|argument| argument == "=~") {
-            self.assign("BASH_REMATCH", state::array([text::derived(arguments.iter().map(String::as_str))]));
+        let mut arguments: Vec<String> = Vec::new();
+        for (index, word) in words.iter().enumerate() {
+            arguments.push(match index.checked_sub(1).and_then(|before| bare(&words[before])) {
+                Some("=" | "==" | "!=") => self.pattern(word),
+                Some("=~") if index > 1 => self.capture(&arguments[index - 2], word),
+                _ => self.text(word),
+            });
         }
         let succeeds = self.test(&arguments, true);
         self.ends(succeeds)
+    }
+
+    /// Sets `BASH_REMATCH` for `subject =~ word`, and returns the expression.
+    fn capture(&mut self, subject: &str, word: &Word) -> String {
+        let literal = |piece: &Piece| match piece {
+            Piece::Quoted(text) => regex::escape(text),
+            _ => piece.text().to_owned(),
+        };
+        let expression: String = self.pieces(word, false).iter().map(literal).collect();
+        let is_known = text::is_known(subject) && text::is_known(&expression);
+        let search =
+            (is_known && self.spend(1000 + subject.len() + expression.len())).then(|| Search::new(expression.clone()));
+        // The dialects differ, so finding nothing here proves nothing.
+        let groups = match search.as_ref().and_then(|search| search.regex()?.captures(subject)) {
+            Some(found) => state::array(found.iter().map(|group| group.map_or("", |group| group.as_str()))),
+            None => state::array([text::derived([subject, &expression])]),
+        };
+        self.assign("BASH_REMATCH", groups);
+        expression
     }
 
     /// The outcome of a test, where its words alone decide it. The disk may have changed by then, so it decides nothing.

@@ -139,6 +139,12 @@ impl Shell<'_> {
         let mut input = self.stream(0);
         for (index, command) in pipeline.commands.iter().enumerate() {
             let output = if index + 1 < pipeline.commands.len() { self.pipe() } else { self.stream(1) };
+            if index + 1 == pipeline.commands.len() && state.is_on("lastpipe") {
+                let outer = self.descriptors.insert(0, input).unwrap_or(Stream::Terminal);
+                let flow = self.command(command, state);
+                self.descriptors.insert(0, outer);
+                return Flow::either(flow.ended());
+            }
             self.subshell(state.clone(), |shell| {
                 shell.within.forks += 1;
                 shell.descriptors.extend([(0, input), (1, output.clone())]);

@@ -28,7 +28,7 @@ impl Piece {
         if quoted { Piece::Quoted(text) } else { Piece::Loose(text) }
     }
 
-    fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         match self {
             Piece::Quoted(text) | Piece::Bare(text) | Piece::Loose(text) => text,
             Piece::Break => " ",
@@ -105,8 +105,15 @@ impl Shell<'_> {
         if !field.is_started || !self.spend(2) {
             return;
         }
-        let matches = if field.has_wildcard && !self.state.is_on("f") { self.glob(&field.pattern) } else { Vec::new() };
-        if matches.is_empty() { fields.push(field.text) } else { fields.extend(matches) }
+        let is_live = field.has_wildcard && !self.state.is_on("f");
+        let matches = if is_live { self.glob(&field.pattern) } else { Vec::new() };
+        // What matches nothing now may match by the time it runs, so under `nullglob` both ways count.
+        let may_vanish = is_live && self.state.is_on("nullglob") && glob::has_wildcard(&field.pattern);
+        if !matches.is_empty() {
+            fields.extend(matches);
+        } else if !may_vanish || self.choose(2) != Some(1) {
+            fields.push(field.text);
+        }
     }
 
     /// A word as one string, with no splitting and no wildcards.

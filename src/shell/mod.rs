@@ -15,6 +15,8 @@ mod command;
 mod control;
 mod expand;
 mod files;
+mod folders;
+mod input;
 mod launch;
 mod parameter;
 mod print;

@@ -11,7 +11,8 @@ impl Shell<'_> {
             |word: &&String| word.len() > 1 && word.starts_with('-') && word[1..].chars().all(|c| "neE".contains(c));
         let (flags, words) = arguments.split_at(arguments.iter().take_while(is_flag).count());
         let has = |letter| flags.iter().any(|flag| flag.contains(letter));
-        let line = if has('e') { escape::decode(&words.join(" "), true) } else { words.join(" ") };
+        let decodes = has('e') || self.state.is_on("xpg_echo");
+        let line = if decodes { escape::decode(&words.join(" "), true) } else { words.join(" ") };
         self.print(&if has('n') { line } else { line + "\n" });
     }
 
@@ -31,13 +32,16 @@ impl Shell<'_> {
                     output.push('%');
                     continue;
                 }
-                values = values.get(modifiers.matches('*').count()..).unwrap_or_default();
-                let value = values.split_off_first().map_or("", String::as_str);
+                let mut next = || values.split_off_first().map_or("", String::as_str);
+                let starred =
+                    |run: &str| run.strip_suffix('*').map_or(run.to_owned(), |start| start.to_owned() + next());
+                let modifiers: String = modifiers.split_inclusive('*').map(starred).collect();
+                let value = next();
                 let most = modifiers.split_once('.').and_then(|(_, most)| most.parse().ok()).unwrap_or(usize::MAX);
                 output += &match conversion {
                     "s" => value.chars().take(most).collect(),
                     "c" => value.chars().take(1).collect(),
-                    "b" => escape::decode(value, true),
+                    "b" => escape::decode(value, true).chars().take(most).collect(),
                     "q" => shell_words::quote(value).into_owned(),
                     "d" | "i" if modifiers.is_empty() => value.to_owned(),
                     _ if text::is_resolved(value) => NAME.to_owned(),

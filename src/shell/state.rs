@@ -15,6 +15,8 @@ use crate::text::UNKNOWN;
 pub const CWD: &str = ".";
 pub const ARGUMENTS: &str = "@";
 pub const FOLDER_STACK: &str = "~";
+/// How many options `getopts` has handed out.
+pub const OPTIONS_TAKEN: &str = ":";
 /// Whether a variable that nobody set is taken to be empty or to be unknown, once that has been decided.
 pub const UNSET_IS_EMPTY: &str = "=";
 

@@ -112,8 +112,8 @@ impl Shell<'_> {
         }
     }
 
-    /// Takes the text up to the next `delimiter`, and says whether there surely was one. `None` at the end.
-    pub(super) fn read_until(&mut self, descriptor: u32, delimiter: char) -> Option<(String, bool)> {
+    /// Takes the text up to the next `delimiter`, or `most` characters, and says whether there surely was one. `None` at the end.
+    pub(super) fn read_until(&mut self, descriptor: u32, delimiter: char, most: usize) -> Option<(String, bool)> {
         let stream = self.stream(descriptor);
         let Stream::Pipe(cell) = &stream else {
             return Some((stream.text(), false)).filter(|(text, _)| !text.is_empty());
@@ -132,6 +132,10 @@ impl Shell<'_> {
             return Some((self.one_of_lines(lines), false));
         }
         let piece = rest.split_inclusive(delimiter).next()?.to_owned();
+        if let Some((end, _)) = piece.char_indices().nth(most).filter(|(end, _)| text::is_known(&piece[..*end])) {
+            pipe.taken += end;
+            return Some((piece[..end].to_owned(), true));
+        }
         pipe.taken += piece.len();
         Some(piece.strip_suffix(delimiter).map_or((piece.clone(), false), |line| (line.to_owned(), true)))
     }

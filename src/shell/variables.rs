@@ -30,6 +30,14 @@ const MADE_UP: [&str; 16] = [
     "UID",
 ];
 
+fn as_array(value: Value) -> Array {
+    match value {
+        Value::Array(array) => array,
+        Value::Text(text) => Array::unit(Key::Index(0), text),
+        _ => Array::new(),
+    }
+}
+
 impl Shell<'_> {
     /// One of the values that `name` may have. The rest of the command sees the same one.
     pub(super) fn value(&mut self, name: &str) -> Value {
@@ -115,8 +123,23 @@ impl Shell<'_> {
         self.state.slot(name).map_or_else(is_inherited, |slot| slot.exported) || self.state.is_on("a")
     }
 
+    /// `name` may have a subscript, as `read`, `printf -v`, `unset` and a reference allow.
     pub(super) fn assign(&mut self, name: &str, value: Value) {
-        let name = self.referent(name);
+        let mut name = self.referent(name);
+        let element = name.ends_with(']').then(|| syntax::parse_word(&format!("${{{name}}}"))).flatten();
+        let value = match element.as_deref() {
+            Some([Part::Parameter(target)]) if let Some(index) = &target.index => {
+                name = self.referent(&target.name);
+                let Some(key) = self.nested(|shell| Some(shell.key(index))) else { return };
+                let mut array = as_array(self.value(&name));
+                match value {
+                    Value::Text(text) => array.insert(key, text),
+                    _ => array.remove(&key),
+                };
+                Value::Array(array)
+            }
+            _ => value,
+        };
         let exported = self.is_exported(&name);
         self.state.set(&name, value, exported);
     }
@@ -132,11 +155,6 @@ impl Shell<'_> {
     pub(super) fn assigned_value(&mut self, assignment: &Assignment) -> Value {
         let is_whole = !assignment.append && assignment.index.is_none();
         let old = if is_whole { Value::Unset } else { self.value(&assignment.name) };
-        let as_array = |value: Value| match value {
-            Value::Array(array) => array,
-            Value::Text(text) => Array::unit(Key::Index(0), text),
-            _ => Array::new(),
-        };
         if let [Part::Array(elements)] = &assignment.value[..] {
             let mut array = as_array(old);
             elements.iter().for_each(|element| self.add_element(&mut array, element));

@@ -33,7 +33,9 @@ impl Shell<'_> {
         if !text::is_known(pattern) || pattern.len() > crate::limits::PATH_BYTES {
             return Vec::new();
         }
-        let (with_dots, any_case) = (self.state.is_on("dotglob"), self.state.is_on("nocaseglob"));
+        // Setting `GLOBIGNORE` turns `dotglob` on.
+        let with_dots = self.state.is_on("dotglob") || self.scalar("GLOBIGNORE").is_some_and(|list| !list.is_empty());
+        let any_case = self.state.is_on("nocaseglob");
         let parts: Vec<&str> = pattern.split('/').collect();
         let mut found = vec![String::new()];
         for (index, part) in parts.iter().enumerate() {
