@@ -269,7 +269,8 @@ impl Shell<'_> {
     /// Sets `BASH_REMATCH` for `subject =~ word`, and returns the expression.
     fn capture(&mut self, subject: &str, word: &Word) -> String {
         let literal = |piece: &Piece| match piece {
-            Piece::Quoted(text) => regex::escape(text),
+            // A dollar that starts no expansion is parsed as quoted text, and here it is an anchor.
+            Piece::Quoted(text) if text != "$" => regex::escape(text),
             _ => piece.text().to_owned(),
         };
         let expression: String = self.pieces(word, false).iter().map(literal).collect();

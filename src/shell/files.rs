@@ -10,7 +10,7 @@ use crate::limits;
 use crate::path::{self, Located, Made};
 use crate::process::Process;
 use crate::text::{self, Gap, NAME, UNKNOWN};
-use crate::tree::{Interest, Tree};
+use crate::tree::{Interest, Test, Tree};
 
 /// A search with more results than this is not followed one by one.
 const MOST_RESULTS: usize = 256;
@@ -49,6 +49,16 @@ impl Interest for Results {
     fn reached(&mut self, real: &str, _: Kind) -> bool {
         self.0.push(real.to_owned());
         self.0.len() <= MOST_RESULTS
+    }
+}
+
+/// Whether no link passes `test`, as with `find -type f`. Only then can a filter on names keep a protected file out.
+fn rules_out_links(test: &Test) -> bool {
+    match test {
+        Test::Is(kind) => *kind != Kind::Link,
+        Test::All(tests) => tests.iter().any(rules_out_links),
+        Test::Any(tests) => tests.iter().all(rules_out_links),
+        _ => matches!(test, Test::Always(false)),
     }
 }
 
@@ -105,7 +115,8 @@ impl Shell<'_> {
             Some((folder, index, "" | "/")) => {
                 let search = tree.as_ref().and_then(|tree| tree.search.clone());
                 let whole = tree.is_some_and(|tree| tree.descends()) || access == Access::Move;
-                tree = Some(Tree { whole, opens_links: follow, search, ..self.selections[index].tree.clone() });
+                let opens_links = follow && (whole || !rules_out_links(&self.selections[index].tree.keep));
+                tree = Some(Tree { whole, opens_links, search, ..self.selections[index].tree.clone() });
                 (path, follow) = (format!("{folder}."), true);
             }
             Some(_) => path = self.one_result(&path),

@@ -198,7 +198,8 @@ impl Shell<'_> {
     pub(super) fn key(&mut self, index: &[Part]) -> Key {
         let written = self.text(index);
         let is_word = syntax::name_length(&written) == written.len() && self.state.slot(&written).is_none();
-        let number = if is_word { written.clone() } else { self.arithmetic(&written) };
+        let is_number = written.parse::<usize>().is_ok();
+        let number = if is_word || is_number { written.clone() } else { self.arithmetic(&written) };
         number.parse().map_or_else(|_| Key::Name(if number == NAME { NAME } else { &written }.into()), Key::Index)
     }
 
