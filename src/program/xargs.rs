@@ -25,7 +25,11 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
         command.value("-d").map(|delimiter| escape::decode(delimiter, false)).filter(|delimiter| !delimiter.is_empty());
     let pieces: Vec<String> = match delimiter.as_deref().or(command.given("-0").then_some("\0")) {
         // An unknown output is taken to end in a newline, whatever it really ends in.
-        Some(delimiter) => input.split(delimiter).map(|item| item.trim_end_matches('\n').to_owned()).collect(),
+        Some(delimiter) => input
+            .split(delimiter)
+            .flat_map(|item| item.trim_end_matches('\n').split(move |c| c == '\n' && !text::is_known(item)))
+            .map(str::to_owned)
+            .collect(),
         None if placeholder.is_some() => input.split(['\n', '\0']).map(|line| line.trim_start().to_owned()).collect(),
         None => shell_words::split(&input.replace('\0', " ").replace('#', "\\#"))
             .unwrap_or_else(|_| input.split_whitespace().map(str::to_owned).collect()),

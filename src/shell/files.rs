@@ -140,6 +140,14 @@ impl Shell<'_> {
                 self.record_file(access, self.disk.resolve("/", here, true), tree.clone(), true);
             }
         }
+        for (link, target) in self.earlier_links.clone() {
+            let latest = self.disk.made.insert(link.clone(), Made::Link(target));
+            let (other, is_local) = self.place(&path, follow);
+            self.disk.made.extend(latest.map(|made| (link, made)));
+            if self.spend(10) && other.real != located.real {
+                self.record_file(access, other, tree.clone(), is_local);
+            }
+        }
         let (real, is_single) = (located.real.clone(), tree.is_none());
         let step = self.record_file(access, located, tree, is_local);
         if access != Access::Read || !is_local {

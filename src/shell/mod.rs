@@ -72,6 +72,8 @@ struct Shell<'h> {
     selections: Vec<Selection>,
     /// Real folders that a bare `*` has listed.
     swept: BTreeSet<String>,
+    /// Links, with their targets, that a doubtful branch replaced and that may so still be there.
+    earlier_links: Vec<(String, String)>,
 
     /// The state within the command being run.
     state: State,
@@ -121,6 +123,7 @@ impl<'h> Shell<'h> {
             secrets: Vec::new(),
             selections: Vec::new(),
             swept: BTreeSet::new(),
+            earlier_links: Vec::new(),
             state: State::default(),
             choices: Choices::default(),
             descriptors: BTreeMap::new(),

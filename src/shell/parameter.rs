@@ -134,6 +134,8 @@ impl Shell<'_> {
 
     /// The part of `length` things that `:offset:count` selects.
     fn range(&mut self, length: usize, operands: &[syntax::Word]) -> Option<std::ops::Range<usize>> {
+        // These are bounded by the length, so working them out cannot keep a loop going.
+        let repeats = std::mem::take(&mut self.within.repeats);
         let mut numbers = operands.iter().map(|word| {
             let expression = self.text(word);
             expression
@@ -143,7 +145,9 @@ impl Shell<'_> {
                 .ok()
                 .or(expression.is_empty().then_some(0))
         });
-        let (offset, count) = (numbers.next()??, numbers.next().unwrap_or(Some(i64::MAX))?);
+        let (offset, count) = (numbers.next(), numbers.next());
+        self.within.repeats = repeats;
+        let (offset, count) = (offset??, count.unwrap_or(Some(i64::MAX))?);
         let length = length as i64;
         let start = if offset < 0 { length + offset } else { offset }.clamp(0, length);
         let end = if count < 0 { length + count } else { start.saturating_add(count) }.clamp(start, length);

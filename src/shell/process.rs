@@ -125,6 +125,9 @@ impl Process for Shell<'_> {
         if !is_local || !text::is_resolved(&located.real) || !self.spend(located.real.len() / 4) {
             return;
         }
+        if let Some(Made::Link(target)) = self.disk.made.get(&located.real).filter(|_| self.within.doubts > 0) {
+            self.earlier_links.push((located.real.clone(), target.clone()));
+        }
         let made = match made {
             Made::Copy(source) => self.disk.made.get(&source).cloned().unwrap_or(Made::Copy(source)),
             Made::Folder if located.kind.is_some() => return,

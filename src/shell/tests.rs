@@ -72,6 +72,7 @@ fn variables_and_parameters() {
         v=(a b); unset 'v[0]'; cat "${v[@]}" => read b
         printf -v 'v[1]' %s a; read 'v[2]' <<< b; cat ${v[1]} ${v[2]} => read a, read b
         while :; do v=(a b); unset 'v[0]'; cat ${v[@]}; break; done => read b
+        while :; do v=axx; cat ${v:0:${#v}-2}; break; done => read a
         set -- a b; shift; cat "$@" => read b
         v=a; v=b true; (v=b); echo | v=b; cat $v => read a
         v=a; sh -c 'cat ${v:-b}' => read b
@@ -161,6 +162,8 @@ fn redirects_and_files_made_on_the_way() {
         echo 'rm a' > >(sh) => delete a
         echo 'rm a' > s; sh s => + write s, delete a
         echo v=a > s; . ./s; cat $v => write s, use s, read a
+        if test -f z; then ln -s a new; else ln -s b new; fi; cat new => + read a, read b
+        cd none || cd d; grep -rlZ b ~/project/src | xargs -0 rm => + delete src/
         ln -s a new; cat new => write new, read a
         ln -s /bin/rm new; ./new a => + delete a
     "#,
