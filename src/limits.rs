@@ -14,7 +14,9 @@ pub const FILE_BYTES: u64 = 1 << 20;
 /// Levels of syntax or of commands that run commands.
 pub const NESTING: usize = 100;
 /// Units of work in one call. A command, a word, a folder entry and 64 bytes of text each cost about one.
-pub const WORK: usize = 2_000_000;
+pub const WORK: usize = 1_500_000;
+/// Words in one piece of shell text. Each takes far more memory than its text.
+pub const WORDS: usize = 200_000;
 /// Entries visited in one walk of a folder tree.
 pub const WALK_ENTRIES: usize = 1_000_000;
 /// Links followed in one path, as Linux does.

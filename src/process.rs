@@ -56,6 +56,8 @@ pub trait Process {
     fn make(&mut self, path: &str, made: Made);
     /// `text` with the content of files filled in, where they are small and not protected.
     fn load(&mut self, text: &str) -> String;
+    /// Whether `text` is nothing but the content of files that have only `NAME=value` lines and comments.
+    fn holds_settings(&self, text: &str) -> bool;
     /// `text` with the values of secret variables filled in, to search it. It must go nowhere else.
     fn unmasked(&self, text: &str) -> String;
     /// Records contact with a URL or `[user@]host[:port]`. Returns the answer, as a gap.

@@ -166,6 +166,8 @@ impl Trial<'_> {
         let passes = match access {
             Access::Write | Access::Delete => places.is_disposable(&at.real),
             Access::Mention if at.kind.is_none() && name != SecretName::Certain => true,
+            // No secret can be copied there, so what the agent puts in a temp folder is its own.
+            _ if host.kind(&at.real).is_none() && places.zone(&at.real) == Zone::Scratch => true,
             _ if search.and_then(|search| search.finds(&host.read(&at.real)?)) == Some(false) => true,
             _ => self.in_committed_script(),
         };

@@ -42,7 +42,7 @@ const SYSTEM_TREES: Names = Names(
 /// Trees that hold the system's programs and the kernel's files, and nobody's secrets.
 const INSTALLED: Names = Names("/System /bin /dev /lib /lib64 /nix /proc /sbin /snap /sys /usr");
 
-const TEMP: Names = Names("/dev/shm /private/tmp /private/var/folders /private/var/tmp /tmp /var/tmp");
+const TEMP: Names = Names("/dev/shm /private/tmp /private/var/folders /private/var/tmp /tmp /var/folders /var/tmp");
 
 /// Below `/dev/`.
 const STREAMS: Names = Names("console fd fd/* full null ptmx pts/* random std* tcp/* tty* udp/* urandom zero");

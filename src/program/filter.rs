@@ -21,6 +21,10 @@ pub fn apply(output: Output, command: &Command<'_>, process: &mut dyn Process, i
     if output == Output::Coded {
         return command.has(Mark::Decode).then(|| decoded(input));
     }
+    if shows_only_names(output, command) && process.holds_settings(input) {
+        process.use_key(input);
+        return Some(format!("{}\n", text::NAME));
+    }
     let has_secret = text::gaps(input).any(|gap| matches!(gap, Gap::Secret(_)));
     if !(process.is_captured() || has_secret) || !process.spend(input.len() / 16) {
         return None;
@@ -50,6 +54,16 @@ pub fn apply(output: Output, command: &Command<'_>, process: &mut dyn Process, i
         _ => None,
     };
     Some(marker + &filtered?)
+}
+
+/// Whether it cuts each `NAME=value` line at the `=`, which is how people look at a `.env` without seeing it.
+fn shows_only_names(output: Output, command: &Command<'_>) -> bool {
+    let codes: Vec<&str> = command.values(Role::Code).collect();
+    match (output, &codes[..]) {
+        (Output::Cut, _) => fields(command) == Some((Some("="), (1, 1))),
+        (Output::Sed, [code]) => code.strip_prefix("s/=.*/").is_some_and(|rest| !rest.contains(['&', '\\', ';', '\n'])),
+        _ => false,
+    }
 }
 
 /// Decoded text. Where it is Base64 that is known, the text itself is the other thing that it may be taken as.

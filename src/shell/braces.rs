@@ -6,6 +6,9 @@ use crate::limits;
 /// The most characters and parts, over all the words, that one word may grow to.
 const MOST_ATOMS: usize = limits::TEXT_BYTES / 2;
 
+/// The most unquoted characters in a word that has braces.
+const LONGEST_WORD: usize = 1 << 15;
+
 #[derive(Clone, Copy)]
 enum Atom<'w> {
     Char(char),
@@ -20,6 +23,9 @@ pub fn expand(word: &[Part]) -> Option<Vec<Word>> {
             Part::Bare(text) => atoms.extend(text.chars().map(Atom::Char)),
             other => atoms.push(Atom::Part(other)),
         }
+    }
+    if atoms.len() > LONGEST_WORD {
+        return None;
     }
     Some(product(&atoms, 0)?.iter().map(|atoms| assemble(atoms)).collect())
 }

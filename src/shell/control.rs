@@ -43,7 +43,7 @@ impl Shell<'_> {
         let flow = self.list(&list, self.state.clone());
         match error {
             None => return flow,
-            Some(syntax::Error::TooDeep) => self.give_up("the shell text is nested too deeply"),
+            Some(syntax::Error::TooLarge) => self.give_up("the shell text is nested too deeply or has too many words"),
             Some(syntax::Error::Syntax(cause)) => self.hazard(Hazard::Unparsed, &cause),
         }
         Flow::either(flow.ended())
@@ -66,6 +66,9 @@ impl Shell<'_> {
 
     /// Runs `body` so that nothing but its effects and its output outlive it, and then runs its traps.
     pub(super) fn subshell(&mut self, state: State, body: impl FnOnce(&mut Self) -> Flow) {
+        if !self.spend(5 + self.descriptors.len()) {
+            return;
+        }
         let outer_state = std::mem::replace(&mut self.state, state);
         let inner_jumps = Jumps { returned: self.jumps.returned.as_ref().map(|_| Flow::default()), ..Jumps::default() };
         let outer = (

@@ -74,8 +74,11 @@ fn split_below(path: &str) -> Option<(&str, usize, &str)> {
 impl Shell<'_> {
     /// Where a path leads, and whether that is on this machine. Elsewhere, only a mount leads back here.
     pub(super) fn place(&self, path: &str, follow: bool) -> (Located, bool) {
-        let Some(place) = &self.within.place else { return (self.disk.resolve(&self.cwd(), path, follow), true) };
-        let there = path::normalize(&path::absolute(&self.cwd(), path));
+        let cwd = self.cwd();
+        let length = (cwd.len() + path.len()).min(2 * limits::PATH_BYTES);
+        self.debt.set(self.debt.get() + 2 + length / 16 + length * length / 4096);
+        let Some(place) = &self.within.place else { return (self.disk.resolve(&cwd, path, follow), true) };
+        let there = path::normalize(&path::absolute(&cwd, path));
         let mounted = place.mounts.iter().filter_map(|(point, here)| Some((here, path::within(&there, point)?)));
         match mounted.min_by_key(|(_, rest)| rest.len()) {
             Some((here, rest)) => (self.disk.resolve(here, if rest.is_empty() { "." } else { rest }, follow), true),

@@ -25,7 +25,7 @@ fn is_installed(path: &str, project: &str) -> bool {
 impl Shell<'_> {
     /// Runs a program in a process of its own.
     pub(super) fn launch(&mut self, argv: Vec<String>) {
-        if argv.is_empty() || !self.spend(10 + argv.len()) {
+        if argv.is_empty() || !self.spend(10 + 4 * argv.len()) {
             return;
         }
         let (state, input) = (self.state.clone(), self.stream(0));

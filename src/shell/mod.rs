@@ -29,6 +29,7 @@ mod tests;
 mod variables;
 mod wildcards;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -65,6 +66,8 @@ struct Shell<'h> {
     sealed: &'h dyn Fn(&str) -> bool,
     steps: Vec<Step>,
     work_left: usize,
+    /// Work that look-ups have done, to be taken off at the next chance.
+    debt: Cell<usize>,
     depth: usize,
     /// The tables that gaps point into.
     sources: Vec<Source>,
@@ -118,6 +121,7 @@ impl<'h> Shell<'h> {
             sealed,
             steps: Vec::new(),
             work_left: limits::WORK,
+            debt: Cell::new(0),
             depth: 0,
             sources: Vec::new(),
             secrets: Vec::new(),

@@ -33,6 +33,7 @@ impl Process for Shell<'_> {
     }
 
     fn spend(&mut self, units: usize) -> bool {
+        let units = units.saturating_add(self.debt.take());
         if units >= self.work_left {
             self.give_up("it takes too much work to follow");
         }
@@ -141,6 +142,21 @@ impl Process for Shell<'_> {
 
     fn load(&mut self, text: &str) -> String {
         self.load_files(text)
+    }
+
+    fn holds_settings(&self, text: &str) -> bool {
+        let is_setting = |line: &str| {
+            let line = line.trim().trim_start_matches("export ");
+            line.is_empty() || line.starts_with('#') || line[super::syntax::name_length(line)..].starts_with('=')
+        };
+        let holds = |c: char| match Gap::of(c) {
+            Some(Gap::Content(index)) => {
+                let (host, real) = (self.disk.host, &self.sources[usize::from(index)].real);
+                host.kind(real).is_none() || host.read(real).is_some_and(|content| content.lines().all(is_setting))
+            }
+            gap => gap == Some(Gap::SomeLines) || c == '\n',
+        };
+        text.len() < 64 && text.chars().all(holds)
     }
 
     fn unmasked(&self, text: &str) -> String {

@@ -69,6 +69,7 @@ impl Shell<'_> {
     pub(super) fn open(&mut self, stream: Stream) -> u32 {
         let free = self.descriptors.last_key_value().map_or(0, |(last, _)| last.saturating_add(1)).max(63);
         self.descriptors.insert(free, stream);
+        self.spend(self.descriptors.len());
         free
     }
 

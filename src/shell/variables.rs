@@ -188,6 +188,7 @@ impl Shell<'_> {
             return;
         }
         for item in self.fields(element) {
+            self.spend(3);
             let next =
                 if let Some((Key::Index(last), _)) = array.get_max() { last.saturating_add(1) } else { array.len() };
             array.insert(Key::Index(next), item.into());

@@ -42,14 +42,16 @@ impl Shell<'_> {
             let is_last = index + 1 == parts.len();
             let slash = if is_last { "" } else { "/" };
             if !glob::has_wildcard(part) && group(part).is_none() {
-                self.spend(found.len());
+                if !self.spend(found.len() * 8) {
+                    return Vec::new();
+                }
                 found.iter_mut().for_each(|path| path.extend([&glob::unescape(part), slash]));
                 found.retain(|path| !is_last || self.locate(path, false).kind.is_some());
                 continue;
             }
             let crosses = *part == "**";
             let mut pending = std::mem::take(&mut found);
-            while let Some(folder) = pending.pop() {
+            while let Some(folder) = pending.pop().filter(|_| self.spend(1)) {
                 let real = self.locate(&format!("{folder}."), true).real;
                 if crosses && !is_last {
                     found.push(folder.clone());

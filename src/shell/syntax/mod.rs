@@ -6,7 +6,7 @@
 mod command;
 mod word;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use crate::limits;
@@ -151,19 +151,20 @@ pub struct Parameter {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Error {
     Syntax(String),
-    TooDeep,
+    /// It is nested too deeply, or has too many words.
+    TooLarge,
 }
 
 type Parsed<T> = Result<T, Error>;
 
 /// The lines before the first error, which bash would have run by then, and that error.
 pub fn parse(source: &str) -> (List, Option<Error>) {
-    Parser::new(source, 0).program()
+    Parser::new(source, 0, Rc::default()).program()
 }
 
 /// One word, such as the `name[index]` that a variable holds for an indirect look-up.
 pub fn parse_word(source: &str) -> Option<Word> {
-    Parser::new(source, 0).word().ok()
+    Parser::new(source, 0, Rc::default()).word().ok()
 }
 
 /// The text of a word that has no quoting or expansion in it.
@@ -226,13 +227,15 @@ struct Parser<'s> {
     source: &'s str,
     at: usize,
     depth: usize,
+    /// Counted together with the parsers of the text around and inside this one.
+    words: Rc<Cell<usize>>,
     in_substitution: bool,
     documents: Vec<PendingDocument>,
 }
 
 impl<'s> Parser<'s> {
-    fn new(source: &'s str, depth: usize) -> Parser<'s> {
-        Parser { source, at: 0, depth, in_substitution: false, documents: Vec::new() }
+    fn new(source: &'s str, depth: usize, words: Rc<Cell<usize>>) -> Parser<'s> {
+        Parser { source, at: 0, depth, words, in_substitution: false, documents: Vec::new() }
     }
 
     fn rest(&self) -> &'s str {
@@ -260,8 +263,9 @@ impl<'s> Parser<'s> {
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth >= limits::NESTING {
-            return Err(Error::TooDeep);
+        self.words.set(self.words.get() + 1);
+        if self.depth >= limits::NESTING || self.words.get() > limits::WORDS {
+            return Err(Error::TooLarge);
         }
         self.depth += 1;
         let parsed = parse(self);

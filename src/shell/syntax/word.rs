@@ -53,8 +53,10 @@ impl Parser<'_> {
     /// Text that bash parses only as it expands it. An error there ends that expansion and is no syntax error.
     pub(super) fn expandable(&mut self, text: &str) -> Parsed<Word> {
         let mut word = Word::new();
-        match Parser::new(text, self.depth).nested(|inner| inner.parts(Context::Document, &mut word)) {
-            Err(Error::TooDeep) => Err(Error::TooDeep),
+        match Parser::new(text, self.depth, self.words.clone())
+            .nested(|inner| inner.parts(Context::Document, &mut word))
+        {
+            Err(Error::TooLarge) => Err(Error::TooLarge),
             _ => Ok(word),
         }
     }
@@ -77,6 +79,10 @@ impl Parser<'_> {
         // The brackets of a pattern such as `@(a|b)`, inside which separators are text.
         let mut open = 0usize;
         loop {
+            self.words.set(self.words.get() + usize::from(splits));
+            if self.words.get() > limits::WORDS {
+                return Err(Error::TooLarge);
+            }
             let plain = self.rest().bytes().position(is_special).unwrap_or(self.rest().len());
             if plain > 0 {
                 push_text(word, &self.rest()[..plain], quoted);
@@ -199,7 +205,7 @@ impl Parser<'_> {
             match byte {
                 _ if quote.is_some() => quote = quote.filter(|quote| *quote != byte),
                 b'\'' | b'"' => quote = Some(byte),
-                _ if byte == open && depth >= limits::NESTING => return Err(Error::TooDeep),
+                _ if byte == open && depth >= limits::NESTING => return Err(Error::TooLarge),
                 _ if byte == open => depth += 1,
                 _ if byte == close && depth > 0 => depth -= 1,
                 _ if byte == close && inside[at..].starts_with(closer) => {
@@ -232,8 +238,8 @@ impl Parser<'_> {
             let is_escaped = |next: &char| c == '\\' && ("$`\\".contains(*next) || (in_double_quotes && *next == '"'));
             source.push(chars.next_if(is_escaped).unwrap_or(c));
         }
-        match Parser::new(&source, self.depth).program() {
-            (_, Some(Error::TooDeep)) => Err(Error::TooDeep),
+        match Parser::new(&source, self.depth, self.words.clone()).program() {
+            (_, Some(Error::TooLarge)) => Err(Error::TooLarge),
             (list, _) => Ok(Part::Command(Rc::new(list))),
         }
     }
