@@ -3,6 +3,7 @@
 //! A client is one [`Agent`] in [`AGENTS`]: how to tell its events from others, what its tools do, how it asks the
 //! user, and where its hooks are wired. Nothing here knows a rule.
 
+mod answer;
 mod claude;
 mod event;
 mod guess;
@@ -11,10 +12,14 @@ mod tool;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 
+pub use answer::Probe;
 pub use event::Event;
 
 use crate::call::Call;
 use crate::host::Host;
+use crate::path;
+use crate::policy::Verdict;
+use answer::Reply;
 use tool::Tool;
 
 pub type Object = Map<String, Value>;
@@ -33,6 +38,16 @@ pub struct Agent {
     other_event: fn(&Event, &Host, cwd: &str) -> Option<Request>,
     /// The output that makes it ask the user, given the reason. `None` if it cannot ask.
     pub ask: Option<fn(&str) -> String>,
+    /// Its event for a call: the folder, the tool's name and its input.
+    envelope: fn(&str, &str, Value) -> Value,
+    /// What it does with a pre-tool hook's answer.
+    heeds: fn(&Reply<'_>) -> Verdict,
+    /// Files or folders in a project that show that it is used there.
+    signs: &'static [&'static str],
+    /// What reaches its model with no hook event, each with what to do about it.
+    pub unseen: &'static [(&'static str, &'static str)],
+    /// What the user must do before it runs the hook.
+    pub trust: Option<&'static str>,
     pub wiring: Option<Wiring>,
 }
 
@@ -43,11 +58,11 @@ const UNKNOWN: Agent = Agent {
     name: "unknown",
     title: "This client",
     fits: |_| true,
-    project_variable: claude::AGENT.project_variable,
     tools: &[],
     other_event: |_, _, _| None,
     ask: None,
     wiring: None,
+    ..claude::AGENT
 };
 
 /// What an event wants from the hook.
@@ -59,6 +74,8 @@ pub enum Request {
     Prompt(Call),
     /// A change of settings that would switch the hook off, and how.
     SwitchOff(String),
+    /// All the text in the event for a call that has run.
+    Result(String),
     Nothing,
 }
 
@@ -80,10 +97,27 @@ pub struct Wiring {
     pub wire: fn(&mut Object, binary: Option<&str>) -> Result<()>,
     /// Takes the hook out. Returns whether it was there.
     pub unwire: fn(&mut Object) -> bool,
+    /// The entries of ours that the client would run before each tool.
+    entries: fn(&Host) -> Vec<Value>,
     /// Why the client would not call the hook, going by the settings on the disk.
     pub fault: fn(&Host) -> Option<String>,
     /// The client's own deny rules in a settings file, each as written and as what it means.
     pub denials: fn(&Object, &Host, Scope) -> Vec<(String, Denial)>,
+}
+
+impl Wiring {
+    /// The argv of each of our pre-tool hook entries, exactly as the settings have it.
+    pub fn commands(&self, host: &Host) -> Vec<Vec<String>> {
+        let argv = |entry: &Value| {
+            let command = entry["command"].as_str()?;
+            let argv: Vec<&str> = match entry["args"].as_array() {
+                Some(args) => [command].into_iter().chain(args.iter().filter_map(Value::as_str)).collect(),
+                None => vec!["/bin/sh", "-c", command],
+            };
+            Some(argv.into_iter().map(str::to_owned).collect())
+        };
+        (self.entries)(host).iter().filter_map(argv).collect()
+    }
 }
 
 /// One of a client's own deny rules, in the policy's terms.
@@ -110,6 +144,11 @@ impl Agent {
         AGENTS.iter().find(|agent| (agent.fits)(event)).unwrap_or(&UNKNOWN)
     }
 
+    /// Whether the project has files of this client's.
+    pub fn is_used(&self, host: &Host) -> bool {
+        self.signs.iter().any(|sign| host.kind(&path::join(&host.project, sign)).is_some())
+    }
+
     pub fn request(&self, event: &Event, host: &Host) -> Result<Request> {
         let cwd = event.text("cwd").filter(|cwd| cwd.starts_with('/')).unwrap_or(&host.project);
         if let Some(request) = (self.other_event)(event, host, cwd) {
@@ -119,10 +158,14 @@ impl Agent {
         let is = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| moment.starts_with(prefix));
         let name = ["tool_name", "toolName", "tool"].iter().find_map(|field| event.text(field));
         let name = match name.filter(|name| !name.is_empty()) {
-            // Refusing the end of a turn, or a call that has run, would only confuse the client.
-            _ if is(["post", "after"]) => return Ok(Request::Nothing),
+            _ if is(["post", "after"]) => {
+                let mut text = String::new();
+                event.fields.values().for_each(|value| answer::all_text(value, &mut text));
+                return Ok(Request::Result(text));
+            }
             Some(name) => name,
             None if is(["pre", "before"]) && moment != "precompact" => bail!("the event names no tool"),
+            // Refusing the end of a turn would only confuse the client.
             None => return Ok(Request::Nothing),
         };
         let input = ["tool_input", "toolArgs", "args"].iter().find_map(|field| event.fields.get(*field));

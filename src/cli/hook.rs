@@ -59,7 +59,7 @@ impl Hook {
                  restart the agent.",
                 text::show(&how, 500)
             )),
-            Request::Nothing => Outcome::Pass,
+            Request::Result(_) | Request::Nothing => Outcome::Pass,
         })
     }
 }

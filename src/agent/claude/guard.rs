@@ -37,6 +37,11 @@ pub fn fault(host: &Host) -> Option<String> {
     layers.disabled().or_else(|| layers.unwired(host))
 }
 
+/// Our entries that get every tool call.
+pub fn entries(host: &Host) -> Vec<Value> {
+    Layers::read(host, None).hooks(settings::EVENTS[0]).filter(|hook| settings::is_ours(hook)).cloned().collect()
+}
+
 /// How the settings, after a change to the file `changed`, would switch the hook off.
 pub fn change(host: &Host, changed: Option<&str>) -> Option<String> {
     let layers = Layers::read(host, changed);

@@ -5,14 +5,15 @@ mod permissions;
 mod schema;
 mod settings;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::tool::Tool;
-use super::{Agent, Event, Request, Wiring};
+use super::{Agent, Event, Reply, Request, Wiring};
 use crate::call::{Act, Call};
 use crate::effect::Access;
 use crate::host::{Host, Kind};
 use crate::path::{self, Disk};
+use crate::policy::Verdict;
 
 pub const AGENT: Agent = Agent {
     name: "claude",
@@ -22,7 +23,16 @@ pub const AGENT: Agent = Agent {
     tools: TOOLS,
     other_event,
     ask: Some(ask),
+    envelope,
+    heeds,
+    signs: &[".claude", "CLAUDE.md", "CLAUDE.local.md"],
+    unseen: &[
+        ("@file imports in CLAUDE.md", "import no protected file there"),
+        ("!`command` lines in a skill, and your own !command", "read a skill before you install it"),
+    ],
+    trust: None,
     wiring: Some(Wiring {
+        entries: guard::entries,
         file: settings::file,
         wire: settings::wire,
         unwire: settings::unwire,
@@ -64,6 +74,19 @@ fn fits(event: &Event) -> bool {
     let foreign = ["turn_id", "timestamp", "conversation_id"];
     matches!(event.text("hook_event_name"), Some(name) if settings::EVENTS.contains(&name))
         && !foreign.iter().any(|field| event.fields.contains_key(*field))
+}
+
+pub fn envelope(cwd: &str, tool: &str, input: Value) -> Value {
+    json!({"hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input})
+}
+
+fn heeds(reply: &Reply<'_>) -> Verdict {
+    match (reply.code, reply.json["hookSpecificOutput"]["permissionDecision"].as_str()) {
+        (Some(2), _) | (Some(0), Some("deny")) => Verdict::Deny,
+        (Some(0), _) if reply.json["decision"] == "block" => Verdict::Deny,
+        (Some(0), Some("ask")) => Verdict::Ask,
+        _ => Verdict::Allow,
+    }
 }
 
 fn ask(reason: &str) -> String {

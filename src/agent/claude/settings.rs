@@ -7,7 +7,7 @@ use crate::agent::{Object, Scope};
 use crate::host::Host;
 use crate::path;
 
-pub const EVENTS: [&str; 3] = ["PreToolUse", "UserPromptSubmit", "ConfigChange"];
+pub const EVENTS: [&str; 5] = ["PreToolUse", "UserPromptSubmit", "ConfigChange", "PostToolUse", "PostToolUseFailure"];
 /// The entry that finds the binary on `PATH`. The others differ from it only in their command.
 const SHARED_HOOK: &str = include_str!("../../../hooks/claude-hook.json");
 
@@ -56,7 +56,7 @@ pub fn program(hook: &Value) -> Option<String> {
 }
 
 /// Whether an entry runs drystone's hook: this binary or another copy, wired by `init` or by hand.
-fn is_ours(entry: &Value) -> bool {
+pub fn is_ours(entry: &Value) -> bool {
     let own_binary = crate::agent::own_binary().ok();
     let is_drystone = |program: String| path::name(&program) == "drystone" || Some(program) == own_binary;
     let subcommand = match &entry["args"] {
