@@ -18,6 +18,7 @@ mod escape;
 mod glob;
 mod host;
 mod inline;
+mod journal;
 mod limits;
 #[cfg(all(test, target_os = "linux"))]
 mod oracle;

@@ -23,3 +23,9 @@ pub const WALK_ENTRIES: usize = 1_000_000;
 pub const LINKS: usize = 40;
 /// Bytes in one path. The kernel refuses a longer one, so it names nothing.
 pub const PATH_BYTES: usize = 4096;
+/// Bytes in the record of a call that waits for approval.
+pub const APPROVAL_BYTES: usize = 4 << 20;
+/// Calls that wait for approval, and approvals not yet used. Past this many, the oldest go.
+pub const APPROVALS: usize = 50;
+/// Bytes in a policy whose entries `drystone test` compares with each other.
+pub const LINT_BYTES: usize = 32 << 10;

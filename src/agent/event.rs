@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::Object;
 use crate::{limits, text};
 
+/// Where clients put a tool's input.
+pub const INPUT_FIELDS: &[&str] = &["tool_input", "toolArgs", "args"];
+
 /// One event. Every string value in it has been through [`text::clean`].
 pub struct Event {
     pub fields: Object,
@@ -29,6 +32,11 @@ impl Event {
         drop(bytes);
         fields.values_mut().for_each(clean);
         Ok(Event { fields })
+    }
+
+    /// The tool's whole input, or null if the event has none.
+    pub fn into_input(mut self) -> Value {
+        INPUT_FIELDS.iter().find_map(|field| self.fields.remove(*field)).unwrap_or_default()
     }
 
     pub fn text(&self, field: &str) -> Option<&str> {

@@ -168,7 +168,7 @@ impl Agent {
             // Refusing the end of a turn would only confuse the client.
             None => return Ok(Request::Nothing),
         };
-        let input = ["tool_input", "toolArgs", "args"].iter().find_map(|field| event.fields.get(*field));
+        let input = event::INPUT_FIELDS.iter().find_map(|field| event.fields.get(*field));
         let input =
             input.and_then(Value::as_object).with_context(|| format!("the {name} event has no input object"))?;
         let tool = self.tools.iter().find(|(known, _)| *known == name).map_or(Tool::Guessed, |(_, tool)| *tool);

@@ -11,6 +11,7 @@ use super::{Outcome, say, tell};
 use crate::agent::{Agent, Event, Request};
 use crate::call::Call;
 use crate::host::Host;
+use crate::journal::approval;
 use crate::policy::{Policy, Verdict};
 use crate::{engine, text};
 
@@ -35,7 +36,7 @@ impl Hook {
         let agent = named.unwrap_or_else(|| Agent::of(&event));
         let host = Host::current(&start_folder(agent));
         let request = agent.request(&event, &host)?;
-        drop(event);
+        let input = event.into_input();
         let decide = |call: &Call| {
             let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
             anyhow::Ok(engine::judge(call, &policy, &host).decision)
@@ -45,7 +46,7 @@ impl Hook {
                 let decision = decide(&call)?;
                 match decision.verdict() {
                     Verdict::Allow => Outcome::Pass,
-                    Verdict::Ask => ask(agent, &decision.reason()),
+                    Verdict::Ask => ask(agent, &decision.reason(), || approval::settle(&host, &call, input, &decision)),
                     Verdict::Deny => deny(&decision.reason()),
                 }
             }
@@ -80,11 +81,11 @@ fn deny(reason: &str) -> Outcome {
     Outcome::Stop
 }
 
-/// A question that cannot be put to the user is a refusal.
-fn ask(agent: &Agent, reason: &str) -> Outcome {
+/// A question that cannot be put to the user is a refusal, until `drystone approve` has settled it.
+fn ask(agent: &Agent, reason: &str, settle: impl FnOnce() -> Result<(), String>) -> Outcome {
     match agent.ask {
         Some(question) if !output_is_discarded() && say(&question(reason)).is_ok() => Outcome::Pass,
-        _ => deny(&format!("{}\nThe user cannot be asked from here, so the call is refused.", reason.trim_end())),
+        _ => settle().map_or_else(|next| deny(&format!("{}\n{next}", reason.trim_end())), |()| Outcome::Pass),
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //! Every command exits 0 or 2. A client lets the call run on any other status, so an error or a panic is a 2 as well.
 
+mod approve;
 mod check;
 mod files;
 mod hook;
 mod init;
 mod rules;
+mod test;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -39,6 +41,10 @@ enum Command {
     Init(init::Init),
     /// Show what a command would do and whether it is allowed, without running it
     Check(check::Check),
+    /// Run the policy's own tests, and warn of entries that do nothing
+    Test(test::Test),
+    /// Let one refused call through, where the agent cannot ask you
+    Approve(approve::Approve),
     /// Judge the event on standard input (agents call this)
     Hook(hook::Hook),
     /// List the built-in rules, or show one in full
@@ -76,10 +82,12 @@ fn run() -> Result<Outcome> {
         _ => {}
     }
     match Cli::try_parse_from(args).map(|cli| cli.command) {
+        Ok(Command::Approve(approve)) => approve.run(),
         Ok(Command::Check(check)) => check.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),
         Ok(Command::Rules(rules)) => rules.run(),
+        Ok(Command::Test(test)) => test.run(),
         Ok(Command::Uninstall(uninstall)) => uninstall.run(),
         Err(usage) => {
             usage.print()?;

@@ -26,6 +26,7 @@ pub enum Origin {
 }
 
 /// One string of a list, and its byte offset in the file.
+#[derive(Clone)]
 pub struct Entry {
     pub text: String,
     pub at: usize,
@@ -60,7 +61,6 @@ pub enum Matcher {
 }
 
 /// A `[[test]]`.
-#[allow(dead_code, reason = "checked on loading; no command runs them yet")]
 pub struct Test {
     pub act: Act,
     pub expect: Verdict,

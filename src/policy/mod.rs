@@ -14,6 +14,7 @@ mod command_tests;
 mod expression;
 mod files;
 mod layer;
+mod lint;
 mod path_list;
 mod places;
 mod reach;
@@ -106,6 +107,11 @@ impl<'h> Policy<'h> {
         crate::program::check_user_entries(host)?;
         let places = Places::new(host);
         Ok(Policy { host, layers: layer::load_all(&places, job)?, places })
+    }
+
+    /// The `[[test]]` entries of every layer.
+    pub fn tests(&self) -> impl Iterator<Item = (&Layer, &layer::Test)> {
+        self.layers.iter().flat_map(|layer| layer.tests.iter().map(move |test| (layer, test)))
     }
 
     /// Whether the content of the file at a real path must stay out of the analysis, and so out of every message.

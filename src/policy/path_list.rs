@@ -71,6 +71,14 @@ fn looks_absolute(host: &Host, pattern: &str) -> bool {
     is_suspect && host.kind(&path::join(&host.project, first)).is_none()
 }
 
+/// Paths that stand for a pattern, wildcards and all: one, and a deeper one if it matches at any depth.
+pub fn samples(host: &Host, pattern: &str) -> Vec<String> {
+    let line = Line::new(host, 0, pattern);
+    let from = |folder: &str| path::normalize(&format!("{folder}/{}", line.text));
+    let deeper = line.floats().then(|| from(&path::join(&host.project, "*")));
+    std::iter::once(from(if line.absolute { "/" } else { &host.project })).chain(deeper).collect()
+}
+
 fn from_home(pattern: &str) -> Option<&str> {
     ["~", "$HOME", "${HOME}"].iter().find_map(|home| path::within(pattern, home))
 }
@@ -145,6 +153,10 @@ fn fits(host: &Host, pattern: &str, name: &str) -> bool {
 impl PathList {
     pub fn new(entries: Vec<Entry>) -> PathList {
         PathList { entries, lines: OnceCell::new() }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
     fn lines(&self, host: &Host) -> &[Line] {

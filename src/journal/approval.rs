@@ -1,0 +1,167 @@
+//! Asking the user where the client cannot.
+//!
+//! [`settle`] stores the refused call under a short code. A person reads it and [`grant`]s it, which leaves a record
+//! named by the call's whole digest. When the call comes back it is judged afresh, and [`settle`] looks for that name.
+//! The digest covers the objections too, so consent never stretches to something that the person was not shown.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::call::{Act, Call};
+use crate::host::Host;
+use crate::policy::{Decision, Verdict};
+use crate::{limits, text};
+
+const VERSION: u32 = 1;
+const CODE_LENGTH: usize = 8;
+pub const GRANT_MINUTES: u64 = 5;
+
+/// A folder of records, and the seconds for which they count.
+struct Shelf(&'static str, u64);
+
+const WAITING: Shelf = Shelf("approvals/waiting", 60 * 60);
+const GRANTED: Shelf = Shelf("approvals/granted", GRANT_MINUTES * 60);
+
+/// What a model rewords when it repeats a command. For another tool, such as one that files a ticket, they are content.
+const REMARKS: &[&str] = &["description", "explanation", "justification", "timeout", "timeout_ms"];
+
+/// All that a person is shown, and so all that they consent to.
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub project: String,
+    pub cwd: String,
+    pub tool: String,
+    pub input: Value,
+    pub objections: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    /// Seconds since 1970.
+    time: u64,
+    question: Question,
+}
+
+impl Question {
+    fn new(host: &Host, call: &Call, mut input: Value, decision: &Decision) -> Question {
+        let runs_command = call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)));
+        match &mut input {
+            Value::Object(fields) if runs_command => fields.retain(|name, _| !REMARKS.contains(&name.as_str())),
+            Value::Null => input = call.acts.iter().map(describe).collect(),
+            _ => {}
+        }
+        input.sort_all_objects();
+        let objections = decision.findings.iter().map(|one| format!("{} (rule {})", one.message, one.rule)).collect();
+        Question { project: host.project.clone(), cwd: call.cwd.clone(), tool: call.tool.clone(), input, objections }
+    }
+
+    fn digest(&self) -> String {
+        Sha256::digest(json!(self).to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    pub fn code(&self) -> String {
+        self.digest()[..CODE_LENGTH].to_owned()
+    }
+}
+
+fn describe(act: &Act) -> String {
+    match act {
+        Act::Shell(command) => command.clone(),
+        Act::Exec(argv) => shell_words::join(argv),
+        other => format!("{other:?}"),
+    }
+}
+
+/// Settles a call that needs asking. `Ok` uses up the user's approval. Otherwise the call is left for the user, and the
+/// error holds the sentences that tell the model how to go on. `input` is the tool's whole input, or null if the call's
+/// acts say it all.
+pub fn settle(host: &Host, call: &Call, input: Value, decision: &Decision) -> Result<(), String> {
+    if decision.verdict() != Verdict::Ask {
+        return Err("This call cannot be approved.".to_owned());
+    }
+    let question = Question::new(host, call, input, decision);
+    if consume(host, &question) {
+        return Ok(());
+    }
+    let code = question.code();
+    let next = match WAITING.put(host, &code, question) {
+        Ok(()) => format!(
+            "Have the user run `drystone approve {code}` in a terminal of their own, then repeat exactly the same call."
+        ),
+        Err(cause) => format!("Nor can it be kept for their approval: {}.", text::show(&format!("{cause:#}"), 500)),
+    };
+    Err(format!("The user cannot be asked from here, so the call is refused. {next}"))
+}
+
+/// The questions that wait for an answer, newest first.
+pub fn waiting(host: &Host) -> Vec<Question> {
+    newest_first(&super::place(host, WAITING.0)).iter().filter_map(|file| WAITING.read(&file.path())).collect()
+}
+
+pub fn grant(host: &Host, question: Question) -> Result<()> {
+    let asked = super::place(host, WAITING.0).join(question.code());
+    GRANTED.put(host, &question.digest(), question)?;
+    // If it stays, it expires.
+    let _ = fs::remove_file(asked);
+    Ok(())
+}
+
+/// Whether the user has approved this very question. If so, the approval is used up.
+fn consume(host: &Host, question: &Question) -> bool {
+    let granted = super::place(host, GRANTED.0).join(question.digest());
+    // Of all the processes that try, only one can move it.
+    let taken = granted.with_extension(std::process::id().to_string());
+    if fs::rename(granted, &taken).is_err() {
+        return false;
+    }
+    let counts = GRANTED.read(&taken).is_some();
+    fs::remove_file(taken).is_ok() && counts
+}
+
+impl Shelf {
+    /// Stores a record, and clears out those that are too old or too many.
+    fn put(&self, host: &Host, name: &str, question: Question) -> Result<()> {
+        let record = serde_json::to_vec(&Record { version: VERSION, time: now(), question })?;
+        let limit = limits::APPROVAL_BYTES;
+        ensure!(record.len() <= limit, "it is larger than {} MiB, too much for a person to read", limit >> 20);
+        let folder = super::place(host, self.0);
+        for (index, file) in newest_first(&folder).iter().enumerate() {
+            let is_old = modified(file).is_some_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > self.1));
+            if is_old || index + 1 >= limits::APPROVALS {
+                // Another hook may have been quicker.
+                let _ = fs::remove_file(file.path());
+            }
+        }
+        super::write_private(&folder, name, &record)
+    }
+
+    /// A record counts only if it is whole, of this version, and neither expired nor from the future.
+    fn read(&self, file: &Path) -> Option<Question> {
+        fs::metadata(file).ok().filter(|found| found.is_file() && found.len() <= limits::APPROVAL_BYTES as u64)?;
+        let record: Record = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+        (record.version == VERSION && now().checked_sub(record.time)? <= self.1).then_some(record.question)
+    }
+}
+
+fn newest_first(folder: &Path) -> Vec<fs::DirEntry> {
+    let mut files: Vec<fs::DirEntry> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    files.sort_by_cached_key(|file| Reverse(modified(file)));
+    files
+}
+
+fn modified(file: &fs::DirEntry) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+}

@@ -1,0 +1,37 @@
+//! What drystone keeps between calls, in the user's state folder. The rule `guard.files` keeps agents from changing it.
+//!
+//! Records quote commands and file content, so only the user can read them. Several hooks may run at once, so a record
+//! appears whole or not at all.
+
+pub mod approval;
+
+use std::fs::DirBuilder;
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::host::Host;
+
+/// A path in the state folder. Nothing is created.
+fn place(host: &Host, name: &str) -> PathBuf {
+    Path::new(&host.state_folder()).join(name)
+}
+
+/// Creates a folder, and any that are missing above it, for the user alone.
+fn make_private_folder(folder: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// Writes or replaces a file in one step, with mode 0600.
+fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
+    make_private_folder(folder)?;
+    let write = || {
+        let mut next = tempfile::NamedTempFile::new_in(folder)?;
+        next.write_all(content)?;
+        next.persist(folder.join(name)).map_err(|failure| failure.error)
+    };
+    write().map(drop).with_context(|| format!("cannot write in {}", folder.display()))
+}

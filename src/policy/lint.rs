@@ -1,0 +1,195 @@
+//! Entries of a policy that are valid but do nothing.
+//!
+//! One pattern is held against another by taking its text as a sample command or path, wildcards and all, and asking
+//! the matcher that the hook uses. So a warning cannot disagree with a verdict about what a pattern means.
+
+use std::collections::BTreeSet;
+
+use super::builtin::{self, On};
+use super::command::{self, Fit, Purpose};
+use super::layer::{Entry, Layer, Matcher};
+use super::path_list::{PathList, samples};
+use super::places::Places;
+use super::verdict::WIDTH;
+use super::{Policy, Verdict};
+use crate::host::Kind;
+use crate::tree::{Interest, Tree};
+use crate::{glob, limits, program, text};
+
+const FIXED: &str = "cannot lift a fixed rule. Only the user's or the system's policy can";
+
+/// Takes an entry, and what is wrong with it.
+type Warn<'w> = &'w mut dyn FnMut(&Entry, &str);
+
+impl Policy<'_> {
+    /// Lines that are safe to print, in the order of the files.
+    pub fn warnings(&self) -> Vec<String> {
+        // Entries are compared in pairs, so the work grows with the square of the size.
+        if let Some(large) = self.layers.iter().find(|layer| layer.source.len() > limits::LINT_BYTES) {
+            return vec![format!("{}: warning: too large to search for entries that do nothing", large.cite(0))];
+        }
+        let (mut all, mut ids) = (Vec::new(), BTreeSet::new());
+        for layer in &self.layers {
+            let mut found = BTreeSet::new();
+            let mut warn = |entry: &Entry, problem: &str| {
+                found.insert((entry.at, format!("\"{}\" {problem}", text::show(&entry.text, WIDTH))));
+            };
+            for rule in layer.rules.iter().filter(|rule| rule.id != "rule" && !ids.insert(&rule.id)) {
+                warn(&Entry { text: rule.id.clone(), at: rule.at }, "is the id of an earlier rule too");
+            }
+            for &(id, verdict, at) in &layer.verdicts {
+                if verdict < Verdict::Deny && builtin::by_id(id).fixed && !layer.is_the_users() {
+                    warn(&Entry { text: id.to_owned(), at }, FIXED);
+                }
+            }
+            self.lint_names(layer, &mut warn);
+            self.lint_exceptions(layer, &mut warn);
+            self.lint_paths(layer, &mut warn);
+            all.extend(found.iter().map(|(at, problem)| format!("{}: warning: {problem}", layer.cite(*at))));
+        }
+        all
+    }
+
+    /// The layers whose objections hold wherever `layer` does.
+    fn over<'a>(&'a self, layer: &'a Layer) -> impl Iterator<Item = &'a Layer> {
+        self.layers.iter().filter(|it| it.origin == layer.origin || (it.origin < layer.origin && !it.observes()))
+    }
+
+    fn includes(&self, wide: &str, narrow: &str) -> bool {
+        let sample = program::parse(self.host, &shell_words::split(narrow).unwrap_or_default());
+        command::fit(self.host, wide, &sample, Purpose::Objection) == Fit::Yes
+    }
+
+    /// Commands, tools and hosts.
+    fn lint_names(&self, layer: &Layer, warn: Warn<'_>) {
+        let mut shadow = |weak: &[Entry], denied: fn(&Layer) -> Vec<Entry>, includes: &dyn Fn(&str, &str) -> bool| {
+            for other in self.over(layer) {
+                for deny in denied(other) {
+                    for entry in weak.iter().filter(|entry| includes(&deny.text, &entry.text)) {
+                        warn(entry, &format!("has no effect: {} denies all of it", other.cite(deny.at)));
+                    }
+                }
+            }
+        };
+        let weak = [commands(layer, Verdict::Ask), layer.commands.allow.clone()].concat();
+        shadow(&weak, |it| commands(it, Verdict::Deny), &|wide, narrow| self.includes(wide, narrow));
+        shadow(&[&*layer.tools.ask, &layer.tools.allow].concat(), |it| it.tools.deny.clone(), &glob::matches);
+        shadow(&layer.network.allow, |it| it.network.deny.clone(), &glob::matches);
+
+        for entry in [weak, commands(layer, Verdict::Deny), layer.build_commands.clone()].concat() {
+            let unquoted = entry.text.split(['\'', '"', '\\']).next().unwrap_or_default();
+            let assigns = unquoted.split(' ').next().is_some_and(|first| first.contains('='));
+            if assigns || unquoted.contains(['|', '&', ';', '<', '>', '`', '$']) {
+                warn(&entry, "holds shell syntax, which is gone before patterns are tried. Use a `regex` rule");
+            }
+        }
+        for rule in builtin::RULES.iter().filter(|rule| rule.fixed && !layer.is_the_users()) {
+            let On::Commands { any, .. } = rule.on else { continue };
+            let lifts = |entry: &&Entry| any.iter().any(|pattern| self.includes(pattern, &entry.text));
+            layer.commands.allow.iter().filter(lifts).for_each(|entry| warn(entry, FIXED));
+        }
+    }
+
+    fn lint_exceptions(&self, layer: &Layer, warn: Warn<'_>) {
+        let places = &self.places;
+        for (list, changes) in [(&layer.readable, false), (&layer.writable, true)] {
+            for entry in list.entries().iter().filter(|entry| !entry.text.starts_with('!')) {
+                let (paths, alone) = (samples(places.host, &entry.text), PathList::new(vec![entry.clone()]));
+                if !layer.is_the_users() && places.credential_store(&paths[0], changes).is_some() {
+                    warn(entry, FIXED);
+                }
+                let reopens = |line: &Entry| line.text.starts_with('!') && covers(places, &alone, line);
+                for other in self.over(layer) {
+                    let lists = [("hidden", &other.hidden), ("readonly", &other.readonly)];
+                    for (name, list) in &lists[..=usize::from(changes)] {
+                        if covers(places, list, entry) && !list.entries().iter().any(reopens) {
+                            warn(entry, &format!("has no effect inside `{name}`. Take it back there, with a ! line"));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn lint_paths(&self, layer: &Layer, warn: Warn<'_>) {
+        let (host, places) = (self.host, &self.places);
+        let mut search = Search { places, probes: Vec::new(), walked: Vec::new() };
+        for entries in [&layer.hidden, &layer.readonly, &layer.readable, &layer.writable].map(PathList::entries) {
+            for (index, entry) in entries.iter().enumerate() {
+                let list = |part: &[Entry]| PathList::new(part.to_vec());
+                if entry.text.starts_with('!') {
+                    let probe = Probe { entry, inside: list(&entries[..index]), outside: list(&entries[..=index]) };
+                    let mut paths = entries[..=index].iter().rev().flat_map(|entry| samples(places.host, &entry.text));
+                    search.probes.extend((!paths.any(|path| probe.finds(places, &path, true))).then_some(probe));
+                // The user's patterns for projects are meant for all of them, and need not match in this one.
+                } else if !layer.is_the_users() || entry.text.starts_with(['~', '$']) || entry.text.starts_with("//") {
+                    search.probes.push(Probe { entry, inside: list(&entries[index..=index]), outside: list(&[]) });
+                }
+            }
+        }
+        // The nearer folders first: one above them may not be listable.
+        for root in [&host.project, &host.home, "/"] {
+            if !Tree::all().walk(host, root, &mut search) {
+                return;
+            }
+            search.walked.push(root);
+        }
+        for Probe { entry, .. } in search.probes {
+            let takes_back = entry.text.starts_with('!');
+            warn(
+                entry,
+                if takes_back { "takes nothing back from earlier lines" } else { "matches nothing on the disk" },
+            );
+        }
+    }
+}
+
+/// A layer's command patterns that ask or deny, from its lists and its rules.
+fn commands(layer: &Layer, verdict: Verdict) -> Vec<Entry> {
+    let ruled = layer.rules.iter().filter_map(|rule| match &rule.matcher {
+        Matcher::Command(text) if rule.verdict == verdict => Some(Entry { text: text.clone(), at: rule.at }),
+        _ => None,
+    });
+    let listed = if verdict == Verdict::Deny { &layer.commands.deny } else { &layer.commands.ask };
+    listed.iter().cloned().chain(ruled).collect()
+}
+
+fn covers(places: &Places<'_>, list: &PathList, entry: &Entry) -> bool {
+    samples(places.host, &entry.text).iter().all(|path| list.hit(places, path, true).is_some())
+}
+
+/// An entry does something if there is a path that is `inside` one list and `outside` another.
+struct Probe<'a> {
+    entry: &'a Entry,
+    inside: PathList,
+    outside: PathList,
+}
+
+impl Probe<'_> {
+    fn finds(&self, places: &Places<'_>, path: &str, is_folder: bool) -> bool {
+        self.inside.hit(places, path, is_folder).is_some() && self.outside.hit(places, path, is_folder).is_none()
+    }
+}
+
+/// One walk for all the probes. Each is dropped when its path turns up.
+struct Search<'a> {
+    places: &'a Places<'a>,
+    probes: Vec<Probe<'a>>,
+    walked: Vec<&'a str>,
+}
+
+impl Interest for Search<'_> {
+    fn enter(&mut self, folder: &str) -> bool {
+        !self.walked.contains(&folder)
+            && self.probes.iter().any(|it| it.inside.may_cover_below(self.places, folder, true))
+    }
+
+    fn wants(&mut self, _: &str, _: Kind) -> bool {
+        true
+    }
+
+    fn reached(&mut self, real: &str, kind: Kind) -> bool {
+        self.probes.retain(|probe| !probe.finds(self.places, real, kind != Kind::File));
+        !self.probes.is_empty()
+    }
+}
