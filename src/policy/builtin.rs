@@ -57,14 +57,10 @@ const STAY_INSIDE: &str = "Keep the work inside the project or a temp folder.";
 
 #[rustfmt::skip]
 pub static RULES: &[Builtin] = &[
-    rule("agent.hooks-off", Ask, "An agent is not started with its hooks or permission checks off", commands(&[
-        "claude --bare", "claude --safe-mode", "claude --dangerously-skip-permissions",
-        "claude --allow-dangerously-skip-permissions", "claude --permission-mode=bypassPermissions",
-        "claude --setting-sources", "claude --settings=*disableAllHooks*",
-        "codex --dangerously-bypass-*", "codex --yolo", "codex --disable=*hooks", "codex -c *hooks*=*false",
-        "codex --config=*hooks*=*false", "copilot --allow-all", "copilot --yolo", "cursor-agent --force",
-        "cursor-agent --yolo", "gemini --approval-mode=yolo", "gemini --yolo", "gemini -y", "gemini hooks disable*",
-        "opencode --pure",
+    rule("agent.hooks-off", Ask, "An agent is not started with its hooks or its sandbox off", commands(&[
+        "claude --bare", "claude --safe-mode", "claude --setting-sources", "claude --settings=*disableAllHooks*",
+        "codex --dangerously-bypass-approvals-and-sandbox", "codex --yolo", "codex --disable=*hooks",
+        "codex -c *hooks*=*false", "codex --config=*hooks*=*false", "gemini hooks disable*", "opencode --pure",
     ], &[])).advise("Start it without that option."),
     rule("agent.leave-sandbox", Ask, "Commands stay in the client's sandbox",
         On::Hazard(Hazard::LeavesSandbox, "leave the client's sandbox")).advise("Run it inside the sandbox."),

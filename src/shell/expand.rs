@@ -182,7 +182,7 @@ impl Shell<'_> {
     fn leading_text(&mut self, text: &str, is_whole: bool, pieces: &mut Vec<Piece>) {
         let name = name_length(text);
         let start = if name > 0 && text[name..].starts_with("=~") { name + 1 } else { 0 };
-        let end = text[start..].find('/').map(|slash| start + slash).or(is_whole.then_some(text.len()));
+        let end = text[start..].find(['/', ':']).map(|slash| start + slash).or(is_whole.then_some(text.len()));
         let user = end.and_then(|end| text[start..end].strip_prefix('~'));
         match (user.and_then(|user| self.tilde(user)), end) {
             (Some(folder), Some(end)) => {

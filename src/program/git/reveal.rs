@@ -57,7 +57,7 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) -> Option<String> {
             content
         }
         "cat-file" if !git.command.has(Mark::Quiet) => {
-            let input = git.given("--batch").then(|| process.stdin()).unwrap_or_default();
+            let input = if git.given("--batch") { process.stdin() } else { String::new() };
             git.command.operands().chain(input.lines()).map(|object| blob(git, process, object)).collect()
         }
         "archive" if !git.given("--remote -l") => {
