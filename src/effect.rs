@@ -57,8 +57,10 @@ pub enum Access {
     Read,
     /// Creates it or adds to it, and loses nothing.
     Append,
-    /// Replaces or edits its content.
+    /// Replaces its content, or creates it.
     Write,
+    /// Changes its content, if it is there.
+    Edit,
     /// Changes its mode, owner or attributes.
     Chmod,
     /// Moves it away.
@@ -69,7 +71,7 @@ pub enum Access {
 impl Access {
     /// Whether it leaves the disk different.
     pub fn changes(self) -> bool {
-        matches!(self, Access::Append | Access::Write | Access::Chmod | Access::Move | Access::Delete)
+        matches!(self, Access::Append | Access::Write | Access::Edit | Access::Chmod | Access::Move | Access::Delete)
     }
 
     pub fn verb(self) -> &'static str {
@@ -78,7 +80,7 @@ impl Access {
             Access::Use => "use",
             Access::Digest | Access::Mention | Access::Read => "read",
             Access::Compile => "compile",
-            Access::Append | Access::Write => "write",
+            Access::Append | Access::Write | Access::Edit => "write",
             Access::Chmod => "chmod",
             Access::Move => "move",
             Access::Delete => "delete",

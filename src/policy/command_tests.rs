@@ -173,3 +173,31 @@ proptest::proptest! {
         proptest::prop_assert!(verdicts(&extra, &rules).iter().zip(&before).all(|(after, before)| after >= before));
     }
 }
+
+#[test]
+fn only_what_is_there_can_be_lost_outside() {
+    let world = World::new();
+    check(&world, Allow, &["rm -rf ~/gone", "sed -i d ~/gone"]);
+    check(&world, Ask, &["rm ~/.bashrc", "sed -i d ~/.bashrc", "touch ~/gone", "rm -rf /opt/gone", "rm -r ~/$(pick)"]);
+    check(&world, Deny, &["rm ~/.ssh/gone", "sed -i d gone/.drystone.toml"]);
+}
+
+#[test]
+fn a_secret_file_may_be_cut_to_its_names() {
+    let world = World::new();
+    world.write("id_rsa", "-----BEGIN RSA PRIVATE KEY-----\nabc");
+    check(&world, Allow, &["cut -d= -f1 .env", "grep -v '^#' .env | sed 's/=.*/=***/'", "cat /tmp/trial-7731/.env"]);
+    check(
+        &world,
+        Deny,
+        &["cut -d= -f2 .env", "cut -d= -f1 id_rsa", "sed 's/=.*/&/' .env", "cat .env | tee x | cut -d= -f1"],
+    );
+}
+
+#[test]
+fn filters_that_print_the_environment_are_followed() {
+    let mut world = World::new();
+    world.variables.insert("PAY_TOKEN".into(), "abcdef0123456789".into());
+    check(&world, Ask, &["jq -n env", "echo '${PAY_TOKEN}' | envsubst"]);
+    check(&world, Allow, &["echo '$HOME' | envsubst", "jq .env package.json"]);
+}

@@ -90,7 +90,7 @@ impl Trial<'_> {
 
     fn raw_device(&mut self, FileEffect { access, path: at, .. }: &FileEffect) {
         let is_raw = at.kind == Some(Kind::BlockDevice) || names(at).any(places::is_raw_device);
-        if is_raw && matches!(access, Access::Write | Access::Append) {
+        if is_raw && matches!(access, Access::Write | Access::Edit | Access::Append) {
             self.raise("disk.raw-device", |_| false, || describe(*access, at));
         }
     }
@@ -158,13 +158,13 @@ impl Trial<'_> {
         let id = match access {
             Access::Read | Access::Compile | Access::Mention => "secret.read",
             Access::Move if tree.is_none() => "secret.read",
-            Access::Write | Access::Delete if at.kind == Some(Kind::File) => "secret.overwrite",
+            Access::Write | Access::Edit | Access::Delete if at.kind == Some(Kind::File) => "secret.overwrite",
             _ => return,
         };
         let Some(name) = names(at).find_map(|name| places.secret(name, &at.real, at.kind)) else { return };
         let search = tree.and_then(|tree| tree.search.as_ref());
         let passes = match access {
-            Access::Write | Access::Delete => places.is_disposable(&at.real),
+            Access::Write | Access::Edit | Access::Delete => places.is_disposable(&at.real),
             Access::Mention if at.kind.is_none() && name != SecretName::Certain => true,
             // No secret can be copied there, so what the agent puts in a temp folder is its own.
             _ if host.kind(&at.real).is_none() && places.zone(&at.real) == Zone::Scratch => true,
@@ -201,10 +201,16 @@ impl Trial<'_> {
         let id = match effect.access {
             Access::Use | Access::Mention => return,
             Access::List | Access::Digest | Access::Compile | Access::Read => "outside.read",
-            Access::Append | Access::Write | Access::Chmod => "outside.write",
+            Access::Append | Access::Write | Access::Edit | Access::Chmod => "outside.write",
             Access::Move | Access::Delete => "outside.delete",
         };
         if !at.real.starts_with('/') || !self.is_active(id) {
+            return;
+        }
+        // What is not there cannot be lost. Beyond home it may only be out of the hook's sight.
+        let is_missing =
+            at.kind.is_none() && text::is_known(&at.real) && path::within(&at.real, &places.host.home).is_some();
+        if is_missing && matches!(effect.access, Access::Delete | Access::Edit) {
             return;
         }
         let is_outside = match places.zone(&at.real) {

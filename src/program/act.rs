@@ -129,7 +129,7 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
         }
         Role::Edit if changes => {
             reach(command, process, Access::Digest, value);
-            reach(command, process, Access::Write, value);
+            reach(command, process, Access::Edit, value);
             flows.take_in("");
         }
         Role::Append if changes => drop(process.access(Access::Append, value, None)),

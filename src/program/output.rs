@@ -29,6 +29,8 @@ pub enum Output {
     /// A login token or password.
     Secret,
     Environment,
+    /// What it reads, with each `$NAME` filled in.
+    Substituted,
     /// The names in the folders that it lists.
     Listing,
     /// Every path below them that its filters reach.
@@ -75,6 +77,10 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
             each(process, |process, name| process.var(name).unwrap_or_else(|| UNKNOWN.to_owned()))
         }
         Output::Environment => process.environment(),
+        Output::Substituted => {
+            let template = input(process);
+            substituted(&process.load(&template), process)
+        }
         Output::Mktemp => mktemp(command, process) + "\n",
         Output::Basename => {
             let suffix = command.value("-s").or(command.operands().nth(1).filter(|_| !command.given("-a")));
@@ -97,6 +103,12 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         Output::Grep if command.given("--files") => found(command, process, Role::List),
         Output::Grep if command.has(Mark::NamesOnly) => found(command, process, Role::Read),
         _ if command.has(Mark::Quiet) => format!("{NAME}\n"),
+        // jq's own names for the whole environment.
+        _ if command.program == "jq"
+            && command.operands().next().is_some_and(|filter| matches!(filter, "env" | "$ENV")) =>
+        {
+            process.environment()
+        }
         Output::Input => input(process),
         Output::Lines => Gap::SomeLines.text() + &input(process),
         _ => {
@@ -116,6 +128,22 @@ pub fn which(process: &mut dyn Process, name: &str) -> String {
     files
         .find(|file| process.locate(file, true).kind == Some(Kind::File))
         .unwrap_or_else(|| path::join("/usr/bin", name))
+}
+
+fn substituted(template: &str, process: &mut dyn Process) -> String {
+    let mut pieces = template.split('$');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let piece = piece.strip_prefix('{').unwrap_or(piece);
+        let (name, rest) =
+            piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
+        text += &process.var(name).unwrap_or_default();
+        text += rest.strip_prefix('}').unwrap_or(rest);
+        if !process.spend(1 + text.len() / 4096) {
+            break;
+        }
+    }
+    text
 }
 
 fn mktemp(command: &Command<'_>, process: &mut dyn Process) -> String {

@@ -37,7 +37,7 @@ pub fn earlier(git: &Git<'_>, process: &dyn Process) -> Earlier {
     let encloses = |run: &Invocation| current.is_some_and(|own| own.chain().any(|outer| std::ptr::eq(outer, run)));
     for step in process.steps() {
         let run = match &step.effect {
-            Effect::File(file) if matches!(file.access, Access::Append | Access::Write) => {
+            Effect::File(file) if matches!(file.access, Access::Append | Access::Write | Access::Edit) => {
                 let by_git = step.by.as_ref().is_some_and(|by| by.program == "git") && file.access == Access::Write;
                 let is_ours = by_git && step.by.as_ref().is_some_and(|by| is_discard(by));
                 state.changed |= !is_ours && path::within(&file.path.real, root).is_some();
@@ -158,7 +158,10 @@ fn report(process: &mut dyn Process, lost: Option<Vec<String>>, may_be_more: boo
 /// Tracked files get the content that they have in the index or in a commit, which is `source` if one is named.
 fn overwrite(git: &Git<'_>, process: &mut dyn Process, pathspecs: &[&str], loss: Loss, source: Option<&str>) {
     let earlier = earlier(git, process);
-    let Some(root) = &git.root else { return report(process, (!git.is_opaque).then(Vec::new), earlier.changed) };
+    let Some(root) = &git.root else {
+        let may_be_more = earlier.changed && !git.is_new(process);
+        return report(process, (!git.is_opaque).then(Vec::new), may_be_more);
+    };
     let (host, tree) = (process.host(), git.select(root, pathspecs));
     let Some(repository) = host.repository(root) else { return };
     let is_selected = |file: &String| tree.reaches(host, root, file, Kind::File);

@@ -10,6 +10,7 @@ mod reveal;
 mod tests;
 
 use super::{Command, act};
+use crate::effect::{Effect, Invocation};
 use crate::process::Process;
 use crate::tree::{Test, Tree};
 use crate::{glob, path, text};
@@ -87,6 +88,16 @@ impl<'c> Git<'c> {
         }
         let name = command.entry.name.strip_prefix("git ").unwrap_or_default();
         Git { command, name, cwd, root, is_opaque, settings }
+    }
+
+    /// Whether the call itself started this repository, so that all the work in it is the call's own.
+    fn is_new(&self, process: &dyn Process) -> bool {
+        let starts = |command: &Invocation| {
+            command.program == "git" && command.words.first().is_some_and(|word| word.text == "init")
+        };
+        let is_started =
+            process.steps().iter().any(|step| matches!(&step.effect, Effect::Run(command) if starts(command)));
+        is_started && process.host().kind(&self.cwd).is_none()
     }
 
     fn given(&self, options: &str) -> bool {

@@ -19,7 +19,12 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) {
             let name = name.filter(|name| text::is_known(name)).unwrap_or(text::NAME);
             make(process, operands.get(1).unwrap_or(&name));
         }
-        "init" | "worktree add" => first.into_iter().for_each(|folder| make(process, folder)),
+        "init" => first.into_iter().for_each(|folder| make(process, folder)),
+        // A worktree is part of the project wherever it lies, and git puts one only where nothing is.
+        "worktree add" => first.into_iter().for_each(|folder| {
+            process.access(Access::Mention, folder, None);
+            process.make(folder, Made::Folder);
+        }),
         "fetch" | "pull" | "push" | "ls-remote" => {
             let remote = first.or(git.command.value("--repo")).unwrap_or("origin");
             let url = |key| git.setting(process, &format!("remote.{remote}.{key}"));

@@ -23,6 +23,34 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) -> Option<String> {
     let content = match git.name {
         "rev-parse" => return Some(rev_parse(git) + "\n"),
         "branch" if git.given("--show-current") => return Some(format!("{NAME}\n")),
+        // With the user's helpers switched off, it has none of the user's logins to give.
+        "credential fill"
+            if git.settings.contains(&("credential.helper".to_owned(), String::new()))
+                && git.settings.iter().all(|(_, value)| value.is_empty() || value.contains("--file")) =>
+        {
+            return Some(format!("{}\n", UNKNOWN));
+        }
+        // The copy has every tracked file, under names that the policy does not know.
+        "clone" => {
+            let source = git
+                .command
+                .operands()
+                .next()
+                .map(|source| process.locate(source.trim_start_matches("file://"), true).real);
+            let root = source
+                .and_then(|source| {
+                    process.host().repository(&source).filter(|found| {
+                        path::within(&source, &found.root).is_some_and(|rest| matches!(rest, "" | ".git"))
+                    })
+                })?
+                .root;
+            process.access(
+                Access::Read,
+                &root,
+                Some(Tree { skip_options: None, ..narrowed(git, &root, &[], Test::Tracked) }),
+            );
+            return None;
+        }
         "ls-files" => {
             let others = if git.given("--exclude-standard") && !git.given("-i") { !Test::Ignored } else { Test::Maybe };
             let mut kinds = Vec::from_iter(git.given("-o").then(|| Test::All(vec![!Test::Tracked, others])));

@@ -79,3 +79,23 @@ fn pushes_and_aliases_are_followed() {
     check(&world, Deny, &["git peek .env", "GIT_EDITOR='cat .env' git commit"]);
     assert_eq!(Vec::from_iter(world.effects("git fetch")), ["connect example.com"]);
 }
+
+#[test]
+fn what_the_call_sets_up_itself_is_its_own() {
+    let world = committed();
+    check(
+        &world,
+        Allow,
+        &[
+            "cd /tmp && git init trial-7731 && cd trial-7731 && echo x > f && git restore f",
+            "git -c credential.helper= credential fill",
+            "git worktree add ../topic",
+        ],
+    );
+    check(&world, Ask, &["git -c credential.helper= -c credential.helper=store credential fill"]);
+    check(
+        &world,
+        Deny,
+        &["git clone . /tmp/copy", "git clone file://$PWD/.git /tmp/copy", "git worktree add restricted/x"],
+    );
+}
