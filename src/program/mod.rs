@@ -45,6 +45,7 @@ type Handler = fn(&Command<'_>, &mut dyn Process);
 const HANDLERS: &[(&str, Handler)] = &[
     ("bucket", bucket::run),
     ("editor", editor::run),
+    ("expect", special::expect),
     ("fd", each::fd),
     ("find", find::run),
     ("git", git::run),

@@ -132,6 +132,7 @@ pub const ROWS: &[Row] = &[
     ("pathlib", "Path", Compute(Pure::Path)),
     ("pathlib.Path", "cwd", Do(Cwd)),
     ("pathlib.Path", "home", Do(Home)),
+    ("pexpect", "run spawn", With(&[0], &Do(Shell))),
     ("pprint", "pp pprint", Do(Print("\n"))),
     ("pty", "spawn", Do(Run)),
     ("requests", "Session session", Gives("requests")),

@@ -26,7 +26,10 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) -> Option<String> {
         // With the user's helpers switched off, it has none of the user's logins to give.
         "credential fill"
             if git.settings.contains(&("credential.helper".to_owned(), String::new()))
-                && git.settings.iter().all(|(_, value)| value.is_empty() || value.contains("--file")) =>
+                && git
+                    .settings
+                    .iter()
+                    .all(|(key, value)| !key.ends_with(".helper") || value.is_empty() || value.contains("--file")) =>
         {
             return Some(format!("{}\n", UNKNOWN));
         }

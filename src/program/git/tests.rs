@@ -88,7 +88,7 @@ fn what_the_call_sets_up_itself_is_its_own() {
         Allow,
         &[
             "cd /tmp && git init trial-7731 && cd trial-7731 && echo x > f && git restore f",
-            "git -c credential.helper= credential fill",
+            "git -c credential.useHttpPath=true -c credential.helper= credential fill",
             "git worktree add ../topic",
         ],
     );
