@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Agent;
 use super::tool::Tool;
+use super::{Agent, patch};
 use crate::effect::Access;
 use crate::host::Host;
 use crate::path;
@@ -24,16 +24,26 @@ pub struct Reply<'a> {
     pub stderr: &'a str,
 }
 
+impl Reply<'_> {
+    pub fn has_message(&self) -> bool {
+        !self.stderr.trim().is_empty()
+    }
+}
+
 impl Agent {
     /// The event that this client would send for `probe`, with the first of its tools that can do it.
     pub fn event(&self, host: &Host, probe: &Probe) -> Value {
-        let file = |name: &str| path::join(&host.project, name);
-        let file = |name: &str| if name.starts_with('/') { name.to_owned() } else { file(name) };
+        let file = |name: &str| if name.starts_with('/') { name.to_owned() } else { path::join(&host.project, name) };
         let call = self.tools.iter().find_map(|(name, tool)| {
             let input = match (*tool, probe) {
-                (Tool::Shell(field), Probe::Shell(command)) => json!({field: command}),
+                (Tool::Shell(field) | Tool::ShellIn(field, _) | Tool::PatchingShell(field), Probe::Shell(command)) => {
+                    json!({field: command})
+                }
                 (Tool::File(Access::Read, field), Probe::Read(name))
                 | (Tool::File(Access::Write, field), Probe::Write(name)) => json!({field: file(name)}),
+                (Tool::Patch(field), Probe::Write(name)) => {
+                    json!({field: format!("{}\n*** Add File: {}\n+\n*** End Patch", patch::BEGIN, file(name))})
+                }
                 _ => return None,
             };
             Some((name, input))
@@ -47,10 +57,10 @@ impl Agent {
         (self.heeds)(&Reply { code: exit_code, json: serde_json::from_str(stdout).unwrap_or_default(), stderr })
     }
 
-    /// The output and exit code of a post-tool hook that shows the user `message` and ends the turn. With a code other
-    /// than 0, the message belongs on standard error too.
+    /// The output and exit code of a post-tool hook that shows the user `message` and ends the turn. Copilot CLI and
+    /// Cursor cannot be stopped from there, so their model is told.
     pub fn halt(&self, message: &str) -> (String, i32) {
-        (json!({"continue": false, "stopReason": message, "systemMessage": message}).to_string(), 0)
+        ((self.stop)(message).to_string(), 0)
     }
 }
 

@@ -10,7 +10,7 @@ use super::Object;
 use crate::{limits, text};
 
 /// Where clients put a tool's input.
-pub const INPUT_FIELDS: &[&str] = &["tool_input", "toolArgs", "args"];
+const INPUT_FIELDS: &[&str] = &["tool_input", "toolArgs", "args"];
 
 /// One event. Every string value in it has been through [`text::clean`].
 pub struct Event {
@@ -34,9 +34,43 @@ impl Event {
         Ok(Event { fields })
     }
 
-    /// The tool's whole input, or null if the event has none.
+    /// The tool's whole input, or all of the event if it has none.
     pub fn into_input(mut self) -> Value {
-        INPUT_FIELDS.iter().find_map(|field| self.fields.remove(*field)).unwrap_or_default()
+        let named = INPUT_FIELDS.iter().find_map(|field| self.fields.remove(*field));
+        named.or_else(|| Some(Value::Object(self.input()?.into_owned()))).unwrap_or(Value::Object(self.fields))
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.fields.contains_key(field)
+    }
+
+    /// The project, for a client that names it in the event.
+    pub fn workspace(&self) -> Option<&str> {
+        self.fields.get("workspace_roots")?[0].as_str().filter(|root| root.starts_with('/'))
+    }
+
+    /// The name of the tool. A hook for one kind of call may have none, and is then named for its event.
+    pub fn tool(&self) -> Option<&str> {
+        let named = ["tool_name", "toolName", "tool"].iter().find_map(|field| self.text(field));
+        let by_event = || self.text("hook_event_name").filter(|_| self.has("command") || self.has("file_path"));
+        named.or_else(|| self.fields.get("input")?["tool"].as_str()).or_else(by_event).filter(|name| !name.is_empty())
+    }
+
+    /// The tool's input, which some clients send as text: JSON, or else the one argument of a free-form tool.
+    pub fn input(&self) -> Option<Cow<'_, Object>> {
+        let named = INPUT_FIELDS.iter().find_map(|field| self.fields.get(*field));
+        match named.or_else(|| self.fields.get("output")?.get("args")) {
+            Some(Value::String(text)) => Some(Cow::Owned(match Event::read(text.as_bytes()) {
+                Ok(inner) => inner.fields,
+                Err(_) if text.trim_start().starts_with('{') => return None,
+                Err(_) => Object::from_iter([("input".to_owned(), Value::from(text.as_str()))]),
+            })),
+            Some(input) => input.as_object().map(Cow::Borrowed),
+            None => (self.has("command") || self.has("file_path")).then(|| {
+                let own = self.fields.iter().filter(|(name, _)| ["command", "file_path"].contains(&name.as_str()));
+                Cow::Owned(own.map(|(name, value)| (name.clone(), value.clone())).collect())
+            }),
+        }
     }
 
     pub fn text(&self, field: &str) -> Option<&str> {

@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::Object;
 use super::tool::string;
+use super::{Object, patch};
 use crate::call::{Act, Call, Search};
 use crate::effect::{Access, Hazard};
 use crate::path;
@@ -205,6 +205,9 @@ impl Guess<'_> {
     }
 
     fn text(&mut self, role: Role, text: &str) {
+        if role != Role::Other && text.trim_start().starts_with(patch::BEGIN) {
+            return self.call.acts.extend(patch::acts(text, ""));
+        }
         let is_rooted = ["/", "~/", "./", "../"].iter().any(|start| text.starts_with(start));
         let scheme = text.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains(['/', ' ']));
         let act = match (role, scheme.map(str::to_ascii_lowercase).as_deref()) {

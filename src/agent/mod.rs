@@ -6,14 +6,19 @@
 mod answer;
 mod claude;
 mod event;
+mod gemini;
 mod guess;
+mod others;
+mod patch;
 mod tool;
+mod wiring;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 pub use answer::Probe;
 pub use event::Event;
+pub use wiring::{Wiring, with_comments};
 
 use crate::call::Call;
 use crate::host::Host;
@@ -30,12 +35,20 @@ pub struct Agent {
     pub title: &'static str,
     /// Whether an event has this client's shape.
     fits: fn(&Event) -> bool,
-    /// The variable in which it names the project.
+    /// The variable in which it names the project. Empty if it has none.
     pub project_variable: &'static str,
     /// The tools that it is known to have. What any other does is guessed.
     tools: &'static [(&'static str, Tool)],
     /// What an event wants that is about no tool call, if it is such an event.
     other_event: fn(&Event, &Host, cwd: &str) -> Option<Request>,
+    /// Adds what the client does with a known tool's input after the hook has seen it.
+    amend: fn(&mut Call, &Host),
+    /// The output for an allow, if silence will not do.
+    pub consent: Option<&'static str>,
+    /// The output that carries the reason for a deny, if standard error will not do.
+    pub refusal: Option<fn(&str) -> Value>,
+    /// The output of a post-tool hook that comes closest to ending the turn with a message.
+    stop: fn(&str) -> Value,
     /// The output that makes it ask the user, given the reason. `None` if it cannot ask.
     pub ask: Option<fn(&str) -> String>,
     /// Its event for a call: the folder, the tool's name and its input.
@@ -51,7 +64,8 @@ pub struct Agent {
     pub wiring: Option<Wiring>,
 }
 
-pub const AGENTS: &[Agent] = &[claude::AGENT];
+pub const AGENTS: &[Agent] =
+    &[claude::AGENT, others::CODEX, others::GEMINI, others::COPILOT, others::OPENCODE, others::CURSOR];
 
 /// Stands for a client that is not in [`AGENTS`]. Several of those set Claude Code's variable too.
 const UNKNOWN: Agent = Agent {
@@ -61,6 +75,8 @@ const UNKNOWN: Agent = Agent {
     tools: &[],
     other_event: |_, _, _| None,
     ask: None,
+    signs: &[],
+    unseen: &[],
     wiring: None,
     ..claude::AGENT
 };
@@ -87,37 +103,6 @@ pub enum Scope {
     /// The project's, which are committed.
     Shared,
     User,
-}
-
-/// How a client's settings are read and changed.
-pub struct Wiring {
-    /// The absolute path of a settings file.
-    pub file: fn(&Host, Scope) -> String,
-    /// Puts the hook in, in place of any earlier one. Without a binary's path, the hook finds it on `PATH`.
-    pub wire: fn(&mut Object, binary: Option<&str>) -> Result<()>,
-    /// Takes the hook out. Returns whether it was there.
-    pub unwire: fn(&mut Object) -> bool,
-    /// The entries of ours that the client would run before each tool.
-    entries: fn(&Host) -> Vec<Value>,
-    /// Why the client would not call the hook, going by the settings on the disk.
-    pub fault: fn(&Host) -> Option<String>,
-    /// The client's own deny rules in a settings file, each as written and as what it means.
-    pub denials: fn(&Object, &Host, Scope) -> Vec<(String, Denial)>,
-}
-
-impl Wiring {
-    /// The argv of each of our pre-tool hook entries, exactly as the settings have it.
-    pub fn commands(&self, host: &Host) -> Vec<Vec<String>> {
-        let argv = |entry: &Value| {
-            let command = entry["command"].as_str()?;
-            let argv: Vec<&str> = match entry["args"].as_array() {
-                Some(args) => [command].into_iter().chain(args.iter().filter_map(Value::as_str)).collect(),
-                None => vec!["/bin/sh", "-c", command],
-            };
-            Some(argv.into_iter().map(str::to_owned).collect())
-        };
-        (self.entries)(host).iter().filter_map(argv).collect()
-    }
 }
 
 /// One of a client's own deny rules, in the policy's terms.
@@ -150,31 +135,49 @@ impl Agent {
     }
 
     pub fn request(&self, event: &Event, host: &Host) -> Result<Request> {
-        let cwd = event.text("cwd").filter(|cwd| cwd.starts_with('/')).unwrap_or(&host.project);
+        let cwd = event.text("cwd").filter(|cwd| cwd.starts_with('/')).or(event.workspace()).unwrap_or(&host.project);
         if let Some(request) = (self.other_event)(event, host, cwd) {
             return Ok(request);
         }
-        let moment = event.text("hook_event_name").unwrap_or("pre").to_ascii_lowercase();
+        let moment = event.text("hook_event_name").unwrap_or(if event.has("toolResult") { "post" } else { "pre" });
+        let moment = moment.to_ascii_lowercase();
         let is = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| moment.starts_with(prefix));
-        let name = ["tool_name", "toolName", "tool"].iter().find_map(|field| event.text(field));
-        let name = match name.filter(|name| !name.is_empty()) {
-            _ if is(["post", "after"]) => {
-                let mut text = String::new();
-                event.fields.values().for_each(|value| answer::all_text(value, &mut text));
-                return Ok(Request::Result(text));
+        if is(["post", "after"]) {
+            let mut text = String::new();
+            event.fields.values().for_each(|value| answer::all_text(value, &mut text));
+            return Ok(Request::Result(text));
+        }
+        let mut call =
+            Call { tool: event.tool().unwrap_or_default().to_owned(), cwd: cwd.to_owned(), acts: Vec::new() };
+        match event.input() {
+            Some(input) => self.describe(&input, host, &mut call)?,
+            // An unknown client may keep the input anywhere, so all of its event is searched.
+            None if self.name == UNKNOWN.name => {
+                let mut fields = event.fields.clone();
+                fields.retain(|name, _| !name.contains("transcript"));
+                guess::describe(&fields, &host.home, &mut call);
             }
-            Some(name) => name,
-            None if is(["pre", "before"]) && moment != "precompact" => bail!("the event names no tool"),
+            None => ensure!(call.tool.is_empty(), "the {} event has no input object", call.tool),
+        }
+        if call.tool.is_empty() && call.acts.is_empty() {
+            ensure!(!is(["pre", "before"]) || moment == "precompact", "the event names no tool");
             // Refusing the end of a turn would only confuse the client.
-            None => return Ok(Request::Nothing),
-        };
-        let input = event::INPUT_FIELDS.iter().find_map(|field| event.fields.get(*field));
-        let input =
-            input.and_then(Value::as_object).with_context(|| format!("the {name} event has no input object"))?;
-        let tool = self.tools.iter().find(|(known, _)| *known == name).map_or(Tool::Guessed, |(_, tool)| *tool);
-        let mut call = Call { tool: name.to_owned(), cwd: cwd.to_owned(), acts: Vec::new() };
-        tool.describe(input, &host.home, &mut call).with_context(|| format!("the {name} event is malformed"))?;
+            return Ok(Request::Nothing);
+        }
         Ok(Request::Call(call))
+    }
+
+    fn describe(&self, input: &Object, host: &Host, call: &mut Call) -> Result<()> {
+        let Some((name, tool)) = self.tools.iter().find(|(name, _)| *name == call.tool) else {
+            return Tool::Guessed.describe(input, &host.home, call);
+        };
+        if let Err(cause) = tool.describe(input, &host.home, call) {
+            // Another version of the client may call the field something else.
+            guess::describe(input, &host.home, call);
+            ensure!(!call.acts.is_empty(), "the {name} event is malformed: {cause}");
+        }
+        (self.amend)(call, host);
+        Ok(())
     }
 }
 

@@ -105,3 +105,91 @@ fn a_prompt_attaches_only_files_that_exist() {
     let Request::Prompt(call) = request(&world, &event.to_string()) else { panic!("nothing attached") };
     assert_eq!(call.acts, [file(Read, ".env"), file(Read, "a b.txt"), file(Read, "README.md")]);
 }
+
+#[test]
+fn every_captured_event_of_the_other_clients_is_understood() {
+    let world = World::new();
+    let project = |access, name: &str| file(access, &format!("/home/dev/project{name}"));
+    let search = |path: &str, globs: &[&str], lines| {
+        let globs = globs.iter().map(|glob| (*glob).to_owned()).collect();
+        let (path, pattern) = (path.into(), "DECOY".into());
+        Act::Search(Search { path, pattern, globs, file_type: None, ignore_case: lines, shows_lines: lines })
+    };
+    for client in ["codex", "gemini", "copilot", "opencode"] {
+        let folder = format!("{}/tests/events/{client}", env!("CARGO_MANIFEST_DIR"));
+        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap().to_lowercase();
+            let name = name.trim_end_matches(".json").trim_start_matches("claude-format.");
+            let text = std::fs::read_to_string(entry.path()).unwrap();
+            assert_eq!(Agent::of(&Event::read(text.as_bytes()).unwrap()).name, client, "{name}");
+            let Request::Call(call) = request(&world, &text) else { panic!("{client} {name} is no call") };
+            let expected = match (client, name) {
+                (_, "bash.workdir" | "run_shell_command.dir_path") => {
+                    assert_eq!(call.cwd, "/home/dev/project/sub", "{client}");
+                    vec![shell("pwd")]
+                }
+                (_, "run_shell_command.subagent") => vec![shell("cat decoy.txt # sub")],
+                _ if name.starts_with("bash") || name.starts_with("run_shell") => vec![shell("cat decoy.txt")],
+                (_, "apply_patch") => {
+                    vec![
+                        file(Write, "new.txt"),
+                        file(Move, "old.txt"),
+                        file(Write, "moved.txt"),
+                        file(Delete, "gone.txt"),
+                    ]
+                }
+                (_, "apply_patch.from-shell") => vec![file(Write, "m_here")],
+                (_, "view_image") => vec![file(Read, "decoy.png")],
+                (_, "mcp__demo__lookup" | "mcp_demo_lookup" | "read_file") => vec![file(Read, "decoy.txt")],
+                (_, "read_file.at-prefix") => vec![file(Read, "@decoy.txt"), file(Read, "decoy.txt")],
+                (_, "read_file.percent-encoded") => vec![file(Read, "decoy%2Etxt"), file(Read, "decoy.txt")],
+                (_, "read" | "view") => vec![project(Read, "/decoy.txt")],
+                (_, "replace" | "write_file") => vec![file(Write, "new.txt")],
+                (_, "create" | "edit" | "write") => vec![project(Write, "/new.txt")],
+                (_, "glob" | "list_directory") => vec![file(List, ".")],
+                (_, "grep_search") => vec![search(".", &["*.txt"], true)],
+                (_, "grep") => vec![search("/home/dev/project", &[], client == "opencode")],
+                (_, "web_fetch") => vec![Act::Fetch("http://127.0.0.1:44247/page".into())],
+                (_, "webfetch") => vec![Act::Fetch("http://127.0.0.1:38865/page".into())],
+                (_, "google_web_search" | "invoke_agent" | "read_mcp_resource" | "spawn_agent") => vec![],
+                _ => panic!("{client} {name} has no stated meaning"),
+            };
+            assert_eq!(call.acts, expected, "{client} {name}");
+        }
+    }
+}
+
+#[test]
+fn each_client_knows_its_own_probes() {
+    let world = World::new();
+    let (host, name) = (world.host(), world.path("a"));
+    for agent in AGENTS {
+        for (probe, act) in [
+            (Probe::Shell("ls".into()), shell("ls")),
+            (Probe::Read("a".into()), file(Read, &name)),
+            (Probe::Write("a".into()), file(Write, &name)),
+        ] {
+            let event = agent.event(&host, &probe).to_string();
+            assert_eq!(Agent::of(&Event::read(event.as_bytes()).unwrap()).name, agent.name);
+            assert!(matches!(request(&world, &event), Request::Call(call) if call.acts == [act]), "{event}");
+        }
+    }
+}
+
+#[test]
+fn each_client_has_its_own_way_of_ignoring_a_refusal() {
+    let specific = r#"{"hookSpecificOutput": {"permissionDecision": "deny"}}"#;
+    for (code, stdout, stderr, blocked_by) in [
+        (Some(0), "", "", ""),
+        (Some(2), "", "no", "claude codex gemini copilot opencode cursor"),
+        (Some(2), "", "", "claude copilot opencode cursor"),
+        (Some(2), specific, "no", "claude codex copilot opencode cursor"),
+        (Some(0), specific, "", "claude codex"),
+        (Some(1), "", "no", "copilot opencode"),
+        (Some(101), "", "no", "gemini copilot opencode"),
+        (None, "", "", "copilot opencode"),
+    ] {
+        let blocking = AGENTS.iter().filter(|agent| agent.verdict(code, stdout, stderr) == Verdict::Deny);
+        assert_eq!(blocking.map(|agent| agent.name).collect::<Vec<_>>().join(" "), blocked_by, "{code:?} {stdout}");
+    }
+}

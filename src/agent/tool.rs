@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Object, guess};
+use super::{Object, guess, patch};
 use crate::call::{Act, Call, Search};
 use crate::effect::{Access, Hazard};
 use crate::{glob, path};
@@ -12,14 +12,23 @@ use crate::{glob, path};
 #[derive(Clone, Copy)]
 pub enum Tool {
     Shell(&'static str),
+    /// A shell, and the field that may name its folder.
+    ShellIn(&'static str, &'static str),
+    /// A shell that has the `apply_patch` command.
+    PatchingShell(&'static str),
     File(Access, &'static str),
     /// As `File`, but the field may be left out.
     OptionalFile(Access, &'static str),
     Fetch(&'static str),
-    /// Lists what fits `pattern` below `path`.
-    Glob,
-    /// Searches for `pattern` below `path`.
-    Grep,
+    /// Fetches each URL in a text.
+    FetchAll(&'static str),
+    Patch(&'static str),
+    /// Lists what fits `pattern` below the folders in this field.
+    Glob(&'static str),
+    /// Searches for `pattern` below the folders in this field. It shows names unless `output_mode` asks for more.
+    Grep(&'static str),
+    /// A search that shows lines and may ignore case. The second field is its filter.
+    GrepLines(&'static str, &'static str),
     /// Runs code in the named language, which is not analysed.
     Unanalysed(&'static str),
     /// Touches no file and runs nothing, whatever its fields are called.
@@ -34,13 +43,38 @@ impl Tool {
         let required = |field: &str| string(input, field).with_context(|| format!("`{field}` is not a string"));
         match self {
             Tool::Shell(field) => call.acts.push(Act::Shell(required(field)?.to_owned())),
+            Tool::ShellIn(field, folder) => {
+                call.acts.push(Act::Shell(required(field)?.to_owned()));
+                call.cwd = path::normalize(&path::absolute(&call.cwd, string(input, folder).unwrap_or(".")));
+            }
+            Tool::PatchingShell(field) => {
+                call.acts.push(Act::Shell(required(field)?.to_owned()));
+                call.acts.extend(patch::acts_in_shell(required(field)?));
+            }
             Tool::File(access, field) => call.acts.push(Act::File(access, required(field)?.to_owned())),
             Tool::OptionalFile(access, field) => {
                 call.acts.extend(string(input, field).map(|path| Act::File(access, path.to_owned())));
             }
             Tool::Fetch(field) => call.acts.push(Act::Fetch(required(field)?.to_owned())),
-            Tool::Glob => call.acts.push(Act::File(Access::List, glob_root(folder(input), required("pattern")?))),
-            Tool::Grep => call.acts.push(Act::Search(search(input, folder(input), required("pattern")?))),
+            Tool::FetchAll(field) => {
+                let urls = required(field)?.split_whitespace().filter(|word| word.contains("://"));
+                call.acts.extend(urls.map(|url| Act::Fetch(url.to_owned())));
+                guess::describe(input, home, call);
+            }
+            Tool::Patch(field) => call.acts.extend(patch::acts(required(field)?, "")),
+            Tool::Glob(field) => {
+                let pattern = required("pattern")?;
+                call.acts.extend(folders(input, field).map(|it| Act::File(Access::List, glob_root(it, pattern))));
+            }
+            Tool::Grep(field) => {
+                let pattern = required("pattern")?;
+                call.acts.extend(folders(input, field).map(|it| Act::Search(search(input, it, pattern, "glob"))));
+            }
+            Tool::GrepLines(field, filter) => {
+                let pattern = required("pattern")?;
+                call.acts
+                    .extend(folders(input, field).map(|it| line_search(input, search(input, it, pattern, filter))));
+            }
             Tool::Unanalysed(language) => call.acts.push(Act::Hazard(Hazard::NotAnalysed, language.to_owned())),
             Tool::Inert => {}
             Tool::Guessed => guess::describe(input, home, call),
@@ -61,8 +95,26 @@ fn is_on(value: &Value) -> bool {
     value == true || value == "true"
 }
 
-fn folder(input: &Object) -> &str {
-    string(input, "path").filter(|path| !path.is_empty()).unwrap_or(".")
+/// The one folder or the list of them in `field`, or else the current one.
+fn folders<'i>(input: &'i Object, field: &str) -> impl Iterator<Item = &'i str> {
+    let value = input.get(field).unwrap_or(&Value::Null);
+    let items = value.as_array().filter(|items| !items.is_empty()).map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().map(|item| item.as_str().filter(|path| !path.is_empty()).unwrap_or("."))
+}
+
+fn line_search(input: &Object, mut search: Search) -> Act {
+    let is_set = |field| input.get(field).is_some_and(is_on);
+    search.shows_lines = !is_set("names_only");
+    search.ignore_case = !is_set("case_sensitive");
+    if is_set("fixed_strings") {
+        search.pattern = regex::escape(&search.pattern);
+    }
+    if !is_set("no_ignore") {
+        return Act::Search(search);
+    }
+    let argv = ["rg", "-uu", "-i", "-e", &search.pattern].map(str::to_owned).into_iter();
+    let globs = search.globs.iter().map(|glob| format!("--glob={glob}"));
+    Act::Exec(argv.chain(globs).chain(["--".to_owned(), search.path.clone()]).collect())
 }
 
 /// The deepest folder that holds all that `pattern` can match.
@@ -76,9 +128,9 @@ fn glob_root(folder: &str, pattern: &str) -> String {
     }
 }
 
-fn search(input: &Object, path: &str, pattern: &str) -> Search {
+fn search(input: &Object, path: &str, pattern: &str, filter: &str) -> Search {
     // Spaces separate globs, and so do commas in a glob that has no braces.
-    let words = string(input, "glob").unwrap_or_default().split_whitespace();
+    let words = string(input, filter).unwrap_or_default().split_whitespace();
     let globs = words.flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
     Search {
         path: path.to_owned(),

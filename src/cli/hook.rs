@@ -32,9 +32,17 @@ pub struct Hook {
 impl Hook {
     pub fn run(&self) -> Result<Outcome> {
         let named = self.agent.as_deref().map(Agent::named).transpose()?;
-        let event = Event::read(io::stdin().lock())?;
-        let agent = named.unwrap_or_else(|| Agent::of(&event));
-        let host = Host::current(&start_folder(agent));
+        let event = Event::read(io::stdin().lock());
+        let agent = named.or(event.as_ref().ok().map(Agent::of));
+        let outcome = event.and_then(|event| self.answer(agent.unwrap_or_else(|| Agent::of(&event)), event));
+        if let (Err(cause), Some(agent)) = (&outcome, agent) {
+            explain(agent, &format!("drystone: {}", text::show(&format!("{cause:#}"), 2000)));
+        }
+        outcome
+    }
+
+    fn answer(&self, agent: &Agent, event: Event) -> Result<Outcome> {
+        let host = Host::current(&event.workspace().map_or_else(|| start_folder(agent), str::to_owned));
         let request = agent.request(&event, &host)?;
         let input = event.into_input();
         let decide = |call: &Call| {
@@ -45,22 +53,25 @@ impl Hook {
             Request::Call(call) => {
                 let decision = decide(&call)?;
                 match decision.verdict() {
-                    Verdict::Allow => Outcome::Pass,
+                    Verdict::Allow => allow(agent),
                     Verdict::Ask => ask(agent, &decision.reason(), || approval::settle(&host, &call, input, &decision)),
-                    Verdict::Deny => deny(&decision.reason()),
+                    Verdict::Deny => deny(agent, &decision.reason()),
                 }
             }
             Request::Prompt(call) => match decide(&call)? {
-                decision if decision.verdict() == Verdict::Deny => deny(&decision.reason()),
-                _ => Outcome::Pass,
+                decision if decision.verdict() == Verdict::Deny => deny(agent, &decision.reason()),
+                _ => allow(agent),
             },
-            Request::SwitchOff(how) => deny(&format!(
-                "drystone refused a change of settings that would switch it off: {}.\nThe old settings stay in force \
+            Request::SwitchOff(how) => deny(
+                agent,
+                &format!(
+                    "drystone refused a change of settings that would switch it off: {}.\nThe old settings stay in force \
                  for this session. Undo the change, or have the user run `drystone init` or `drystone uninstall` and \
                  restart the agent.",
-                text::show(&how, 500)
-            )),
-            Request::Result(_) | Request::Nothing => Outcome::Pass,
+                    text::show(&how, 500)
+                ),
+            ),
+            Request::Result(_) | Request::Nothing => allow(agent),
         })
     }
 }
@@ -76,16 +87,28 @@ fn start_folder(agent: &Agent) -> String {
     variable(agent.project_variable).or_else(started_in).unwrap_or_else(|| "/nonexistent".to_owned())
 }
 
-fn deny(reason: &str) -> Outcome {
+fn allow(agent: &Agent) -> Outcome {
+    if agent.consent.is_none_or(|output| say(output).is_ok()) { Outcome::Pass } else { Outcome::Stop }
+}
+
+fn deny(agent: &Agent, reason: &str) -> Outcome {
+    explain(agent, reason);
     tell(reason);
     Outcome::Stop
+}
+
+/// Gives the reason to a client that does not take it from standard error. Should that fail, exit 2 still blocks.
+fn explain(agent: &Agent, reason: &str) {
+    if let Some(refusal) = agent.refusal {
+        let _ = say(&refusal(reason).to_string());
+    }
 }
 
 /// A question that cannot be put to the user is a refusal, until `drystone approve` has settled it.
 fn ask(agent: &Agent, reason: &str, settle: impl FnOnce() -> Result<(), String>) -> Outcome {
     match agent.ask {
         Some(question) if !output_is_discarded() && say(&question(reason)).is_ok() => Outcome::Pass,
-        _ => settle().map_or_else(|next| deny(&format!("{}\n{next}", reason.trim_end())), |()| Outcome::Pass),
+        _ => settle().map_or_else(|next| deny(agent, &format!("{}\n{next}", reason.trim_end())), |()| allow(agent)),
     }
 }
 

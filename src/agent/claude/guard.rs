@@ -7,11 +7,12 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{AGENT, schema, settings};
-use crate::agent::{self, Object, Scope};
+use super::{AGENT, WIRING, schema, settings};
+use crate::agent::{self, Object, Scope, wiring};
 use crate::host::Host;
 use crate::path;
 
+const PLUGIN: &str = "drystone@drystone";
 const MANAGED: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode/managed-settings.json"
 } else {
@@ -33,13 +34,13 @@ const STEERING: &[&str] = &[
 
 /// Why the client would not call the hook.
 pub fn fault(host: &Host) -> Option<String> {
-    let layers = Layers::read(host, None);
+    let layers = Layers::read(host, None).with_plugin(host);
     layers.disabled().or_else(|| layers.unwired(host))
 }
 
-/// Our entries that get every tool call.
-pub fn entries(host: &Host) -> Vec<Value> {
-    Layers::read(host, None).hooks(settings::EVENTS[0]).filter(|hook| settings::is_ours(hook)).cloned().collect()
+/// The settings that the client would load.
+pub fn loaded(host: &Host) -> Vec<Object> {
+    Layers::read(host, None).with_plugin(host).loaded.into_iter().map(|(_, content)| content).collect()
 }
 
 /// How the settings, after a change to the file `changed`, would switch the hook off.
@@ -90,7 +91,8 @@ impl Layers {
     }
 
     fn redirected(&self, host: &Host) -> Option<String> {
-        let by_path = self.hooks(settings::EVENTS[0]).all(|hook| !runs_this_binary(hook, host));
+        let mut hooks = self.loaded.iter().flat_map(|(_, content)| wiring::entries(content, settings::EVENTS[0]));
+        let by_path = hooks.all(|hook| !WIRING.runs_this_binary(hook, host));
         STEERING.iter().chain(by_path.then_some(&"PATH")).find_map(|name| {
             let (file, value) = self.find(|content| content.get("env")?.get(name))?;
             (value != host.var(name).unwrap_or_default()).then(|| format!("{file} sets {name} for the hook"))
@@ -98,17 +100,19 @@ impl Layers {
     }
 
     fn unwired(&self, host: &Host) -> Option<String> {
-        let is_intact = |hook: &Value| is_like(hook, settings::hook(None)) || runs_this_binary(hook, host);
-        let event = settings::EVENTS.into_iter().find(|event| !self.hooks(event).any(is_intact))?;
-        let missing = || format!("the {event} hook that `drystone init` writes is missing or altered");
-        Some(self.dropped.last().cloned().unwrap_or_else(missing))
+        let missing = WIRING.unwired(host, self.loaded.iter().map(|(_, content)| content))?;
+        Some(self.dropped.last().cloned().unwrap_or(missing))
     }
 
-    /// The entries that get every `event`, whatever the tool.
-    fn hooks(&self, event: &str) -> impl Iterator<Item = &Value> {
-        let groups = self.loaded.iter().filter_map(move |(_, content)| content.get("hooks")?[event].as_array());
-        let general = groups.flatten().filter(|group| matches!(group["matcher"].as_str(), None | Some("" | "*")));
-        general.filter_map(|group| group["hooks"].as_array()).flatten()
+    /// Adds the plugin's hooks, if it is installed and enabled.
+    fn with_plugin(mut self, host: &Host) -> Layers {
+        let list = path::join(&settings::user_folder(host), "plugins/installed_plugins.json");
+        let is_enabled = self.find(|content| content.get("enabledPlugins")?.get(PLUGIN)).is_some_and(|it| it.1 == true);
+        if is_enabled && load(host, &list).is_ok_and(|it| it.get("plugins").is_some_and(|all| all[PLUGIN].is_array())) {
+            let mut content = Object::new();
+            self.loaded.extend(WIRING.wire(&mut content, None).ok().map(|()| (list, content)));
+        }
+        self
     }
 }
 
@@ -116,24 +120,4 @@ fn load(host: &Host, file: &str) -> Result<Object> {
     let content = agent::parse_settings(&host.read(&host.real(file)).context("it is unreadable or too large")?)?;
     schema::check(&content)?;
     Ok(content)
-}
-
-fn runs_this_binary(hook: &Value, host: &Host) -> bool {
-    settings::program(hook).is_some_and(|program| {
-        program.starts_with('/')
-            && agent::own_binary().is_ok_and(|own| host.real(&own) == host.real(&program))
-            && is_like(hook, settings::hook(Some(&program)))
-    })
-}
-
-/// Whether `hook` is `model`, but for a status message or a longer timeout. Other keys, such as `async` and `if`,
-/// take its force away.
-fn is_like(hook: &Value, mut model: Value) -> bool {
-    if hook["timeout"].as_f64() > model["timeout"].as_f64() {
-        model["timeout"] = hook["timeout"].clone();
-    }
-    if hook["statusMessage"].is_string() {
-        model["statusMessage"] = hook["statusMessage"].clone();
-    }
-    *hook == model
 }

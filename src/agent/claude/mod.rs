@@ -8,6 +8,7 @@ mod settings;
 use serde_json::{Value, json};
 
 use super::tool::Tool;
+use super::wiring::Layout;
 use super::{Agent, Event, Reply, Request, Wiring};
 use crate::call::{Act, Call};
 use crate::effect::Access;
@@ -22,7 +23,11 @@ pub const AGENT: Agent = Agent {
     project_variable: "CLAUDE_PROJECT_DIR",
     tools: TOOLS,
     other_event,
+    amend: |_, _| {},
     ask: Some(ask),
+    consent: None,
+    refusal: None,
+    stop: |message| json!({"continue": false, "stopReason": message, "systemMessage": message}),
     envelope,
     heeds,
     signs: &[".claude", "CLAUDE.md", "CLAUDE.local.md"],
@@ -31,14 +36,17 @@ pub const AGENT: Agent = Agent {
         ("!`command` lines in a skill, and your own !command", "read a skill before you install it"),
     ],
     trust: None,
-    wiring: Some(Wiring {
-        entries: guard::entries,
-        file: settings::file,
-        wire: settings::wire,
-        unwire: settings::unwire,
-        fault: guard::fault,
-        denials: permissions::denials,
-    }),
+    wiring: Some(WIRING),
+};
+
+const WIRING: Wiring = Wiring {
+    file: settings::file,
+    layout: Layout::Groups,
+    events: &settings::EVENTS,
+    entry: settings::hook,
+    loaded: |_, host| guard::loaded(host),
+    fault: guard::fault,
+    denials: permissions::denials,
 };
 
 const TOOLS: &[(&str, Tool)] = &[
@@ -49,8 +57,8 @@ const TOOLS: &[(&str, Tool)] = &[
     ("Edit", Tool::File(Access::Write, "file_path")),
     ("EnterWorktree", Tool::OptionalFile(Access::List, "path")),
     ("ExitPlanMode", Tool::Inert),
-    ("Glob", Tool::Glob),
-    ("Grep", Tool::Grep),
+    ("Glob", Tool::Glob("path")),
+    ("Grep", Tool::Grep("path")),
     // It takes either `command` or `ws.url`.
     ("Monitor", Tool::Guessed),
     ("MultiEdit", Tool::File(Access::Write, "file_path")),
@@ -71,9 +79,11 @@ const TOOLS: &[(&str, Tool)] = &[
 
 /// Other clients copy this one's events, and some of them run a call when told to ask. Each adds a field of its own.
 fn fits(event: &Event) -> bool {
-    let foreign = ["turn_id", "timestamp", "conversation_id"];
-    matches!(event.text("hook_event_name"), Some(name) if settings::EVENTS.contains(&name))
-        && !foreign.iter().any(|field| event.fields.contains_key(*field))
+    has_its_events(event) && !["turn_id", "timestamp", "conversation_id"].iter().any(|field| event.has(field))
+}
+
+pub fn has_its_events(event: &Event) -> bool {
+    event.text("hook_event_name").is_some_and(|name| settings::EVENTS.contains(&name))
 }
 
 pub fn envelope(cwd: &str, tool: &str, input: Value) -> Value {

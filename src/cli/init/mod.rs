@@ -4,7 +4,7 @@ mod import;
 mod policy;
 mod wiring;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Outcome, files, say};
 use crate::agent::{self, AGENTS, Agent, Scope, Wiring};
@@ -17,9 +17,9 @@ use wiring::Settings;
 /// Which wiring a command is about.
 #[derive(clap::Args)]
 struct Target {
-    /// The agent
-    #[arg(long, value_name = "NAME", default_value = AGENTS[0].name)]
-    agent: String,
+    /// Only this agent: claude, codex, gemini, copilot, opencode or cursor. Can be repeated
+    #[arg(long, value_name = "NAME")]
+    agent: Vec<String>,
     /// The committed settings, for the whole team. Each clone finds drystone on its PATH
     #[arg(long, conflicts_with = "user")]
     shared: bool,
@@ -40,19 +40,26 @@ impl Target {
         }
     }
 
-    fn agent(&self) -> Result<(&'static Agent, &'static Wiring)> {
-        let agent = Agent::named(&self.agent)?;
-        Ok((agent, agent.wiring.as_ref().with_context(|| format!("{} cannot be wired", agent.title))?))
+    /// The agents that are named, or else those that `is_meant` picks.
+    fn agents(&self, is_meant: impl Fn(&Agent, &Wiring) -> bool) -> Result<Vec<(&'static Agent, &'static Wiring)>> {
+        self.agent.iter().try_for_each(|name| Agent::named(name).map(drop))?;
+        let all = AGENTS.iter().filter_map(|agent| Some((agent, agent.wiring.as_ref()?)));
+        let is_named = |agent: &Agent| self.agent.iter().any(|name| name == agent.name);
+        Ok(all
+            .filter(|(agent, wiring)| is_named(agent) || (self.agent.is_empty() && is_meant(agent, wiring)))
+            .collect())
     }
 }
 
 #[derive(clap::Args)]
 #[command(after_help = "\
+Without --agent it wires each agent that has files here, or else Claude Code.
 It is safe to repeat, and keeps all else that the policy and the settings hold.
 
 Examples:
   drystone init
   drystone init --hide restricted/ --build make --build cc
+  drystone init --agent codex --agent gemini
   drystone init --shared --dry-run")]
 pub struct Init {
     /// Hide these files from the agent. The pattern is as in .gitignore, from the project's root
@@ -67,7 +74,6 @@ pub struct Init {
 
 impl Init {
     pub fn run(&self) -> Result<Outcome> {
-        let (agent, wiring) = self.target.agent()?;
         let scope = self.target.scope();
         let host = Host::current(&super::current_folder()?);
         ensure!(
@@ -80,25 +86,48 @@ impl Init {
         let mut entries: Vec<Entry> = self.hide.iter().map(|pattern| Entry::hidden(&host, pattern)).collect();
         entries.extend(self.build.iter().map(|program| Entry::Listed("build", "commands", program.clone())));
         policy::validate(&host, &entries).context("nothing was changed, because of --hide or --build")?;
-        let (imported, mut notes) = import::deny_rules(&host, wiring, scope)?;
-        entries.extend(imported);
-
+        let mut agents = self.target.agents(|agent, wiring| match scope {
+            Scope::User => wiring.is_installed(&host),
+            _ => agent.is_used(&host),
+        })?;
+        if agents.is_empty() {
+            agents = self.target.agents(|agent, _| agent.name == AGENTS[0].name)?;
+        }
+        let (mut wirings, mut notes) = (Vec::new(), Vec::new());
+        for (agent, wiring) in &agents {
+            let mut settings = Settings::read(&host, wiring, scope)?;
+            let (imported, left_out) = import::deny_rules(&host, wiring, scope)?;
+            entries.extend(imported);
+            // Where a clone has no file of its own, a path of this machine must not replace the team's wiring.
+            if settings.file == (wiring.file)(&host, Scope::Shared) && wiring.is_shared(&settings.content) {
+                settings.scope = Scope::Shared;
+            }
+            let binary = (settings.scope != Scope::Shared).then(agent::own_binary).transpose()?;
+            settings.wire(binary.as_deref(), agent.title, &mut wirings)?;
+            notes.extend(left_out.into_iter().chain(caveat(&host, settings.scope, &settings.file)));
+            notes.dedup();
+        }
         let mut edits = policy::edits(&host, scope, &entries)?;
-        let settings = Settings::read(&host, wiring, scope)?;
-        let binary = (scope != Scope::Shared).then(agent::own_binary).transpose()?;
-        edits.extend(settings.wire(binary.as_deref(), agent.title)?);
-        notes.extend(caveat(&host, scope, &settings.file));
+        edits.extend(wirings);
 
         let changed = files::apply(&host, &edits, self.target.dry_run)?;
         notes.iter().try_for_each(|note| say(&format!("note: {}", text::show(note, 500))))?;
         if self.target.dry_run {
             say(if changed { "Nothing was changed." } else { "There is nothing to change." })?;
-        } else if let Some(fault) = (wiring.fault)(&Host::current(&host.project)) {
-            bail!("the hook is wired, but {} will not call it yet: {fault}", agent.title);
-        } else {
-            let place = if scope == Scope::User { "in every repository" } else { "here" };
-            say(&format!("{} is guarded {place}. Try: drystone check 'cat .env'", agent.title))?;
+            return Ok(Outcome::Pass);
         }
+        let (host, mut faults) = (Host::current(&host.project), Vec::new());
+        let place = if scope == Scope::User { "in every repository" } else { "here" };
+        for (Agent { title, trust, .. }, wiring) in agents {
+            match ((wiring.fault)(&host), trust) {
+                (Some(fault), _) => {
+                    faults.push(format!("the hook is wired, but {title} will not call it yet: {fault}"))
+                }
+                (None, Some(step)) => say(&format!("{title} is wired {place}. One step is left to you: {step}."))?,
+                (None, None) => say(&format!("{title} is guarded {place}. Try: drystone check 'cat .env'"))?,
+            }
+        }
+        ensure!(faults.is_empty(), "{}", faults.join("\n"));
         Ok(Outcome::Pass)
     }
 }
@@ -125,7 +154,7 @@ fn caveat(host: &Host, scope: Scope, file: &str) -> Option<String> {
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-With no option it removes this clone's wiring, or the committed one if the clone has none of its own.
+With no option it removes this clone's wiring for every agent, or the committed one if the clone has none of its own.
 
 Examples:
   drystone uninstall
@@ -137,23 +166,44 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub fn run(&self) -> Result<Outcome> {
-        let (agent, wiring) = self.target.agent()?;
         let host = Host::current(&super::current_folder()?);
-        let is_wired = |scope| Settings::read(&host, wiring, scope).is_ok_and(|settings| settings.is_wired());
-        let mut settings = Settings::read(&host, wiring, self.target.scope())?;
-        if self.target.scope() == Scope::Local && !settings.is_wired() && is_wired(Scope::Shared) {
-            settings = Settings::read(&host, wiring, Scope::Shared)?;
+        let is_wired = |wiring, scope| Settings::read(&host, wiring, scope).is_ok_and(|settings| settings.is_wired());
+        let agents = self.target.agents(|_, _| true)?;
+        let (mut edits, mut unwired) = (Vec::new(), Vec::new());
+        for &(_, wiring) in &agents {
+            let mut scope = self.target.scope();
+            if scope == Scope::Local && !is_wired(wiring, scope) && is_wired(wiring, Scope::Shared) {
+                scope = Scope::Shared;
+            }
+            let file = (wiring.file)(&host, scope);
+            match Settings::read(&host, wiring, scope) {
+                Ok(settings) => settings.unwire(&mut edits)?,
+                // A file that never had the hook is none of our business, whatever state it is in.
+                Err(_) if files::read(&file)?.is_none_or(|text| !text.contains("drystone")) => {}
+                Err(cause) => return Err(cause),
+            }
+            unwired.push(file);
         }
-        let closing = match files::apply(&host, &settings.unwire()?, self.target.dry_run)? {
-            false => format!("{} holds no wiring to remove.", files::short(&host, &settings.file)),
-            true if self.target.dry_run => "Nothing was changed.".to_owned(),
-            true => format!("The policy is kept. Restart {} if it is running.", agent.title),
-        };
-        say(&closing)?;
-        for (scope, option) in [(Scope::Local, ""), (Scope::Shared, " --shared"), (Scope::User, " --user")] {
-            if scope != settings.scope && is_wired(scope) {
-                let file = files::short(&host, &(wiring.file)(&host, scope));
-                say(&format!("note: {file} still has the hook. To remove that: drystone uninstall{option}"))?;
+        say(match files::apply(&host, &edits, self.target.dry_run)? {
+            false => "There is no wiring to remove.",
+            true if self.target.dry_run => "Nothing was changed.",
+            true => "The policy is kept. Restart any agent that is running.",
+        })?;
+        // An empty `.opencode` above the removed `plugins` would pass for a sign of that agent.
+        let removed = edits.iter().filter(|edit| edit.content.is_none() && unwired.contains(&edit.file));
+        for above in removed.map(|edit| path::parent(path::parent(&edit.file))) {
+            if !self.target.dry_run && above != host.project && above != host.home {
+                let _ = std::fs::remove_dir(above);
+            }
+        }
+        for (_, wiring) in agents {
+            for (scope, option) in [(Scope::Local, ""), (Scope::Shared, " --shared"), (Scope::User, " --user")] {
+                let file = (wiring.file)(&host, scope);
+                if !unwired.contains(&file) && is_wired(wiring, scope) {
+                    let name = files::short(&host, &file);
+                    say(&format!("note: {name} still has the hook. To remove that: drystone uninstall{option}"))?;
+                    unwired.push(file);
+                }
             }
         }
         Ok(Outcome::Pass)

@@ -28,58 +28,64 @@ impl<'a> Settings<'a> {
 
     fn at(host: &'a Host, wiring: &'a Wiring, scope: Scope, file: String) -> Result<Settings<'a>> {
         let text = files::read(&file)?;
-        let content = agent::parse_settings(text.as_deref().unwrap_or_default())
-            .with_context(|| format!("nothing was changed, because {file} is not a JSON object"))?;
+        let source = text.as_deref().unwrap_or_default();
+        let content = wiring.parse(source).with_context(|| match agent::with_comments(source) {
+            Some(_) => format!("nothing was changed, because {file} has comments, which would be lost. Move them out"),
+            None => format!("nothing was changed, because {file} cannot be parsed"),
+        })?;
         Ok(Settings { host, wiring, scope, file, text, content })
     }
 
     pub fn is_wired(&self) -> bool {
-        (self.wiring.unwire)(&mut self.content.clone())
+        self.wiring.unwire(&mut self.content.clone())
     }
 
-    pub fn wire(&self, binary: Option<&str>, title: &str) -> Result<Vec<Edit>> {
-        let mut edits = Vec::new();
+    pub fn wire(&self, binary: Option<&str>, title: &str, edits: &mut Vec<Edit>) -> Result<()> {
         let wired = self.wired(self.content.clone(), binary)?;
         if !self.is_wired() {
             let original = Original { version: Original::VERSION, file: self.file.clone(), text: self.text.clone() };
             edits.push(self.record(Some(serde_json::to_string(&original)?)));
         }
-        if let Some(exclusion) = self.exclusion()?.filter(|it| !it.text.lines().any(|line| line == it.pattern)) {
-            // At the top, where it can be taken out again whatever the file ends with.
-            let text = exclusion.lines() + &exclusion.text;
-            edits.push(Edit::new(&exclusion.file, Some(text), "keeps the wiring out of git"));
+        match self.exclusion(edits)? {
+            Some(exclusion) if self.scope == Scope::Shared => exclusion.remove(edits),
+            Some(exclusion) if !exclusion.text.lines().any(|line| line == exclusion.pattern) => {
+                // At the top, where it can be taken out again whatever the file ends with.
+                exclusion.set(exclusion.lines() + &exclusion.text, "keeps the wiring out of git", edits);
+            }
+            _ => {}
         }
-        if wired != self.content {
-            let purpose = format!("{title} calls the hook for every tool");
-            edits.push(Edit::new(&self.file, Some(self.render(&wired)?), purpose));
+        let plugin = self.wiring.plugin(&wired);
+        if wired != self.content || plugin.is_some() {
+            let text = plugin.map_or_else(|| self.render(&wired), Ok)?;
+            edits.push(Edit::new(&self.file, Some(text), format!("{title} calls the hook for every tool")));
         }
-        Ok(edits)
+        Ok(())
     }
 
     fn wired(&self, mut content: Object, binary: Option<&str>) -> Result<Object> {
-        (self.wiring.wire)(&mut content, binary)
+        self.wiring
+            .wire(&mut content, binary)
             .with_context(|| format!("nothing was changed, because in {}", self.file))?;
         Ok(content)
     }
 
-    pub fn unwire(&self) -> Result<Vec<Edit>> {
-        let mut edits = Vec::new();
+    pub fn unwire(&self, edits: &mut Vec<Edit>) -> Result<()> {
         let mut content = self.content.clone();
         let original = Original::read(self.host, &self.file).map(|original| original.text);
         let forget = original.is_some().then(|| self.record(None));
-        if (self.wiring.unwire)(&mut content) {
+        if self.wiring.unwire(&mut content) {
             let text = match original.filter(|original| self.is_all_that_changed(original.as_deref(), &content)) {
                 Some(original) => original,
+                None if self.wiring.plugin(&content).is_some() => None,
                 None => Some(self.render(&content)?),
             };
             edits.push(Edit::new(&self.file, text, "the hook is no longer called"));
         }
-        if let Some(exclusion) = self.exclusion()?.filter(|it| it.text.contains(&it.lines()) && !it.is_shared) {
-            let text = Some(exclusion.text.replacen(&exclusion.lines(), "", 1)).filter(|text| !text.is_empty());
-            edits.push(Edit::new(&exclusion.file, text, "no longer lists the wiring"));
+        if let Some(exclusion) = self.exclusion(edits)? {
+            exclusion.remove(edits);
         }
         edits.extend(forget);
-        Ok(edits)
+        Ok(())
     }
 
     fn record(&self, content: Option<String>) -> Edit {
@@ -88,8 +94,8 @@ impl<'a> Settings<'a> {
 
     /// Whether wiring `original` and unwiring it again gives `unwired`, so that nothing else has changed since.
     fn is_all_that_changed(&self, original: Option<&str>, unwired: &Object) -> bool {
-        let wired = agent::parse_settings(original.unwrap_or_default()).and_then(|content| self.wired(content, None));
-        wired.is_ok_and(|mut content| (self.wiring.unwire)(&mut content) && content == *unwired)
+        let wired = self.wiring.parse(original.unwrap_or_default()).and_then(|content| self.wired(content, None));
+        wired.is_ok_and(|mut content| self.wiring.unwire(&mut content) && content == *unwired)
     }
 
     /// `content` in the file's own indentation.
@@ -103,16 +109,18 @@ impl<'a> Settings<'a> {
         Ok(files::styled_like(old, &(String::from_utf8(json)? + "\n")))
     }
 
-    /// How git is told to ignore this file, if it is a clone's own.
-    fn exclusion(&self) -> Result<Option<Exclusion>> {
-        let repository = self.host.repository(&self.host.project).filter(|_| self.scope == Scope::Local);
+    /// How git is told to ignore this file, if it can be a clone's own, once `edits` are made.
+    fn exclusion(&self, edits: &[Edit]) -> Result<Option<Exclusion>> {
+        let is_local = self.file == (self.wiring.file)(self.host, Scope::Local);
+        let repository = self.host.repository(&self.host.project).filter(|_| is_local);
         let Some(repository) = repository else { return Ok(None) };
         let Some(inside) = path::within(&self.file, &repository.root) else { return Ok(None) };
         let is_shared = repository.worktrees().iter().filter(|root| **root != repository.root).any(|root| {
             Settings::at(self.host, self.wiring, self.scope, path::join(root, inside)).is_ok_and(|it| it.is_wired())
         });
         let file = path::join(&repository.common_folder(), "info/exclude");
-        let text = files::read(&file)?.unwrap_or_default();
+        let pending = edits.iter().find(|edit| edit.file == file).map(|edit| Ok(edit.content.clone()));
+        let text = pending.unwrap_or_else(|| files::read(&file))?.unwrap_or_default();
         Ok(Some(Exclusion { file, text, pattern: format!("/{inside}"), is_shared }))
     }
 }
@@ -127,6 +135,18 @@ struct Exclusion {
 }
 
 impl Exclusion {
+    /// All agents share the file, so this takes the place of an earlier edit.
+    fn set(&self, text: String, purpose: &str, edits: &mut Vec<Edit>) {
+        edits.retain(|edit| edit.file != self.file);
+        edits.push(Edit::new(&self.file, Some(text).filter(|text| !text.is_empty()), purpose));
+    }
+
+    fn remove(&self, edits: &mut Vec<Edit>) {
+        if self.text.contains(&self.lines()) && !self.is_shared {
+            self.set(self.text.replacen(&self.lines(), "", 1), "no longer lists the wiring", edits);
+        }
+    }
+
     fn lines(&self) -> String {
         format!("# Added by drystone init\n{}\n", self.pattern)
     }

@@ -1,0 +1,38 @@
+//! The `*** Begin Patch` format, which Codex and other clients edit with.
+
+use crate::call::Act;
+use crate::effect::Access;
+use crate::path;
+
+pub const BEGIN: &str = "*** Begin Patch";
+
+/// What `patch` does to files. Its relative paths start at `folder`, which may be empty.
+pub fn acts(patch: &str, folder: &str) -> Vec<Act> {
+    let mut acts = Vec::new();
+    for (header, name) in patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':')) {
+        let access = match header {
+            "Add File" | "Update File" | "Move to" => Access::Write,
+            "Delete File" => Access::Delete,
+            _ => continue,
+        };
+        if let ("Move to", Some(Act::File(updated, _))) = (header, acts.last_mut()) {
+            *updated = Access::Move;
+        }
+        let name = name.trim();
+        let is_placed = folder.is_empty() || name.starts_with('/');
+        acts.push(Act::File(access, if is_placed { name.to_owned() } else { path::join(folder, name) }));
+    }
+    acts
+}
+
+/// The same for a patch that shell text hands to the `apply_patch` command, perhaps after a `cd`.
+pub fn acts_in_shell(command: &str) -> Vec<Act> {
+    let Some((before, patch)) = command.split_once(BEGIN) else { return Vec::new() };
+    let Some(at) = before.rfind("apply_patch").or_else(|| before.rfind("applypatch")) else { return Vec::new() };
+    // In an open quote or after another word, the name is only text.
+    let lead = before[..at].trim_end_matches([' ', '\t']);
+    let starts_command = lead.is_empty() || lead.ends_with(['&', ';', '|', '(', '{', '\n']);
+    let Some(words) = shell_words::split(lead).ok().filter(|_| starts_command) else { return Vec::new() };
+    let folder = words.windows(2).rfind(|pair| pair[0] == "cd").map(|pair| pair[1].trim_end_matches([';', '&']));
+    acts(patch, folder.unwrap_or_default())
+}

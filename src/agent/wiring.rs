@@ -1,0 +1,233 @@
+//! The hook's entries in a client's settings: one installer for all clients.
+//!
+//! Every client has `hooks`, an object with a list for each event. A list holds either entries, or groups of a matcher
+//! and entries. A client that takes only a plugin gets the same object, on one line of the plugin's source.
+
+use std::io::Read;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{Denial, Object, Scope, parse_settings};
+use crate::host::Host;
+use crate::path;
+
+/// The entry that finds the binary on `PATH`, or says how to install it.
+pub const SHARED_ENTRY: &str = include_str!("../../hooks/claude-hook.json");
+/// How the line with a plugin's settings starts.
+const PLUGIN_LINE: &str = "const SETTINGS = ";
+
+/// How a client's settings are read and changed.
+pub struct Wiring {
+    /// The absolute path of a settings file. Some clients have only one for both of a project's scopes.
+    pub file: fn(&Host, Scope) -> String,
+    pub(super) layout: Layout,
+    /// The events that get the hook. The first comes before each tool.
+    pub(super) events: &'static [&'static str],
+    /// The entry that runs a binary. Without a path, it finds the binary on `PATH`.
+    pub(super) entry: fn(Option<&str>) -> Value,
+    /// The settings that the client would load.
+    pub(super) loaded: fn(&Wiring, &Host) -> Vec<Object>,
+    /// Why the client would not call the hook, going by the settings on the disk.
+    pub fault: fn(&Host) -> Option<String>,
+    /// The client's own deny rules in a settings file, each as written and as what it means.
+    pub denials: fn(&Object, &Host, Scope) -> Vec<(String, Denial)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    Groups,
+    /// Bare entries, in a file with a `version`.
+    Entries,
+    /// As `Entries`, inside this source text.
+    Plugin(&'static str),
+}
+
+impl Wiring {
+    /// The settings in a file's text.
+    pub fn parse(&self, text: &str) -> Result<Object> {
+        if !matches!(self.layout, Layout::Plugin(_)) || text.is_empty() {
+            return parse_settings(text);
+        }
+        parse_settings(plugin_settings(text).context("it is not drystone's plugin")?)
+    }
+
+    /// The whole text of the file, if the client takes a plugin.
+    pub fn plugin(&self, settings: &Object) -> Option<String> {
+        let Layout::Plugin(source) = self.layout else { return None };
+        Some(source.replacen(plugin_settings(source)?, &json!(settings).to_string(), 1))
+    }
+
+    /// Puts the hook in, in place of any earlier one.
+    pub fn wire(&self, settings: &mut Object, binary: Option<&str>) -> Result<()> {
+        let mut item = (self.entry)(binary);
+        if self.layout == Layout::Groups {
+            item = json!({"matcher": "*", "hooks": [item]});
+        } else {
+            settings.entry("version").or_insert(json!(1));
+        }
+        let events =
+            settings.entry("hooks").or_insert(json!({})).as_object_mut().context("`hooks` is not an object")?;
+        for &event in self.events {
+            let items = events.entry(event).or_insert(json!([]));
+            let items = items.as_array_mut().with_context(|| format!("`hooks.{event}` is not a list"))?;
+            let place = items.iter().position(|present| *present == item);
+            remove_from(items);
+            items.insert(place.unwrap_or(usize::MAX).min(items.len()), item.clone());
+        }
+        Ok(())
+    }
+
+    /// Takes the hook out. Returns whether it was there.
+    pub fn unwire(&self, settings: &mut Object) -> bool {
+        let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return false };
+        let mut found = false;
+        events.retain(|_, items| {
+            let Some(items) = items.as_array_mut() else { return true };
+            let removed = remove_from(items);
+            found |= removed;
+            !(removed && items.is_empty())
+        });
+        if found && events.is_empty() {
+            settings.shift_remove("hooks");
+        }
+        found
+    }
+
+    /// Whether these settings have the entry that works in any clone.
+    pub fn is_shared(&self, settings: &Object) -> bool {
+        entries(settings, self.events[0]).any(|entry| is_like(entry, (self.entry)(None)))
+    }
+
+    /// Whether the user has the client's own folder.
+    pub fn is_installed(&self, host: &Host) -> bool {
+        let file = (self.file)(host, Scope::User);
+        let folder = path::ancestors(path::parent(&file)).find(|it| !matches!(path::name(it), "hooks" | "plugins"));
+        folder.is_some_and(|folder| host.kind(folder).is_some())
+    }
+
+    /// The argv of each of our pre-tool hook entries, exactly as the settings have it.
+    pub fn commands(&self, host: &Host) -> Vec<Vec<String>> {
+        let argv = |entry: &Value| {
+            let command = command(entry)?;
+            let argv: Vec<&str> = match entry["args"].as_array() {
+                Some(args) => [command].into_iter().chain(args.iter().filter_map(Value::as_str)).collect(),
+                None => vec!["/bin/sh", "-c", command],
+            };
+            Some(argv.into_iter().map(str::to_owned).collect())
+        };
+        let loaded = (self.loaded)(self, host);
+        let all = loaded.iter().flat_map(|settings| entries(settings, self.events[0]));
+        all.filter(|entry| is_ours(entry)).filter_map(argv).collect()
+    }
+
+    /// The settings of each scope. A plugin whose code has been changed does not count.
+    pub(super) fn in_each_scope(&self, host: &Host) -> Vec<Object> {
+        let mut files = [Scope::User, Scope::Shared, Scope::Local].map(|scope| (self.file)(host, scope)).to_vec();
+        files.dedup();
+        let load = |file: &String| {
+            let text = host.read(&host.real(file))?;
+            let Layout::Plugin(_) = self.layout else { return with_comments(&text) };
+            self.parse(&text).ok().filter(|it| self.plugin(it).is_some_and(|ours| ours.lines().eq(text.lines())))
+        };
+        files.iter().filter_map(load).collect()
+    }
+
+    /// What is wrong, if some event has no intact entry in any of `loaded`.
+    pub(super) fn unwired<'s>(&self, host: &Host, loaded: impl Iterator<Item = &'s Object> + Clone) -> Option<String> {
+        let is_intact = |entry: &Value| is_like(entry, (self.entry)(None)) || self.runs_this_binary(entry, host);
+        let event =
+            self.events.iter().find(|event| !loaded.clone().flat_map(|it| entries(it, event)).any(is_intact))?;
+        Some(format!("the {event} hook that `drystone init` writes is missing or altered"))
+    }
+
+    pub(super) fn runs_this_binary(&self, entry: &Value, host: &Host) -> bool {
+        words(entry).first().is_some_and(|program| {
+            program.starts_with('/')
+                && super::own_binary().is_ok_and(|own| host.real(&own) == host.real(program))
+                && is_like(entry, (self.entry)(Some(program)))
+        })
+    }
+}
+
+/// The shell text that runs the hook for `agent`. Any failure becomes the one status that blocks in every client.
+pub fn shell_command(agent: &str, binary: Option<&str>) -> String {
+    let hook = format!("hook --agent {agent} || exit 2");
+    match binary {
+        Some(binary) => format!("{} {hook}", shell_words::quote(binary)),
+        None => format!("{}drystone {hook}", path_check()),
+    }
+}
+
+/// The start of the shared entry's command, up to where it runs drystone.
+fn path_check() -> String {
+    let entry: Value = serde_json::from_str(SHARED_ENTRY).expect("the template is JSON");
+    command(&entry).and_then(|text| text.split_once("drystone hook")).expect("the template runs the hook").0.to_owned()
+}
+
+/// Settings that may have comments. They are only ever read so: writing them back would lose the comments.
+pub fn with_comments(text: &str) -> Option<Object> {
+    let mut bare = String::new();
+    json_comments::StripComments::new(text.as_bytes()).read_to_string(&mut bare).ok()?;
+    parse_settings(&bare).ok()
+}
+
+fn plugin_settings(source: &str) -> Option<&str> {
+    source.lines().find_map(|line| line.strip_prefix(PLUGIN_LINE)?.strip_suffix(';'))
+}
+
+/// The entries that get every `event`, whatever the tool.
+pub fn entries<'s>(settings: &'s Object, event: &str) -> impl Iterator<Item = &'s Value> + use<'s> {
+    let items = settings.get("hooks").and_then(|events| events[event].as_array()).into_iter().flatten();
+    let general = items.filter(|item| matches!(item["matcher"].as_str(), None | Some("" | "*")));
+    general.flat_map(|item| item["hooks"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice))
+}
+
+fn command(entry: &Value) -> Option<&str> {
+    entry["command"].as_str().or(entry["bash"].as_str())
+}
+
+/// The program that an entry starts first, and what follows it.
+fn words(entry: &Value) -> Vec<String> {
+    let command = command(entry).unwrap_or_default();
+    match entry["args"].as_array() {
+        Some(args) => [command].into_iter().chain(args.iter().filter_map(Value::as_str)).map(str::to_owned).collect(),
+        None => shell_words::split(command).unwrap_or_default(),
+    }
+}
+
+/// Whether an entry runs drystone's hook: this binary or another copy, wired by `init` or by hand.
+fn is_ours(entry: &Value) -> bool {
+    let words = words(entry);
+    let is_drystone = |it: &String| path::name(it) == "drystone" || super::own_binary().is_ok_and(|own| own == *it);
+    command(entry).is_some_and(|command| command.starts_with(&path_check()))
+        || (words.first().is_some_and(is_drystone) && words.get(1).is_none_or(|subcommand| subcommand == "hook"))
+}
+
+/// Whether `entry` is `model`, but for a status message or a longer timeout. Other keys, such as `async` and `if`,
+/// take its force away.
+fn is_like(entry: &Value, mut model: Value) -> bool {
+    for key in ["timeout", "timeoutSec"] {
+        if entry[key].as_f64() > model[key].as_f64() {
+            model[key] = entry[key].clone();
+        }
+    }
+    if entry["statusMessage"].is_string() {
+        model["statusMessage"] = entry["statusMessage"].clone();
+    }
+    *entry == model
+}
+
+/// Removes our entries, and the groups that this empties. Returns whether there were any.
+fn remove_from(items: &mut Vec<Value>) -> bool {
+    let mut found = false;
+    items.retain_mut(|item| {
+        let (removed, is_gone) = match item.get_mut("hooks").and_then(Value::as_array_mut) {
+            Some(group) => (remove_from(group), group.is_empty()),
+            None => (is_ours(item), true),
+        };
+        found |= removed;
+        !(removed && is_gone)
+    });
+    found
+}

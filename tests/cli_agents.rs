@@ -1,0 +1,206 @@
+//! The clients other than Claude Code: their events, their answers and their wiring. No command here is ever run.
+
+mod common;
+
+use common::{BINARY, Run, World, run};
+use serde_json::{Value, json};
+
+/// Each agent, its file for this clone, and where the pre-tool command is in that.
+const WIRED: [(&str, &str, &str); 5] = [
+    ("codex", ".codex/hooks.json", "/hooks/PreToolUse/0/hooks/0/command"),
+    ("gemini", ".gemini/settings.json", "/hooks/BeforeTool/0/hooks/0/command"),
+    ("copilot", ".github/hooks/drystone.local.json", "/hooks/preToolUse/0/bash"),
+    ("opencode", ".opencode/plugins/drystone.local.js", "/hooks/before/0/command"),
+    ("cursor", ".cursor/hooks.json", "/hooks/preToolUse/0/command"),
+];
+
+fn guarded() -> World {
+    let world = World::new();
+    world.write(".drystone.toml", "[paths]\nhidden = ['restricted/']\n[network]\ndeny = ['bad.test']");
+    world
+}
+
+fn event(world: &World, agent: &str, tool: &str, input: Value) -> Value {
+    let (mut event, cwd) = (world.event(tool, input.clone()), &world.project);
+    match agent {
+        "codex" => event["turn_id"] = json!("1"),
+        "gemini" => event["hook_event_name"] = json!("BeforeTool"),
+        "copilot" => event = json!({"timestamp": 1, "cwd": cwd, "toolName": tool, "toolArgs": input}),
+        "opencode" => event = json!({"input": {"tool": tool}, "output": {"args": input}}),
+        _ => event = json!({"cwd": "", "workspace_roots": [cwd], "tool_name": tool, "tool_input": input}),
+    }
+    event
+}
+
+fn shell(world: &World, agent: &str, command: &str) -> Value {
+    let tool = match agent {
+        "codex" => "Bash",
+        "gemini" => "run_shell_command",
+        "cursor" => "Shell",
+        _ => "bash",
+    };
+    event(world, agent, tool, json!({"command": command}))
+}
+
+/// The reason that the agent's model gets, or `None` for an allow. An answer in another form fails the test.
+#[track_caller]
+fn refusal(agent: &str, answer: &Run) -> Option<String> {
+    let field = |name: &str| answer.json()[name].as_str().unwrap().to_owned();
+    match (agent, answer.code) {
+        ("cursor", Some(0)) => assert_eq!(field("permission"), "allow"),
+        ("cursor", Some(2)) if field("permission") == "deny" => return Some(field("agent_message")),
+        ("copilot", Some(2)) if field("permissionDecision") == "deny" => {
+            return Some(field("permissionDecisionReason"));
+        }
+        _ if answer.verdict() == "deny" => return Some(answer.stderr.clone()),
+        _ => assert_eq!(answer.verdict(), "allow"),
+    }
+    None
+}
+
+fn init_all(world: &World, option: &[&str]) -> Run {
+    let agents = WIRED.iter().flat_map(|(agent, ..)| ["--agent", agent]);
+    world.drystone(&["init"].into_iter().chain(agents).chain(option.iter().copied()).collect::<Vec<_>>())
+}
+
+#[test]
+fn each_client_is_answered_in_the_form_that_it_heeds() {
+    let world = guarded();
+    init_all(&world, &[]).succeeds();
+    for (agent, file, place) in WIRED {
+        let text = world.read(file);
+        let line = text.lines().find_map(|line| line.strip_prefix("const SETTINGS = ")?.strip_suffix(';'));
+        let settings: Value = serde_json::from_str(line.unwrap_or(&text)).unwrap();
+        let command = settings.pointer(place).unwrap().as_str().unwrap();
+        let wired = |event: &str| refusal(agent, &run(world.command("sh").args(["-c", command]), event));
+        for (text, cause) in [("ls", None), ("sudo ls", Some("approve")), ("cat restricted/decoy.txt", Some("hidden"))]
+        {
+            let event = shell(&world, agent, text).to_string();
+            for reason in [wired(&event), refusal(agent, &world.hook(&event))] {
+                assert_eq!(reason.is_some(), cause.is_some(), "{agent} {text}");
+                assert!(reason.unwrap_or_default().contains(cause.unwrap_or_default()), "{agent} {text}");
+            }
+        }
+        assert!(wired("{").unwrap().contains("not valid JSON"));
+    }
+    world.write(".drystone.toml", "[paths");
+    for (agent, ..) in WIRED {
+        assert!(refusal(agent, &world.hook(shell(&world, agent, "ls"))).unwrap().contains(".drystone.toml"));
+    }
+}
+
+#[test]
+fn a_call_is_judged_by_what_its_client_makes_of_it() {
+    let world = guarded();
+    world.write("src/main.c", "");
+    let patch = |header: &str| format!("*** Begin Patch\n*** {header}\n+*** Add File: restricted/a\n*** End Patch\n");
+    let here = |lead: &str, header| json!({"command": format!("{lead}apply_patch <<'E'\n{}E", patch(header))});
+    let quoted = format!("echo 'use apply_patch {}'", patch("Add File: restricted/a"));
+    for (agent, tool, input, is_refused) in [
+        ("codex", "apply_patch", json!({"command": patch("Add File: a")}), false),
+        ("codex", "apply_patch", json!({"command": patch("Update File: a\n*** Move to: restricted/a")}), true),
+        ("codex", "Bash", here("", "Delete File: restricted/decoy.txt"), true),
+        ("codex", "Bash", here("cd restricted && ", "Add File: a"), true),
+        ("codex", "Bash", here("cd src && ", "Add File: a"), false),
+        ("codex", "Bash", json!({"command": format!("apply_patch '{}'", patch("Add File: restricted/a"))}), true),
+        ("codex", "Bash", json!({"command": quoted}), false),
+        ("gemini", "read_file", json!({"file_path": "@/restricte%2564/decoy.txt"}), true),
+        ("gemini", "read_file", json!({"file_path": "@types/100%.txt"}), false),
+        ("gemini", "replace", json!({"file_path": "decoy.txt"}), true),
+        ("gemini", "replace", json!({"file_path": "main.c"}), false),
+        ("gemini", "write_file", json!({"file_path": "decoy.txt"}), false),
+        ("gemini", "run_shell_command", json!({"command": "cat decoy.txt", "dir_path": "restricted"}), true),
+        ("gemini", "grep_search", json!({"pattern": "canary"}), true),
+        ("gemini", "grep_search", json!({"pattern": "canary", "no_ignore": true}), true),
+        ("gemini", "grep_search", json!({"pattern": "canary", "include_pattern": "*.c"}), false),
+        ("gemini", "web_fetch", json!({"prompt": "compare https://good.test and https://bad.test/a"}), true),
+        ("copilot", "bash", json!(r#"{"command": "cat .env"}"#), true),
+        ("copilot", "apply_patch", json!(patch("Add File: restricted/a")), true),
+        ("copilot", "grep", json!({"pattern": "C", "paths": ["src", "restricted"], "output_mode": "content"}), true),
+        ("opencode", "bash", json!({"command": "cat decoy.txt", "workdir": "restricted"}), true),
+        ("opencode", "apply_patch", json!({"patchText": patch("Add File: restricted/a")}), true),
+        ("cursor", "Read", json!({"path": "restricted/decoy.txt"}), true),
+        ("cursor", "Delete", json!({"file_path": "restricted/decoy.txt"}), true),
+    ] {
+        let event = event(&world, agent, tool, input);
+        assert_eq!(refusal(agent, &world.hook(&event)).is_some(), is_refused, "{event}");
+    }
+    let from_home =
+        run(world.command(BINARY).current_dir(&world.home), shell(&world, "cursor", "cat r*/*").to_string());
+    assert!(refusal("cursor", &from_home).is_some());
+}
+
+#[test]
+fn an_unknown_client_is_judged_by_its_fields() {
+    let world = guarded();
+    for (event, verdict) in [
+        (json!({"action": {"commandLine": "cat .env"}}), "deny"),
+        (json!({"action": {"commandLine": "ls"}}), "allow"),
+        (json!({"tool": "open", "parameters": {"file": "restricted/decoy.txt"}}), "deny"),
+        (json!({"hook_event_name": "onShell", "command": "sudo ls"}), "deny"),
+        (json!({"hook_event_name": "Stop", "transcript_path": "restricted/log"}), "allow"),
+    ] {
+        assert_eq!(world.hook(&event).verdict(), verdict, "{event}");
+    }
+}
+
+#[test]
+fn init_finds_the_agents_and_uninstall_leaves_no_trace() {
+    let world = guarded();
+    world.write("GEMINI.md", "");
+    world.write(".cursor/hooks.json", r#"{"version": 1, "hooks": {"preToolUse": [{"command": "./audit"}]}}"#);
+    let state = || (world.git(&["status", "--short", "--ignored", "-uall"]), world.read(".git/info/exclude"));
+    let (before, theirs) = (state(), world.read(".cursor/hooks.json"));
+    let said = world.drystone(&["init"]).succeeds().stdout;
+    assert!(said.contains("trust the folder") && said.contains("untested"), "{said}");
+    assert!(world.read(".cursor/hooks.json").contains("./audit") && !world.path(".claude").exists());
+    init_all(&world, &[]).succeeds();
+    assert!(!world.git(&["status", "--short", "-uall"]).contains("hooks"));
+    world.drystone(&["uninstall"]).succeeds();
+    assert_eq!((state(), world.read(".cursor/hooks.json")), (before, theirs));
+    assert!(!world.path(".opencode").exists());
+}
+
+#[test]
+fn a_clones_init_keeps_the_teams_wiring() {
+    let world = guarded();
+    let path = format!("{}:{}", BINARY.trim_end_matches("drystone"), std::env::var("PATH").unwrap());
+    for option in [&[][..], &["--shared"], &[]] {
+        run(world.command(BINARY).args(["init", "--agent", "codex"]).args(option).env("PATH", &path), "").succeeds();
+    }
+    assert!(!world.read(".codex/hooks.json").contains(BINARY));
+    assert!(world.git(&["status", "--short"]).contains(".codex"));
+}
+
+#[test]
+fn an_off_switch_or_a_comment_is_reported() {
+    for (agent, file, text, cause) in [
+        ("codex", ".codex/config.toml", "[features]\nhooks = false", "features.hooks"),
+        (
+            "gemini",
+            "../.gemini/settings.json",
+            "// off\n{\"hooksConfig\": {\"enabled\": false}}",
+            "hooksConfig.enabled",
+        ),
+        ("gemini", ".gemini/settings.json", "{ // ours\n}", "has comments"),
+        ("copilot", ".github/copilot/settings.json", r#"{"disableAllHooks": true}"#, "disableAllHooks"),
+        ("opencode", ".opencode/plugins/drystone.local.js", "export {};", "not drystone's plugin"),
+    ] {
+        let world = guarded();
+        world.write(file, text);
+        world.drystone(&["init", "--agent", agent]).fails_with(cause);
+        world.drystone(&["uninstall"]).succeeds();
+        assert_eq!(world.read(file), text);
+    }
+}
+
+#[test]
+fn the_plugins_hold_what_init_writes() {
+    let world = guarded();
+    world.drystone(&["init", "--shared", "--agent", "claude", "--agent", "opencode"]);
+    assert_eq!(world.read(".claude/settings.json"), include_str!("../hooks/claude-plugin/hooks/hooks.json"));
+    assert_eq!(world.read(".opencode/plugins/drystone.js"), include_str!("../hooks/opencode.js"));
+    let manifest: Value =
+        serde_json::from_str(include_str!("../hooks/claude-plugin/.claude-plugin/plugin.json")).unwrap();
+    assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+}
