@@ -57,8 +57,8 @@ impl Agent {
         (self.heeds)(&Reply { code: exit_code, json: serde_json::from_str(stdout).unwrap_or_default(), stderr })
     }
 
-    /// The output and exit code of a post-tool hook that shows the user `message` and ends the turn. Copilot CLI and
-    /// Cursor cannot be stopped from there, so their model is told.
+    /// The output and exit code of a post-tool hook that shows the user `message` and ends the turn. Codex and
+    /// Copilot CLI carry on, with the message in place of the result. Cursor's model gets it beside the result.
     pub fn halt(&self, message: &str) -> (String, i32) {
         ((self.stop)(message).to_string(), 0)
     }
