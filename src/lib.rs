@@ -32,5 +32,6 @@ mod shell;
 mod testing;
 mod text;
 mod tree;
+mod tripwire;
 
 pub use cli::main;

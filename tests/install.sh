@@ -13,5 +13,5 @@ ln -s "$(command -v dirname)" "$scratch/no-rust/"
 PATH="$scratch/no-rust" CARGO_HOME="$scratch/no-rust" "$source/install.sh" 2>&1 | grep rustup.rs
 
 "$source/install.sh" "$HOME/a project" >"$scratch/output"
-grep '^deny ' "$scratch/output"
+tail -n 1 "$scratch/output" | grep '^Proved: '
 grep -F "$HOME/.local/bin/drystone" "$HOME/a project/.claude/settings.local.json"

@@ -1,12 +1,11 @@
 //! `drystone check`: a call's effects and verdict, for a person or a script.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Outcome, say};
+use super::{Outcome, paint, say};
 use crate::call::{Act, Call};
 use crate::effect::{Access, Effect, Hazard, Step};
 use crate::engine::{self, Judgement};
@@ -59,10 +58,7 @@ impl Check {
         if self.json {
             say(&format!("{:#}", to_json(&judgement)))?;
         } else {
-            let colour = io::stdout().is_terminal()
-                && host.var("NO_COLOR").is_none_or(str::is_empty)
-                && host.var("TERM") != Some("dumb");
-            say(&Report { judgement: &judgement, host: &host, colour }.lines().join("\n"))?;
+            say(&Report { judgement: &judgement, host: &host }.lines().join("\n"))?;
         }
         Ok(if judgement.decision.verdict() == Verdict::Allow { Outcome::Pass } else { Outcome::Stop })
     }
@@ -151,7 +147,6 @@ fn to_json(Judgement { steps, decision }: &Judgement) -> Value {
 struct Report<'a> {
     judgement: &'a Judgement,
     host: &'a Host,
-    colour: bool,
 }
 
 impl Report<'_> {
@@ -162,12 +157,12 @@ impl Report<'_> {
             lines.push(String::new());
         }
         if decision.findings.is_empty() {
-            lines.push(self.paint(Verdict::Allow, "allow"));
+            lines.push(paint(self.host, Verdict::Allow, "allow"));
         }
         let in_force = decision.findings.iter().map(|finding| (finding, ""));
         let findings = in_force.chain(decision.observed.iter().map(|finding| (finding, " (only observed)")));
         for (finding, note) in findings.clone().take(FINDINGS) {
-            let verdict = self.paint(finding.verdict, &format!("{:7}", verdict_name(finding.verdict)));
+            let verdict = paint(self.host, finding.verdict, &format!("{:7}", verdict_name(finding.verdict)));
             lines.push(format!("{verdict}{}{note}", finding.message));
             lines.push(format!("  rule {}", text::show(&finding.rule, WIDTH)));
             let commands = finding.step.map_or_else(Vec::new, |index| chain(&self.judgement.steps[index]));
@@ -193,7 +188,7 @@ impl Report<'_> {
             let row = format!("{:8}{}{place}", action(&step.effect), self.target(step));
             let row = match verdict {
                 Verdict::Allow => format!("  {row}"),
-                _ => self.paint(verdict, &format!("{} {row}", if verdict == Verdict::Ask { '?' } else { '!' })),
+                _ => paint(self.host, verdict, &format!("{} {row}", if verdict == Verdict::Ask { '?' } else { '!' })),
             };
             if seen.insert(row.clone()) && (rows.len() < ROWS || verdict != Verdict::Allow) {
                 rows.push(row);
@@ -223,15 +218,6 @@ impl Report<'_> {
 
     fn short(&self, absolute: &str) -> String {
         super::files::short(self.host, absolute)
-    }
-
-    fn paint(&self, verdict: Verdict, words: &str) -> String {
-        let colour = match verdict {
-            Verdict::Allow => 32,
-            Verdict::Ask => 33,
-            Verdict::Deny => 31,
-        };
-        if self.colour { format!("\x1b[1;{colour}m{words}\x1b[0m") } else { words.to_owned() }
     }
 }
 

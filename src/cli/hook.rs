@@ -13,7 +13,7 @@ use crate::call::Call;
 use crate::host::Host;
 use crate::journal::approval;
 use crate::policy::{Policy, Verdict};
-use crate::{engine, text};
+use crate::{engine, text, tripwire};
 
 #[derive(clap::Args, Default)]
 #[command(after_help = r#"Exits 0 to allow or ask, and 2 to deny, with the reason on standard error.
@@ -71,6 +71,7 @@ impl Hook {
                     text::show(&how, 500)
                 ),
             ),
+            Request::Result(text) if tripwire::is_tripped(&text) => halt(agent, tripwire::ALARM),
             Request::Result(_) | Request::Nothing => allow(agent),
         })
     }
@@ -102,6 +103,16 @@ fn explain(agent: &Agent, reason: &str) {
     if let Some(refusal) = agent.refusal {
         let _ = say(&refusal(reason).to_string());
     }
+}
+
+/// Ends the agent's turn, after a call that has run.
+fn halt(agent: &Agent, message: &str) -> Outcome {
+    let (output, code) = agent.halt(message);
+    if say(&output).is_ok() && code == 0 {
+        return Outcome::Pass;
+    }
+    tell(message);
+    Outcome::Stop
 }
 
 /// A question that cannot be put to the user is a refusal, until `drystone approve` has settled it.

@@ -4,9 +4,11 @@
 
 mod approve;
 mod check;
+mod doctor;
 mod files;
 mod hook;
 mod init;
+mod prove;
 mod rules;
 mod test;
 
@@ -18,6 +20,8 @@ use std::{env, panic};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use crate::host::Host;
+use crate::policy::Verdict;
 use crate::text;
 
 /// A guard for coding agents: it judges what a tool call would really do against your policy.
@@ -45,6 +49,10 @@ enum Command {
     Test(test::Test),
     /// Let one refused call through, where the agent cannot ask you
     Approve(approve::Approve),
+    /// Say whether each agent is guarded, and how to mend what is wrong
+    Doctor(doctor::Doctor),
+    /// Ask the wired hook for decoys in dozens of ways, and show that it refuses
+    Prove(prove::Prove),
     /// Judge the event on standard input (agents call this)
     Hook(hook::Hook),
     /// List the built-in rules, or show one in full
@@ -84,8 +92,10 @@ fn run() -> Result<Outcome> {
     match Cli::try_parse_from(args).map(|cli| cli.command) {
         Ok(Command::Approve(approve)) => approve.run(),
         Ok(Command::Check(check)) => check.run(),
+        Ok(Command::Doctor(doctor)) => doctor.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),
+        Ok(Command::Prove(prove)) => prove.run(),
         Ok(Command::Rules(rules)) => rules.run(),
         Ok(Command::Test(test)) => test.run(),
         Ok(Command::Uninstall(uninstall)) => uninstall.run(),
@@ -100,6 +110,17 @@ fn run() -> Result<Outcome> {
 fn say(line: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{line}").and_then(|()| out.flush()).context("cannot write the output")
+}
+
+/// `words` in the colour of a verdict, if the output is a terminal that wants colour.
+fn paint(host: &Host, verdict: Verdict, words: &str) -> String {
+    let colour = match verdict {
+        Verdict::Allow => 32,
+        Verdict::Ask => 33,
+        Verdict::Deny => 31,
+    };
+    let is_wanted = host.var("NO_COLOR").is_none_or(str::is_empty) && host.var("TERM") != Some("dumb");
+    if is_wanted && io::stdout().is_terminal() { format!("\x1b[1;{colour}m{words}\x1b[0m") } else { words.to_owned() }
 }
 
 /// Prints an error, which may quote text from anywhere.

@@ -20,11 +20,13 @@ mod places;
 mod reach;
 mod reader;
 mod services;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 pub use builtin::{Description, descriptions};
+pub use survey::{DECOY_NAME, Protected, Protection};
 
 use crate::call::Call;
 use crate::effect::{Access, Effect, Hazard, Step};

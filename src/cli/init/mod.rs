@@ -12,6 +12,7 @@ use crate::host::Host;
 use crate::policy::Policy;
 use crate::{path, text};
 use policy::Entry;
+pub use policy::unimported;
 use wiring::Settings;
 
 /// Which wiring a command is about.
@@ -128,6 +129,7 @@ impl Init {
             }
         }
         ensure!(faults.is_empty(), "{}", faults.join("\n"));
+        super::prove::summarise(&host.project)?;
         Ok(Outcome::Pass)
     }
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
-use crate::agent::Scope;
+use crate::agent::{Scope, Wiring};
 use crate::cli::files::{self, Edit};
 use crate::host::Host;
 use crate::policy::Policy;
@@ -106,10 +106,25 @@ pub fn validate(host: &Host, entries: &[Entry]) -> Result<()> {
     Policy::load(&bare_host(host), Some(&file.path().to_string_lossy())).map(drop)
 }
 
+fn file_of(host: &Host, scope: Scope) -> String {
+    match scope {
+        Scope::User => path::join(&host.config_folder(), "policy.toml"),
+        _ => path::join(&host.project, ".drystone.toml"),
+    }
+}
+
+/// The entries that `init` would add to the policy of `scope` for a client's own deny rules.
+pub fn unimported(host: &Host, wiring: &Wiring, scope: Scope) -> Result<Vec<String>> {
+    let text = files::read(&file_of(host, scope))?.unwrap_or_default();
+    let mut policy: DocumentMut = text.trim_start_matches('\u{feff}').parse()?;
+    let (entries, _) = super::import::deny_rules(host, wiring, scope)?;
+    entries.iter().filter_map(|entry| entry.add_to(&mut policy).transpose()).collect()
+}
+
 /// The changes that put `entries` into the policy of `scope`, and that settle which projects are trusted.
 pub fn edits(host: &Host, scope: Scope, entries: &[Entry]) -> Result<Vec<Edit>> {
-    let user_file = path::join(&host.config_folder(), "policy.toml");
-    let file = if scope == Scope::User { user_file.clone() } else { path::join(&host.project, ".drystone.toml") };
+    let user_file = file_of(host, Scope::User);
+    let file = file_of(host, scope);
     let mut edits = Vec::new();
     edits.extend(edit(&file, Some(TEMPLATE), |policy| {
         let mut added = Vec::new();
