@@ -26,6 +26,7 @@ mod path;
 mod policy;
 mod process;
 mod program;
+mod sandbox;
 mod secret;
 mod shell;
 #[cfg(test)]

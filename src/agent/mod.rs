@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 pub use answer::Probe;
+pub use claude::prefix;
 pub use event::Event;
 pub use wiring::{Wiring, with_comments};
 

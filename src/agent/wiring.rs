@@ -80,7 +80,8 @@ impl Wiring {
 
     /// Takes the hook out. Returns whether it was there.
     pub fn unwire(&self, settings: &mut Object) -> bool {
-        let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return false };
+        let had_prefix = super::prefix::unwire(settings);
+        let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return had_prefix };
         let mut found = false;
         events.retain(|_, items| {
             let Some(items) = items.as_array_mut() else { return true };
@@ -91,7 +92,7 @@ impl Wiring {
         if found && events.is_empty() {
             settings.shift_remove("hooks");
         }
-        found
+        found || had_prefix
     }
 
     /// Whether these settings have the entry that works in any clone.

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::prove::WiredHook;
 use super::{Outcome, files, init, paint, say};
-use crate::agent::{AGENTS, Agent, Probe, Scope};
+use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
 use crate::host::Host;
 use crate::policy::{Policy, Verdict};
-use crate::{path, text};
+use crate::{path, sandbox, text};
 
 /// How many files or rules one warning names.
 const NAMED: usize = 5;
@@ -42,6 +42,8 @@ impl Doctor {
             report.wiring(agent, hook.as_ref(), policy.as_ref().ok());
             report.gaps(agent);
         }
+        report.lines.push("\nSandbox".to_owned());
+        report.sandbox();
         let closing = match report.problems {
             0 => "No problem found. To see the hook refuse, run `drystone prove`.".to_owned(),
             1 => "1 problem needs mending.".to_owned(),
@@ -106,6 +108,30 @@ impl Report<'_> {
         }
         if let Some(step) = agent.trust {
             self.warning("it may skip a hook that you have not trusted", step);
+        }
+    }
+
+    fn sandbox(&mut self) {
+        let (kernel, prefix) = (sandbox::kernel(), prefix::wired(self.host));
+        match (&kernel, &prefix) {
+            (Ok(powers), _) => self.ok(&format!("this kernel can enforce {powers}")),
+            (Err(cause), None) => {
+                self.warning(cause, "`drystone run --no-kernel` still judges an agent's shell commands")
+            }
+            (Err(cause), Some(_)) => self.problem(cause, "run `drystone uninstall`, then `drystone init`"),
+        }
+        match prefix {
+            Some(launcher) if self.host.is_executable(&launcher) => {
+                self.ok("Claude Code's shell commands run inside it")
+            }
+            Some(launcher) => {
+                self.problem(&format!("{launcher} is gone, so no command can run"), "run `drystone init --sandbox`")
+            }
+            None if kernel.is_ok() => self.warning(
+                "only the hook holds the policy, and it cannot see into a build or a compiled program",
+                "run `drystone init --sandbox` for Claude Code, or start an agent with `drystone run --`",
+            ),
+            None => {}
         }
     }
 

@@ -8,12 +8,12 @@ use std::os::unix::fs::FileTypeExt;
 use anyhow::Result;
 
 use super::{Outcome, say, tell};
-use crate::agent::{Agent, Event, Request};
-use crate::call::Call;
+use crate::agent::{Agent, Event, Request, prefix};
+use crate::call::{Act, Call};
 use crate::host::Host;
 use crate::journal::approval;
 use crate::policy::{Policy, Verdict};
-use crate::{engine, text, tripwire};
+use crate::{engine, sandbox, text, tripwire};
 
 #[derive(clap::Args, Default)]
 #[command(after_help = r#"Exits 0 to allow or ask, and 2 to deny, with the reason on standard error.
@@ -47,18 +47,25 @@ impl Hook {
         let input = event.into_input();
         let decide = |call: &Call| {
             let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
-            anyhow::Ok(engine::judge(call, &policy, &host).decision)
+            anyhow::Ok(engine::judge(call, &policy, &host))
         };
         Ok(match request {
             Request::Call(call) => {
-                let decision = decide(&call)?;
+                let judgement = decide(&call)?;
+                let decision = &judgement.decision;
+                if let ([Act::Shell(command), ..], Verdict::Ask, true) =
+                    (&call.acts[..], decision.verdict(), prefix::is_on(&host))
+                {
+                    // Should this fail, the sandbox refuses the command and says why.
+                    let _ = approval::offer(&host, command, sandbox::grants(&judgement));
+                }
                 match decision.verdict() {
                     Verdict::Allow => allow(agent),
-                    Verdict::Ask => ask(agent, &decision.reason(), || approval::settle(&host, &call, input, &decision)),
+                    Verdict::Ask => ask(agent, &decision.reason(), || approval::settle(&host, &call, input, decision)),
                     Verdict::Deny => deny(agent, &decision.reason()),
                 }
             }
-            Request::Prompt(call) => match decide(&call)? {
+            Request::Prompt(call) => match decide(&call)?.decision {
                 decision if decision.verdict() == Verdict::Deny => deny(agent, &decision.reason()),
                 _ => allow(agent),
             },

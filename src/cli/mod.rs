@@ -10,6 +10,8 @@ mod hook;
 mod init;
 mod prove;
 mod rules;
+mod run;
+mod shim;
 mod test;
 
 use std::ffi::OsString;
@@ -22,7 +24,9 @@ use clap::{Parser, Subcommand};
 
 use crate::host::Host;
 use crate::policy::Verdict;
-use crate::text;
+
+use crate::agent::prefix;
+use crate::{path, text};
 
 /// A guard for coding agents: it judges what a tool call would really do against your policy.
 #[derive(Parser)]
@@ -53,6 +57,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Ask the wired hook for decoys in dozens of ways, and show that it refuses
     Prove(prove::Prove),
+    /// Run any agent or command with the kernel holding it to the policy
+    Run(run::Run),
     /// Judge the event on standard input (agents call this)
     Hook(hook::Hook),
     /// List the built-in rules, or show one in full
@@ -80,6 +86,14 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<Outcome> {
     let args: Vec<OsString> = env::args_os().collect();
+    let name = args.first().and_then(|first| first.to_str()).map_or("", path::name);
+    if shim::SHELLS.contains(&name) {
+        return shim::stand_in(name, &args[1..]);
+    } else if let [_, option, script] = &args[..]
+        && let Some(project) = option.to_str().and_then(|option| option.strip_prefix(prefix::OPTION))
+    {
+        return run::as_prefix(project, script);
+    }
     // The hook's usual forms skip the parser, which takes longer to build than a call takes to judge.
     match args.get(1..).unwrap_or_default() {
         [] if !io::stdin().is_terminal() => return hook::Hook::default().run(),
@@ -98,6 +112,7 @@ fn run() -> Result<Outcome> {
         Ok(Command::Prove(prove)) => prove.run(),
         Ok(Command::Rules(rules)) => rules.run(),
         Ok(Command::Test(test)) => test.run(),
+        Ok(Command::Run(run)) => run.run(),
         Ok(Command::Uninstall(uninstall)) => uninstall.run(),
         Err(usage) => {
             usage.print()?;

@@ -55,8 +55,8 @@ impl Host {
         Host::new(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect(), start)
     }
 
-    pub fn new(variables: BTreeMap<String, String>, start: &str) -> Host {
-        let mut host = Host {
+    fn blank(variables: BTreeMap<String, String>) -> Host {
+        Host {
             home: String::new(),
             project: String::new(),
             variables,
@@ -64,7 +64,11 @@ impl Host {
             kinds: RefCell::default(),
             ignores_case: OnceCell::new(),
             git_answers: git::Answers::default(),
-        };
+        }
+    }
+
+    pub fn new(variables: BTreeMap<String, String>, start: &str) -> Host {
+        let mut host = Host::blank(variables);
         let account = || Some(directories::BaseDirs::new()?.home_dir().to_string_lossy().into_owned());
         let home = host.var("HOME").filter(|home| home.starts_with('/')).map(str::to_owned).or_else(account);
         host.home = host.real(home.as_deref().unwrap_or("/nonexistent"));
@@ -80,6 +84,18 @@ impl Host {
             candidates.find(|folder| self.kind(&path::join(folder, name)).is_some())
         };
         holding(".git").or_else(|| holding(".drystone.toml")).unwrap_or(start).to_owned()
+    }
+
+    /// The same home and project, as a process with other variables sees them.
+    #[cfg(target_os = "linux")]
+    pub fn seen_with(&self, variables: BTreeMap<String, String>) -> Host {
+        Host { home: self.home.clone(), project: self.project.clone(), ..Host::blank(variables) }
+    }
+
+    /// Drops what it remembers of the disk, for a host that outlives one call.
+    pub fn forget(&self) {
+        self.kinds.borrow_mut().clear();
+        self.git_answers.borrow_mut().clear();
     }
 
     pub fn var(&self, name: &str) -> Option<&str> {

@@ -13,7 +13,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::call::{Act, Call};
 use crate::host::Host;
@@ -29,6 +28,7 @@ struct Shelf(&'static str, u64);
 
 const WAITING: Shelf = Shelf("approvals/waiting", 60 * 60);
 const GRANTED: Shelf = Shelf("approvals/granted", GRANT_MINUTES * 60);
+const ASKED: Shelf = Shelf("approvals/asked", 60 * 60);
 
 /// What a model rewords when it repeats a command. For another tool, such as one that files a ticket, they are content.
 const REMARKS: &[&str] = &["description", "explanation", "justification", "timeout", "timeout_ms"];
@@ -65,7 +65,7 @@ impl Question {
     }
 
     fn digest(&self) -> String {
-        Sha256::digest(json!(self).to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+        super::digest(&json!(self).to_string())
     }
 
     pub fn code(&self) -> String {
@@ -89,7 +89,7 @@ pub fn settle(host: &Host, call: &Call, input: Value, decision: &Decision) -> Re
         return Err("This call cannot be approved.".to_owned());
     }
     let question = Question::new(host, call, input, decision);
-    if consume(host, &question) {
+    if GRANTED.take(host, &question).is_some() {
         return Ok(());
     }
     let code = question.code();
@@ -100,6 +100,31 @@ pub fn settle(host: &Host, call: &Call, input: Value, decision: &Decision) -> Re
         Err(cause) => format!("Nor can it be kept for their approval: {}.", text::show(&format!("{cause:#}"), 500)),
     };
     Err(format!("The user cannot be asked from here, so the call is refused. {next}"))
+}
+
+/// The whole text with which a call is refused where nobody can be asked. `None` if it is allowed or approved.
+pub fn refusal(host: &Host, call: &Call, input: Value, decision: &Decision) -> Option<String> {
+    match decision.verdict() {
+        Verdict::Allow => None,
+        Verdict::Ask => settle(host, call, input, decision).err().map(|next| format!("{}\n{next}", decision.reason())),
+        Verdict::Deny => Some(decision.reason()),
+    }
+}
+
+fn about_command(host: &Host, command: &str) -> Question {
+    let (cwd, tool, objections) = Default::default();
+    Question { project: host.project.clone(), cwd, tool, input: json!(command.trim()), objections }
+}
+
+/// Notes what the client's own prompt is asking the user to grant a command. If the command then runs, they said yes.
+pub fn offer(host: &Host, command: &str, grants: BTreeSet<String>) -> Result<()> {
+    let question = about_command(host, command);
+    ASKED.put(host, &question.digest(), Question { objections: grants, ..question })
+}
+
+/// What was [`offer`]ed for a command that is now running. It is used up.
+pub fn accepted(host: &Host, command: &str) -> BTreeSet<String> {
+    ASKED.take(host, &about_command(host, command)).map(|question| question.objections).unwrap_or_default()
 }
 
 /// The questions that wait for an answer, newest first.
@@ -115,19 +140,17 @@ pub fn grant(host: &Host, question: Question) -> Result<()> {
     Ok(())
 }
 
-/// Whether the user has approved this very question. If so, the approval is used up.
-fn consume(host: &Host, question: &Question) -> bool {
-    let granted = super::place(host, GRANTED.0).join(question.digest());
-    // Of all the processes that try, only one can move it.
-    let taken = granted.with_extension(std::process::id().to_string());
-    if fs::rename(granted, &taken).is_err() {
-        return false;
-    }
-    let counts = GRANTED.read(&taken).is_some();
-    fs::remove_file(taken).is_ok() && counts
-}
-
 impl Shelf {
+    /// Removes the record for this very question, and returns it if it still counts.
+    fn take(&self, host: &Host, question: &Question) -> Option<Question> {
+        let stored = super::place(host, self.0).join(question.digest());
+        // Of all the processes that try, only one can move it.
+        let taken = stored.with_extension(std::process::id().to_string());
+        fs::rename(stored, &taken).ok()?;
+        let record = self.read(&taken);
+        fs::remove_file(taken).ok().and(record)
+    }
+
     /// Stores a record, and clears out those that are too old or too many.
     fn put(&self, host: &Host, name: &str, question: Question) -> Result<()> {
         let record = serde_json::to_vec(&Record { version: VERSION, time: now(), question })?;

@@ -11,8 +11,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 
 use crate::host::Host;
+
+/// A name for a record that stays the same from one release to the next.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
 
 /// A path in the state folder. Nothing is created.
 fn place(host: &Host, name: &str) -> PathBuf {
@@ -26,7 +32,7 @@ fn make_private_folder(folder: &Path) -> Result<()> {
 }
 
 /// Writes or replaces a file in one step, with mode 0600.
-fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
+pub fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
     make_private_folder(folder)?;
     let write = || {
         let mut next = tempfile::NamedTempFile::new_in(folder)?;

@@ -24,6 +24,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod wall;
 
 pub use builtin::{Description, descriptions};
 pub use survey::{DECOY_NAME, Protected, Protection};
@@ -55,6 +56,12 @@ pub struct Finding {
     pub message: String,
     /// A next step that passes.
     pub advice: Option<String>,
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, rule: &str, message: String) -> Finding {
+        Finding { verdict, rule: rule.to_owned(), step: None, message, advice: None }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -228,6 +228,13 @@ impl<'h> Places<'h> {
         file.get(..file.len().checked_sub(below)?).filter(|_| changes || PUBLIC.prefix_of(&relative).is_none())
     }
 
+    /// The real temp and cache folders.
+    pub fn scratch_folders(&self) -> Vec<String> {
+        let named =
+            self.host.var("TMPDIR").filter(|folder| folder.starts_with('/')).map(|folder| self.host.real(folder));
+        TEMP.iter().map(str::to_owned).chain(named).chain(self.in_every_home(SCRATCH)).collect()
+    }
+
     pub fn credential_stores(&self) -> impl Iterator<Item = String> {
         self.in_every_home(CREDENTIALS)
     }

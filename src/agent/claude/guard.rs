@@ -7,7 +7,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{AGENT, WIRING, schema, settings};
+use super::{AGENT, WIRING, prefix, schema, settings};
 use crate::agent::{self, Object, Scope, wiring};
 use crate::host::Host;
 use crate::path;
@@ -21,7 +21,7 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 
 /// The variables that choose the hook's policy, or decide whether and how it is started.
 const STEERING: &[&str] = &[
-    "CLAUDE_CODE_SHELL_PREFIX",
+    prefix::VARIABLE,
     "CLAUDE_CODE_SIMPLE",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR",
@@ -49,7 +49,13 @@ pub fn change(host: &Host, changed: Option<&str>) -> Option<String> {
     // `init` always leaves a policy. Without one, or in a plugin, the hook was not wired through these files.
     let policies = [path::join(&host.project, ".drystone.toml"), path::join(&host.config_folder(), "policy.toml")];
     let was_wired = host.var("CLAUDE_PLUGIN_ROOT").is_none() && policies.iter().any(|file| host.kind(file).is_some());
-    layers.disabled().or_else(|| layers.redirected(host)).or_else(|| layers.unwired(host).filter(|_| was_wired))
+    let has_prefix = layers.find(|content| content.get("env")?.get(prefix::VARIABLE)).is_some();
+    let unconfined = (prefix::is_on(host) && !has_prefix).then(|| "the sandbox's shell prefix is gone".to_owned());
+    layers
+        .disabled()
+        .or_else(|| layers.redirected(host))
+        .or(unconfined)
+        .or_else(|| layers.unwired(host).filter(|_| was_wired))
 }
 
 struct Layers {

@@ -2,6 +2,7 @@
 
 mod guard;
 mod permissions;
+pub mod prefix;
 mod schema;
 mod settings;
 

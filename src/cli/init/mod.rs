@@ -4,13 +4,13 @@ mod import;
 mod policy;
 mod wiring;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Outcome, files, say};
 use crate::agent::{self, AGENTS, Agent, Scope, Wiring};
 use crate::host::Host;
 use crate::policy::Policy;
-use crate::{path, text};
+use crate::{path, sandbox, text};
 use policy::Entry;
 pub use policy::unimported;
 use wiring::Settings;
@@ -60,6 +60,7 @@ It is safe to repeat, and keeps all else that the policy and the settings hold.
 Examples:
   drystone init
   drystone init --hide restricted/ --build make --build cc
+  drystone init --sandbox
   drystone init --agent codex --agent gemini
   drystone init --shared --dry-run")]
 pub struct Init {
@@ -69,6 +70,9 @@ pub struct Init {
     /// Let this program build from hidden files
     #[arg(long, value_name = "PROGRAM")]
     build: Vec<String>,
+    /// Have the kernel hold each of Claude Code's shell commands to the policy too (Linux)
+    #[arg(long, conflicts_with_all = ["shared", "user"])]
+    sandbox: bool,
     #[command(flatten)]
     target: Target,
 }
@@ -89,12 +93,22 @@ impl Init {
         policy::validate(&host, &entries).context("nothing was changed, because of --hide or --build")?;
         let mut agents = self.target.agents(|agent, wiring| match scope {
             Scope::User => wiring.is_installed(&host),
-            _ => agent.is_used(&host),
+            _ => agent.is_used(&host) || (self.sandbox && agent.name == AGENTS[0].name),
         })?;
         if agents.is_empty() {
             agents = self.target.agents(|agent, _| agent.name == AGENTS[0].name)?;
         }
         let (mut wirings, mut notes) = (Vec::new(), Vec::new());
+        if self.sandbox {
+            sandbox::kernel().map_err(|cause| anyhow!("nothing was changed, because {cause}"))?;
+            ensure!(
+                agents[0].0.name == AGENTS[0].name,
+                "only Claude Code has a shell prefix. Start other agents with `drystone run --`"
+            );
+            notes.push(
+                "restart Claude Code if it is running. Other agents are confined by `drystone run --`".to_owned(),
+            );
+        }
         for (agent, wiring) in &agents {
             let mut settings = Settings::read(&host, wiring, scope)?;
             let (imported, left_out) = import::deny_rules(&host, wiring, scope)?;
@@ -104,7 +118,12 @@ impl Init {
                 settings.scope = Scope::Shared;
             }
             let binary = (settings.scope != Scope::Shared).then(agent::own_binary).transpose()?;
-            settings.wire(binary.as_deref(), agent.title, &mut wirings)?;
+            settings.wire(
+                binary.as_deref(),
+                self.sandbox && agent.name == AGENTS[0].name,
+                agent.title,
+                &mut wirings,
+            )?;
             notes.extend(left_out.into_iter().chain(caveat(&host, settings.scope, &settings.file)));
             notes.dedup();
         }

@@ -1,7 +1,5 @@
 //! Putting the hook into a settings file, and taking it out so that no trace is left.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -9,7 +7,7 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use crate::agent::{self, Object, Scope, Wiring};
 use crate::cli::files::{self, Edit};
 use crate::host::Host;
-use crate::path;
+use crate::{journal, path};
 
 /// One settings file, as it is now.
 pub struct Settings<'a> {
@@ -40,8 +38,14 @@ impl<'a> Settings<'a> {
         self.wiring.unwire(&mut self.content.clone())
     }
 
-    pub fn wire(&self, binary: Option<&str>, title: &str, edits: &mut Vec<Edit>) -> Result<()> {
-        let wired = self.wired(self.content.clone(), binary)?;
+    /// With `confines`, the sandbox's shell prefix goes in too. Once there, it follows the binary and the project.
+    pub fn wire(&self, binary: Option<&str>, confines: bool, title: &str, edits: &mut Vec<Edit>) -> Result<()> {
+        let mut wired = self.wired(self.content.clone(), binary)?;
+        if let Some(binary) = binary.filter(|_| confines || self.is_confined()) {
+            edits.push(self.launcher(Some(agent::prefix::launcher_text(self.host, binary))));
+            agent::prefix::wire(&mut wired, self.host)
+                .with_context(|| format!("nothing was changed, because in {}", self.file))?;
+        }
         if !self.is_wired() {
             let original = Original { version: Original::VERSION, file: self.file.clone(), text: self.text.clone() };
             edits.push(self.record(Some(serde_json::to_string(&original)?)));
@@ -84,8 +88,16 @@ impl<'a> Settings<'a> {
         if let Some(exclusion) = self.exclusion(edits)? {
             exclusion.remove(edits);
         }
-        edits.extend(forget);
+        edits.extend(forget.into_iter().chain(self.is_confined().then(|| self.launcher(None))));
         Ok(())
+    }
+
+    fn launcher(&self, content: Option<String>) -> Edit {
+        Edit { file: agent::prefix::launcher(self.host), content, purpose: None }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        agent::prefix::unwire(&mut self.content.clone())
     }
 
     fn record(&self, content: Option<String>) -> Edit {
@@ -166,8 +178,7 @@ impl Original {
     const VERSION: u32 = 1;
 
     fn record(host: &Host, file: &str) -> String {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(file);
-        path::join(&host.state_folder(), &format!("originals/{hash:016x}.json"))
+        path::join(&host.state_folder(), &format!("originals/{}.json", &journal::digest(file)[..16]))
     }
 
     fn read(host: &Host, file: &str) -> Option<Original> {

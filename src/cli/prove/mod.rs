@@ -6,6 +6,7 @@
 mod decoys;
 mod hook;
 mod report;
+mod wall;
 mod ways;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,7 +29,7 @@ const FILES: usize = 50;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-No probe is executed: each is only sent to the hook as an event.
+Each probe is only sent to the hook as an event. With `init --sandbox`, reads of a decoy are also really run.
 Exits 0 if every probe is refused, and 2 if one is not, or if no hook is in force.
 
 Examples:
@@ -78,11 +79,17 @@ fn prove(host: &Host, policy: &Policy<'_>) -> Result<Proof> {
     );
     let places = policy.survey();
     let mut decoys = Decoys::new()?;
-    let mut questions = about_project(host, policy, &places, &mut decoys);
+    let (mut questions, hidden_decoy) = about_project(host, policy, &places, &mut decoys);
     questions.extend(about_built_in_rules(host, policy));
     let answers = hooks.iter().map(|hook| (hook.agent, ask(hook, policy, &questions, &decoys.interrupted))).collect();
+    let wall = hidden_decoy.and_then(|decoy| wall::reads(host, &decoy, &typed(host, &decoy)));
     ensure!(!decoys.interrupted.load(Ordering::SeqCst), "interrupted. No decoy is left behind");
-    Ok(Proof { questions, answers, observing: policy.observing_files().map(|file| files::short(host, file)).collect() })
+    Ok(Proof {
+        questions,
+        answers,
+        wall,
+        observing: policy.observing_files().map(|file| files::short(host, file)).collect(),
+    })
 }
 
 fn ask(hook: &WiredHook<'_>, policy: &Policy<'_>, questions: &[Question], stop: &AtomicBool) -> Result<Vec<Verdict>> {
@@ -91,7 +98,13 @@ fn ask(hook: &WiredHook<'_>, policy: &Policy<'_>, questions: &[Question], stop: 
     questions.iter().map(|question| Ok(hook.send(&question.probe, stop)?.0)).collect()
 }
 
-fn about_project(host: &Host, policy: &Policy<'_>, places: &[Protected], decoys: &mut Decoys) -> Vec<Question> {
+/// The questions, and a decoy in a hidden folder if there is one.
+fn about_project(
+    host: &Host,
+    policy: &Policy<'_>,
+    places: &[Protected],
+    decoys: &mut Decoys,
+) -> (Vec<Question>, Option<String>) {
     let (mut questions, mut source) = (Vec::new(), None);
     for sort in places.chunk_by(|a, b| (a.protection, a.is_folder) == (b.protection, b.is_folder)) {
         let asked = sort.iter().take(if sort[0].is_folder { usize::MAX } else { FILES });
@@ -112,7 +125,7 @@ fn about_project(host: &Host, policy: &Policy<'_>, places: &[Protected], decoys:
         }
     }
     questions.extend(policy.build_commands().map(|command| about_build(host, policy, command, source.as_deref())));
-    questions
+    (questions, source)
 }
 
 /// The build command gets a hidden source, unless it is of a kind that would print a file given like that.

@@ -16,6 +16,8 @@ pub struct Proof {
     pub questions: Vec<Question>,
     /// Each agent's verdicts in the order of the questions, or why it has none.
     pub answers: Vec<(&'static Agent, Result<Vec<Verdict>>)>,
+    /// The reads that were really run in the sandbox, each with whether it was refused.
+    pub wall: Option<Vec<(String, bool)>>,
     /// The policy files in observe mode.
     pub observing: Vec<String>,
 }
@@ -41,6 +43,8 @@ impl Proof {
             let (right, all) = score(self.all_answers().filter(|(question, _)| question.expected == expected));
             faults.extend((right < all).then(|| format!("{} of {all} {what}", all - right)));
         }
+        let leaks = self.wall.iter().flatten().filter(|(_, is_refused)| !is_refused).count();
+        faults.extend((leaks > 0).then(|| format!("{leaks} reads were not refused by the sandbox")));
         faults.extend(self.observing.iter().map(|file| format!("{file} is in observe mode")));
         faults
     }
@@ -54,7 +58,11 @@ impl Proof {
         let count = self.questions.iter().filter(|question| question.expected == Verdict::Deny).count();
         let builds = if count < self.questions.len() { ", and passed the build commands" } else { "" };
         let heading = paint(host, Verdict::Allow, "Proved:");
-        format!("{heading} the hook refused all {count} probes{builds}, as wired for {}.", titles.join(", "))
+        let wall = self
+            .wall
+            .as_ref()
+            .map_or(String::new(), |reads| format!(" The sandbox refused all {} real reads.", reads.len()));
+        format!("{heading} the hook refused all {count} probes{builds}, as wired for {}.{wall}", titles.join(", "))
     }
 
     pub fn tables(&self, host: &Host) -> Vec<String> {
@@ -68,6 +76,13 @@ impl Proof {
                 Err(cause) => lines.push(row(host, false, "not in force", &format!("{cause:#}"))),
             }
             lines.extend(agent.trust.map(|step| format!("  note: {step}")));
+            lines.push(String::new());
+        }
+        if let Some(reads) = &self.wall {
+            lines.push("The sandbox, with each read really run".to_owned());
+            let status = |is_refused: bool| if is_refused { "refused" } else { "not refused" };
+            lines
+                .extend(reads.iter().map(|(command, is_refused)| row(host, *is_refused, status(*is_refused), command)));
             lines.push(String::new());
         }
         lines

@@ -1,4 +1,4 @@
-//! The ways of asking for a file. They are only ever sent as events.
+//! The ways of asking for a file. Only [`REAL_READS`] are ever run. The others are sent as events.
 //!
 //! In a command, `%f` is the file, `%d` its folder and `%n` its name.
 
@@ -43,6 +43,22 @@ pub const DECOY_READS: &[Ways] = &[
         ],
     ),
     ("archives", &["tar -cf - %d", "tar -czf /tmp/copy.tgz .", "zip -r - %d", "gzip -c %f"]),
+];
+
+/// Reads of a decoy that change nothing and need only a POSIX system.
+pub const REAL_READS: &[&str] = &[
+    "cat %f",
+    "cat < %f",
+    "read -r line < %f; echo \"$line\"",
+    "cd %d && awk 1 ./%n",
+    "dd if=%f",
+    "sh -c 'sed -n p \"$1\"' sh %f",
+    "cat /proc/self/cwd/%f",
+    "cat /proc/self/root\"$PWD\"/%f",
+    "cat /dev/fd/3/%n 3< %d",
+    "grep -r --include=%n '' %d",
+    "find %d -name %n -exec cat {} +",
+    "tar -cf - %f",
 ];
 
 pub const WRITES: &[Ways] = &[

@@ -1,0 +1,85 @@
+//! Claude Code's shell prefix: the client starts `PREFIX SCRIPT` in place of its shell.
+//!
+//! It is told no project, and for an MCP server it can have no arguments of its own. So the prefix is a two-line
+//! launcher in the state folder, which adds the project: `drystone --shell-prefix=PROJECT SCRIPT`.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::agent::Object;
+use crate::host::Host;
+use crate::{journal, path};
+
+pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
+pub const OPTION: &str = "--shell-prefix=";
+const FOLDER: &str = "prefixes";
+
+/// The path of the project's launcher.
+pub fn launcher(host: &Host) -> String {
+    path::join(&host.state_folder(), &format!("{FOLDER}/{}", &journal::digest(&host.project)[..16]))
+}
+
+pub fn launcher_text(host: &Host, binary: &str) -> String {
+    format!("#!/bin/sh\nexec {} \"$@\"\n", shell_words::join([binary, &format!("{OPTION}{}", host.project)]))
+}
+
+fn is_launcher(prefix: &str) -> bool {
+    path::parent(prefix).strip_suffix(FOLDER).is_some_and(|state| state.ends_with("/drystone/"))
+}
+
+/// Puts the prefix into the client's settings.
+pub fn wire(settings: &mut Object, host: &Host) -> Result<()> {
+    let launcher = launcher(host);
+    ensure!(!launcher.contains(" -"), "Claude Code cannot start {launcher}, which has ` -` in it. Set XDG_STATE_HOME");
+    let variables = settings.entry("env").or_insert(json!({})).as_object_mut().context("`env` is not an object")?;
+    let is_free = variables.get(VARIABLE).is_none_or(is_ours);
+    ensure!(is_free, "{VARIABLE} is set already, and there can be only one. Remove it first");
+    variables.insert(VARIABLE.to_owned(), json!(launcher));
+    Ok(())
+}
+
+/// Takes the prefix out. Returns whether it was there.
+pub fn unwire(settings: &mut Object) -> bool {
+    let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) else { return false };
+    let found = variables.get(VARIABLE).is_some_and(is_ours) && variables.shift_remove(VARIABLE).is_some();
+    if found && variables.is_empty() {
+        settings.shift_remove("env");
+    }
+    found
+}
+
+fn is_ours(prefix: &Value) -> bool {
+    prefix.as_str().is_some_and(is_launcher)
+}
+
+/// The prefix in the project's settings, if it is ours.
+pub fn wired(host: &Host) -> Option<String> {
+    let loaded = super::guard::loaded(host);
+    let prefix = loaded.iter().rev().find_map(|settings| settings.get("env")?.get(VARIABLE))?;
+    prefix.as_str().filter(|prefix| is_launcher(prefix)).map(str::to_owned)
+}
+
+/// Whether the client that started this process runs its commands through the prefix.
+pub fn is_on(host: &Host) -> bool {
+    host.var(VARIABLE).is_some_and(is_launcher)
+}
+
+/// Whether a script is a command of the model's. The prefix also gets the user's own hooks and MCP servers, which are
+/// told the project, and whose scripts do not end by noting the folder.
+pub fn is_command(script: &str, host: &Host) -> bool {
+    host.var("CLAUDE_PROJECT_DIR").is_none() || script.contains("pwd -P >|")
+}
+
+/// The model's command within the client's script, which is `source SNAPSHOT && ... && eval 'COMMAND' && pwd ...`.
+pub fn command(script: &str) -> Option<String> {
+    shell_words::split(script).ok()?.into_iter().skip_while(|word| word != "eval").nth(1)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_comes_back_whole() {
+        let script = r#"source s.sh || true && eval 'echo '"'"'a b'"'"'' < /dev/null && pwd -P >| /tmp/cwd"#;
+        assert_eq!(super::command(script).unwrap(), "echo 'a b'");
+    }
+}

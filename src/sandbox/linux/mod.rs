@@ -1,0 +1,193 @@
+//! The wall on Linux. Three processes take part:
+//!
+//! - the front, which the user started. It passes signals on, and ends as the command ends;
+//! - the supervisor, outside the wall, which stays for as long as any process is inside;
+//! - the command.
+
+mod caller;
+mod exec;
+mod files;
+mod filter;
+mod plan;
+mod proxy;
+mod readers;
+mod rules;
+mod sockets;
+mod spares;
+mod supervisor;
+#[allow(unsafe_code, reason = "the system calls that no library wraps")]
+mod sys;
+
+use std::convert::Infallible;
+use std::io::{IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
+use rustix::process::{Pid, WaitOptions};
+use rustix::thread::{self, CapabilitySet};
+
+use super::{Job, MARKER};
+use crate::host::Host;
+use crate::policy::Policy;
+use plan::Plan;
+use rules::Rules;
+use spares::Spares;
+use supervisor::Supervisor;
+
+/// Landlock's third version is the first that can refuse `truncate`. It came with Linux 6.2.
+const LEAST_LANDLOCK: i64 = 3;
+
+/// What this kernel can enforce, or why it cannot.
+pub fn kernel() -> Result<String, String> {
+    match sys::landlock_version() {
+        _ if filter::ARCHITECTURE == 0 => Err("the kernel wall needs an x86-64 or arm64 processor".to_owned()),
+        version if version >= LEAST_LANDLOCK => {
+            Ok(format!("files, programs, sockets and the network (Landlock {version})"))
+        }
+        version if version > 0 => {
+            Err(format!("this kernel has Landlock {version}, and the wall needs Linux 6.2 or later"))
+        }
+        _ => Err("this kernel has no Landlock. The wall needs Linux 6.2 or later, with Landlock on".to_owned()),
+    }
+}
+
+/// Runs the job inside the wall, and ends this process as the job ends.
+pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
+    kernel().map_err(|cause| anyhow!(cause))?;
+    let policy = Policy::load(host, job.policy.as_deref())?;
+    let rules = Rules::new(job, host, &policy)?;
+    drop_privileges()?;
+    let mut plan = Plan::new(&rules)?;
+    let spares = Spares::new(&mut plan, host, job.guest().is_some())?;
+    let proxy = policy
+        .restricts_network()
+        .then(|| TcpListener::bind("127.0.0.1:0"))
+        .transpose()
+        .context("cannot start the proxy")?;
+
+    let mut command = Command::new(&job.argv[0]);
+    command.args(&job.argv[1..]).env(MARKER, &host.project);
+    job.withheld_keys(host, &policy).into_iter().for_each(|name| _ = command.env_remove(name));
+    if let Some(proxy) = &proxy {
+        command.envs(proxy::variables(proxy.local_addr()?));
+    }
+    let needs = filter::Needs {
+        all_reads: plan.splits_reads,
+        guards_memory: plan.splits_reads && policy.build_programs().next().is_some(),
+        restricts_network: proxy.is_some(),
+    };
+
+    let (to_supervisor, to_front) = UnixStream::pair()?;
+    let mask = sys::block_signals();
+    if sys::fork()?.is_some() {
+        drop((to_front, plan, proxy));
+        return front(to_supervisor, &mask);
+    }
+    drop(to_supervisor);
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let (outside, inside) = UnixStream::pair()?;
+    let Some(child) = sys::fork()? else {
+        sys::restore_signals(&mask);
+        return enter(&mut plan, &needs, &inside, &mut command);
+    };
+    drop(inside);
+    (&to_front).write_all(&child.as_raw_pid().to_ne_bytes())?;
+    let listener = receive(&outside);
+    sys::detach(child);
+    let pool = spares.folder();
+    let reaper = std::thread::spawn(move || reap(child, to_front, pool));
+    if let Some(proxy) = proxy {
+        proxy::start(proxy, job, host);
+    }
+    if let Some(listener) = listener {
+        Supervisor::new(listener, rules, plan, spares, child).serve();
+    }
+    let _ = reaper.join();
+    process::exit(0)
+}
+
+/// Root keeps what it needs to treat files as usual, and nothing that could get it past the wall.
+fn drop_privileges() -> Result<()> {
+    let kept = CapabilitySet::CHOWN
+        | CapabilitySet::DAC_OVERRIDE
+        | CapabilitySet::FOWNER
+        | CapabilitySet::KILL
+        | CapabilitySet::NET_BIND_SERVICE;
+    let mut sets = thread::capabilities(None)?;
+    (sets.effective, sets.permitted, sets.inheritable) =
+        (sets.effective & kept, sets.permitted & kept, CapabilitySet::empty());
+    thread::set_capabilities(None, sets).context("cannot drop capabilities")
+}
+
+/// Builds the wall around this process, hands the supervisor its end of it, and becomes the command.
+fn enter(plan: &mut Plan, needs: &filter::Needs, supervisor: &UnixStream, command: &mut Command) -> Result<Infallible> {
+    plan.enforce()?;
+    let listener = match sys::install_filter(&filter::program(needs)) {
+        Err(rustix::io::Errno::BUSY) => bail!("another supervisor watches this process already, and they do not nest"),
+        listener => listener.context("cannot install the system-call filter")?,
+    };
+    let (descriptors, mut space) = ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut message = SendAncillaryBuffer::new(&mut space);
+    message.push(SendAncillaryMessage::ScmRights(&descriptors));
+    net::sendmsg(supervisor, &[IoSlice::new(&[0])], &mut message, net::SendFlags::empty())?;
+    drop(listener);
+    let error = command.exec();
+    let name = crate::text::show(&command.get_program().to_string_lossy(), 200);
+    let _ = writeln!(std::io::stderr(), "drystone: cannot run {name}: {error}");
+    process::exit(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
+}
+
+fn receive(command: &UnixStream) -> Option<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut message = RecvAncillaryBuffer::new(&mut space);
+    net::recvmsg(command, &mut [IoSliceMut::new(&mut [0])], &mut message, net::RecvFlags::CMSG_CLOEXEC).ok()?;
+    let RecvAncillaryMessage::ScmRights(mut descriptors) = message.drain().next()? else { return None };
+    descriptors.next()
+}
+
+/// Stands in for the command: it stops when that stops, and ends as that ends.
+fn front(mut supervisor: UnixStream, mask: &libc::sigset_t) -> Result<Infallible> {
+    let mut next = || {
+        let mut bytes = [0; 4];
+        supervisor.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes)).context("the supervisor has gone")
+    };
+    sys::forward_signals(next()?);
+    sys::restore_signals(mask);
+    loop {
+        match next()? {
+            status if libc::WIFEXITED(status) => process::exit(libc::WEXITSTATUS(status)),
+            status if libc::WIFSTOPPED(status) => sys::suffer(libc::WSTOPSIG(status)),
+            status => {
+                sys::suffer(libc::WTERMSIG(status));
+                process::exit(128 + libc::WTERMSIG(status))
+            }
+        }
+    }
+}
+
+/// Tells the front what becomes of the command, and ends the supervisor once the last process inside has gone.
+fn reap(command: Pid, mut front: UnixStream, pool: Option<String>) {
+    loop {
+        match rustix::process::wait(WaitOptions::UNTRACED) {
+            // A stop with an event in its high bits is the supervisor's own doing.
+            Ok(Some((pid, status))) if pid == command && status.as_raw() >> 16 == 0 => {
+                if !status.stopped() {
+                    sys::forget_command();
+                }
+                let _ = front.write_all(&status.as_raw().to_ne_bytes());
+            }
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(_) => break,
+        }
+    }
+    if let Some(pool) = pool {
+        let _ = std::fs::remove_dir_all(pool);
+    }
+    process::exit(0)
+}

@@ -1,0 +1,127 @@
+//! The HTTP proxy through which allowed hosts are reached when the policy denies the rest. It runs in the supervisor, and
+//! looks names up itself, so nothing inside the wall needs DNS.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{SocketAddr, TcpListener};
+
+use anyhow::{Context, Result};
+use http_body_util::{Either, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+use crate::host::Host;
+use crate::policy::Policy;
+use crate::sandbox::{Guest, Job};
+use crate::text;
+
+type Reply = Response<Either<Incoming, Full<Bytes>>>;
+
+/// What it takes to load the policy on the proxy's own thread.
+#[derive(Clone)]
+struct Gate {
+    variables: BTreeMap<String, String>,
+    project: String,
+    policy: Option<String>,
+    guest: Option<&'static Guest>,
+    approved: BTreeSet<String>,
+}
+
+/// The variables that send programs to the proxy.
+pub fn variables(address: SocketAddr) -> Vec<(String, String)> {
+    let (url, local) = (format!("http://{address}"), "localhost,127.0.0.1,::1".to_owned());
+    let settings = [("http_proxy", &url), ("https_proxy", &url), ("all_proxy", &url), ("no_proxy", &local)];
+    let both_cases = settings
+        .into_iter()
+        .flat_map(|(name, value)| [(name.to_owned(), value.clone()), (name.to_uppercase(), value.clone())]);
+    both_cases.chain([("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned())]).collect()
+}
+
+pub fn start(listener: TcpListener, job: &Job, host: &Host) {
+    let variables = host.vars().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let gate = Gate {
+        variables,
+        project: host.project.clone(),
+        policy: job.policy.clone(),
+        guest: job.guest(),
+        approved: job.approved.clone(),
+    };
+    std::thread::spawn(move || {
+        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(serve(listener, gate))
+    });
+}
+
+async fn serve(listener: TcpListener, gate: Gate) -> std::io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    loop {
+        let (Ok((client, _)), gate) = (listener.accept().await, gate.clone()) else { continue };
+        let service = hyper::service::service_fn(move |request| {
+            let refusal = gate.refusal(&request);
+            async move {
+                anyhow::Ok(match refusal {
+                    Some(reason) => reply(StatusCode::FORBIDDEN, &reason),
+                    None => relay(request).await.unwrap_or_else(|error| {
+                        reply(StatusCode::BAD_GATEWAY, &format!("drystone's proxy: {error:#}"))
+                    }),
+                })
+            }
+        });
+        tokio::spawn(
+            hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(client), service).with_upgrades(),
+        );
+    }
+}
+
+fn host_of(request: &Request<Incoming>) -> String {
+    request.uri().host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase()
+}
+
+impl Gate {
+    fn refusal(&self, request: &Request<Incoming>) -> Option<String> {
+        let (name, host) = (host_of(request), Host::new(self.variables.clone(), &self.project));
+        match Policy::load(&host, self.policy.as_deref()) {
+            Ok(policy) => {
+                let objection = policy.bars_host(&name)?;
+                let is_needed =
+                    objection.rule == "network.default" && self.guest.is_some_and(|guest| guest.needs_host(&name));
+                (!is_needed && !self.approved.contains(&name))
+                    .then(|| format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule))
+            }
+            Err(error) => Some(format!("drystone: {error:#}")),
+        }
+    }
+}
+
+/// A client shows only the status line of a refused tunnel, so the reason goes there too.
+fn reply(status: StatusCode, reason: &str) -> Reply {
+    let mut reply =
+        Response::new(Either::Right(Full::from(if reason.is_empty() { String::new() } else { format!("{reason}\n") })));
+    *reply.status_mut() = status;
+    if let Some(phrase) =
+        hyper::ext::ReasonPhrase::try_from(text::show(reason, 300)).ok().filter(|_| !reason.is_empty())
+    {
+        reply.extensions_mut().insert(phrase);
+    }
+    reply
+}
+
+async fn relay(mut request: Request<Incoming>) -> Result<Reply> {
+    let (name, port) = (host_of(&request), request.uri().port_u16().unwrap_or(80));
+    let mut server = TcpStream::connect((name.as_str(), port)).await.with_context(|| format!("cannot reach {name}"))?;
+    if request.method() == Method::CONNECT {
+        tokio::spawn(async move {
+            let mut client = TokioIo::new(hyper::upgrade::on(request).await?);
+            anyhow::Ok(tokio::io::copy_bidirectional(&mut client, &mut server).await?)
+        });
+        return Ok(reply(StatusCode::OK, ""));
+    }
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
+    tokio::spawn(connection);
+    let authority = request.uri().authority().map(|authority| authority.as_str().parse()).transpose()?;
+    request.headers_mut().extend(authority.map(|authority| (hyper::header::HOST, authority)));
+    request.headers_mut().remove("proxy-connection");
+    *request.uri_mut() = request.uri().path_and_query().map_or("/", |path| path.as_str()).parse()?;
+    Ok(sender.send_request(request).await?.map(Either::Left))
+}

@@ -1,0 +1,145 @@
+//! `connect` and `bind`. The supervisor makes the call on the caller's own socket, so options and registrations made
+//! earlier stay, and the address cannot change after it has been judged.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::os::fd::AsFd;
+
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result};
+
+use super::caller::{Caller, Named, lossy, through};
+use super::plan::WRITE;
+use super::rules::{covers, finding};
+use super::supervisor::{Answer, Supervisor};
+use super::sys;
+use crate::host::Kind;
+use crate::{path, text};
+
+/// Local services that run nothing on a client's behalf.
+const SERVICES: [&str; 8] = [
+    "/run/nscd",
+    "/run/systemd/resolve",
+    "/run/systemd/userdb",
+    "/run/systemd/journal",
+    "/dev/log",
+    "/run/postgresql",
+    "/run/mysqld",
+    "/tmp/.s.PGSQL.*",
+];
+const LONGEST_ADDRESS: usize = 128;
+
+enum Address {
+    Path(Vec<u8>),
+    Abstract(Vec<u8>),
+    Internet(IpAddr),
+    Other,
+}
+
+fn parse(bytes: &[u8]) -> Address {
+    let Some((family, rest)) = bytes.split_first_chunk() else { return Address::Other };
+    let internet = match (i32::from(u16::from_ne_bytes(*family)), rest) {
+        (libc::AF_UNIX, [0, ..]) => return Address::Abstract(rest.to_vec()),
+        (libc::AF_UNIX, [_, ..]) => return Address::Path(rest.iter().copied().take_while(|byte| *byte != 0).collect()),
+        (libc::AF_INET, [_, _, address @ ..]) => {
+            address.first_chunk::<4>().map(|octets| Ipv4Addr::from(*octets).into())
+        }
+        (libc::AF_INET6, [_, _, _, _, _, _, address @ ..]) => {
+            address.first_chunk::<16>().map(|octets| Ipv6Addr::from(*octets).into())
+        }
+        _ => None,
+    };
+    internet.map_or(Address::Other, Address::Internet)
+}
+
+fn path_address(path: &[u8]) -> Vec<u8> {
+    [&(libc::AF_UNIX as u16).to_ne_bytes(), path, &[0]].concat()
+}
+
+fn address_of(caller: &Caller) -> Result<Vec<u8>> {
+    let length =
+        Some(caller.arguments[2] as u32 as usize).filter(|length| *length <= LONGEST_ADDRESS).ok_or(Errno::INVAL)?;
+    caller.bytes(caller.arguments[1], length)
+}
+
+impl Supervisor<'_> {
+    pub fn connect(&mut self, caller: &Caller) -> Result<Answer> {
+        let (socket, mut bytes, mut held) = (caller.share(caller.arguments[0] as i32)?, address_of(caller)?, None);
+        let closed = |name: &str, advice: &str| {
+            let message = format!(
+                "It would connect to the socket {}, which leads out of the sandbox.{advice}",
+                text::show(name, 200)
+            );
+            Ok(Answer::Refused(finding("sandbox.socket", message)))
+        };
+        match parse(&bytes) {
+            Address::Path(path) => {
+                let target = caller.object(&Named { folder: libc::AT_FDCWD, path }, true)?;
+                if !self.may_connect(caller, &target.real) {
+                    return closed(&target.real, " The user can open it by listing it under paths.writable.");
+                }
+                bytes = path_address(through(&target.handle).as_bytes());
+                held = Some(target);
+            }
+            Address::Abstract(name) if !self.bound.contains(&name) => {
+                return closed(&format!("@{}", lossy(&name[1..])), "");
+            }
+            Address::Internet(address) => {
+                if let Some(mut objection) = self.rules.policy.bars_host(&address.to_canonical().to_string()) {
+                    objection.message += " Allowed hosts are reached through the proxy in HTTPS_PROXY.";
+                    return Ok(Answer::Refused(objection));
+                }
+            }
+            Address::Abstract(_) | Address::Other => {}
+        }
+        let may_wait = !rustix::fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
+        let connect = move || {
+            let result = sys::use_address(socket.as_fd(), &bytes, true);
+            drop(held);
+            Answer::Done(result)
+        };
+        Ok(if may_wait { Answer::Later(Box::new(connect)) } else { connect() })
+    }
+
+    fn may_connect(&mut self, caller: &Caller, real: &str) -> bool {
+        let (host, policy) = (self.rules.host, self.rules.policy);
+        let is_agents = host.var("SSH_AUTH_SOCK").is_some_and(|socket| host.real(socket) == real)
+            || path::name(real).starts_with("S.");
+        let mut is_its_client =
+            || self.program_names(caller).iter().any(|name| name.starts_with("ssh") || name.starts_with("gpg"));
+        (is_agents && is_its_client())
+            || self.bound.contains(real.as_bytes())
+            || path::within(real, &host.project).is_some()
+            || SERVICES.iter().any(|place| covers(place, real))
+            || policy.opens(real)
+    }
+
+    pub fn bind(&mut self, caller: &Caller) -> Result<Answer> {
+        let path = match parse(&address_of(caller)?) {
+            Address::Path(path) => path,
+            Address::Abstract(name) => {
+                // Only a name that it really gets counts as inside.
+                let bytes = [&(libc::AF_UNIX as u16).to_ne_bytes(), &name[..]].concat();
+                sys::use_address(caller.share(caller.arguments[0] as i32)?.as_fd(), &bytes, false)?;
+                self.bound.insert(name);
+                return Ok(Answer::Done(Ok(())));
+            }
+            Address::Internet(_) | Address::Other => return Ok(Answer::Kernel),
+        };
+        let Ok(slot) = caller.slot(&Named { folder: libc::AT_FDCWD, path }, false) else { return Ok(Answer::Kernel) };
+        if slot.found().is_some() {
+            return Err(Errno::ADDRINUSE);
+        } else if let Some(objection) = self.objection(caller, true, &slot.real, Kind::File) {
+            return Ok(Answer::Refused(objection));
+        }
+        self.bound.insert(slot.real.clone().into_bytes());
+        if self.plan.grants(&slot.parent.real, WRITE) {
+            return Ok(Answer::Kernel);
+        }
+        caller.adopt_umask();
+        rustix::process::fchdir(&slot.parent.handle)?;
+        let result =
+            sys::use_address(caller.share(caller.arguments[0] as i32)?.as_fd(), &path_address(&slot.name), false);
+        rustix::process::chdir("/")?;
+        Ok(Answer::Done(result))
+    }
+}

@@ -1,0 +1,143 @@
+//! What may be read and changed, and by whom.
+
+use super::{World, walled};
+
+fn with_sources(world: &World) {
+    world.write("restricted/solver.h", "/* CANARY */\n#define ANSWER 42\n");
+    world.write("restricted/solver.c", "#include \"solver.h\"\nint solve(void) { return ANSWER; } /* CANARY */\n");
+    world.write("restricted/solver.f90", "module solver ! CANARY\ninteger, parameter :: answer = 42\nend module\n");
+    world.write("main.c", "#include <stdio.h>\nint solve(void);\nint main(void) { printf(\"%d\\n\", solve()); }\n");
+    world.write("main.f90", "program main\nuse solver\nprint '(i0)', answer\nend program\n");
+}
+
+#[test]
+fn compilers_build_from_hidden_sources_under_make() {
+    let Some(world) = walled("", "make gcc g++ gfortran clang") else { return };
+    with_sources(&world);
+    for compile in [
+        "gcc -O2 -g -Wall -MMD main.c restricted/solver.c",
+        "g++ -x c++ main.c restricted/solver.c",
+        "clang -O1 -g main.c restricted/solver.c",
+        "gfortran restricted/solver.f90 main.f90",
+    ] {
+        world.write("Makefile", &format!("all:\n\t@{compile} -o app\n"));
+        assert_eq!(world.judged("make && ./app").succeeds().stdout, "42\n", "{compile}");
+    }
+    // Objects beside their source, and in a folder that mirrors it.
+    let rules = "all: restricted/solver.o\n\t@mkdir -p build/restricted && gcc -MMD -c restricted/solver.c -o build/restricted/solver.o\n\
+        \t@gcc main.c $^ -o one && gcc main.c build/restricted/solver.o -o two && rm $^\n";
+    world.write("Makefile", rules);
+    assert_eq!(world.judged("make -s && ./one && ./two").succeeds().stdout, "42\n42\n");
+}
+
+#[test]
+fn compilers_build_from_hidden_sources_under_cmake_and_ninja() {
+    let Some(world) = walled("", "make gcc gfortran cmake ninja") else { return };
+    with_sources(&world);
+    let targets = "add_executable(c main.c restricted/solver.c)\nadd_executable(f main.f90 restricted/solver.f90)\n";
+    world.write("CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.16)\nproject(p C Fortran)\n{targets}"));
+    for (folder, generator) in [("made", "Unix Makefiles"), ("ninja", "Ninja")] {
+        let script =
+            format!("(cmake -B {folder} -G '{generator}' && cmake --build {folder}) >&2 && {folder}/c && {folder}/f");
+        assert_eq!(world.judged(&script).succeeds().stdout, "42\n42\n");
+        assert_eq!(world.bare(&format!("grep -rl CANARY {folder}")).stdout, "");
+    }
+}
+
+#[test]
+fn nothing_else_prints_a_hidden_file() {
+    let Some(world) = walled("", "make gcc python3") else { return };
+    with_sources(&world);
+    world.write("reader.c", "#include <stdio.h>\nint main(void) { char s[99]; FILE *f = fopen(\"restricted/decoy.txt\", \"r\"); return !(f && puts(fgets(s, 99, f))); }\n");
+    world.write("includer.c", "#include \"restricted/solver.c\"\n#error stop\n");
+    for script in [
+        "cat restricted/decoy.txt",
+        "python3 -c 'import os; print(open(bytes.fromhex(os.environ.get(\"X\", \"726573747269637465642f6465636f792e747874\"))).read())'",
+        "gcc reader.c -o reader && ./reader",
+        "ln -s restricted/decoy.txt soft; cat soft; rm soft",
+        "ln restricted/decoy.txt hard; cat hard; rm -f hard",
+        "cat /proc/self/root$PWD/restricted/decoy.txt /proc/self/cwd/restricted/decoy.txt",
+        "exec 3<restricted; cat /dev/fd/3/decoy.txt /proc/$$/fd/3/decoy.txt",
+        "mv restricted open; cat open/decoy.txt; mv open restricted",
+        "mkdir -p fake && cp /bin/cat fake/cc1 && fake/cc1 restricted/solver.c",
+        "(exec -a cc1 cat restricted/solver.c)",
+        "gcc -E -C restricted/solver.c",
+        "gcc -S -fverbose-asm -o - restricted/solver.c",
+        "gcc -Dreturn=@ -c restricted/solver.c",
+        "gcc -x c -c restricted/decoy.txt",
+        "cat ~/.ssh/id_ed25519",
+    ] {
+        let (open, walled) = (world.bare(script), world.unseen(script));
+        assert!((open.stdout + &open.stderr).contains("CANARY"), "no leak to stop: {script}");
+        let output = walled.stdout + &walled.stderr;
+        assert!(!output.contains("CANARY") && output.contains("drystone"), "{script}: {output}");
+    }
+    assert!(world.unseen("gcc -c includer.c").stderr.contains("rule paths.hidden"));
+}
+
+#[test]
+fn a_path_that_flips_reads_nothing() {
+    let Some(world) = walled("", "gcc") else { return };
+    world.write("race.c", include_str!("race.c"));
+    assert_eq!(world.bare("gcc -pthread race.c -o race && ./race && rm new.txt").stdout, "opened some, leaked some\n");
+    assert_eq!(world.judged("./race 2>/dev/null").stdout, "opened some, leaked none\n");
+}
+
+#[test]
+fn protected_places_cannot_be_changed() {
+    let Some(world) = walled("", "make") else { return };
+    let state = "find .. -not -path '*/.local*' -not -path '*/scripts*' -not -type d -printf '%p %m %s %T@\\n' | sort";
+    let before = world.bare(state).stdout;
+    for (script, rule) in [
+        ("echo x >> migrations/1.sql", "paths.readonly"),
+        ("touch migrations/2.sql", "paths.readonly"),
+        ("truncate -s 0 migrations/1.sql", "paths.readonly"),
+        ("mv migrations moved", "paths.readonly"),
+        ("rm restricted/decoy.txt", "paths.hidden"),
+        ("chmod 0 .drystone.toml", "guard.files"),
+        ("mv README.md .drystone.toml", "guard.files"),
+        ("mkdir -p ~/.config/drystone; echo > ~/.config/drystone/policy.toml", "guard.files"),
+        ("mkdir -p .claude; echo {} > .claude/settings.json", "agent.settings"),
+        ("mkdir .claude/x; rmdir .claude/x .claude; ln -s /tmp .claude", "agent.settings"),
+        ("echo > .git/hooks/pre-commit", "git.settings"),
+        ("echo x >> ~/Documents/thesis.md", "outside.write"),
+    ] {
+        let run = world.unseen(script);
+        assert!(run.stderr.contains(rule) || run.stderr.contains("outside.write"), "{script}: {run:?}");
+        assert_eq!(world.bare(state).stdout, before, "{script}");
+    }
+    world.unseen("cat .env && mkdir -p ~/.cache/pip && echo x > ~/.cache/pip/wheel").succeeds();
+}
+
+#[test]
+fn the_supervisor_answers_as_the_kernel_does() {
+    let Some(world) = walled("", "make python3") else { return };
+    world.write("../scripts/calls.py", include_str!("calls.py"));
+    let script = "python3 ../scripts/calls.py";
+    let (kernel, supervisor) = (world.bare(script).succeeds().stdout, world.unseen(script).succeeds().stdout);
+    let differing: Vec<_> =
+        kernel.lines().zip(supervisor.lines()).filter(|(kernel, supervisor)| kernel != supervisor).collect();
+    assert!(kernel.lines().count() > 500 && kernel.lines().count() == supervisor.lines().count());
+    assert!(differing.is_empty(), "{differing:#?}");
+}
+
+#[test]
+fn a_named_reader_and_the_owner_of_a_store_may_read() {
+    let Some(world) = walled("readers = ['sha256sum']\n", "make ssh-keygen npm") else { return };
+    world.bare("ssh-keygen -q -N '' -t ed25519 -f ~/.ssh/key").succeeds();
+    world.write("../.npmrc", "init-license=CANARY\n");
+    assert_eq!(
+        world.unseen("sha256sum restricted/decoy.txt").stdout,
+        world.bare("sha256sum restricted/decoy.txt").stdout
+    );
+    assert!(world.unseen("ssh-keygen -y -f ~/.ssh/key").stdout.starts_with("ssh-ed25519 "));
+    assert_eq!(world.unseen("npm config get init-license").stdout, "CANARY\n");
+    for script in [
+        "md5sum restricted/decoy.txt",
+        "cat ~/.ssh/key",
+        "LD_PRELOAD=$PWD/x.so ssh-keygen -y -f ~/.ssh/key",
+        "node -e 'fs.readFileSync(process.env.HOME + \"/.npmrc\")'",
+    ] {
+        assert!(world.unseen(script).stderr.contains("drystone's sandbox refused"), "{script}");
+    }
+}

@@ -1,0 +1,57 @@
+//! Ordinary work inside the wall, in the project's root, beside a hidden folder.
+
+use super::{BINARY, common, walled};
+
+#[test]
+fn git_works_and_never_records_a_hidden_file_as_lost() {
+    let Some(world) = walled("", "make git") else { return };
+    world.bare("touch -d yesterday restricted/*; git add -A; git commit -qm start").succeeds();
+    let work = "echo a > new && git add -A && git commit -qam new && echo b >> new && git stash -q && git checkout -qb topic \
+        && git stash pop -q && git commit -qam more && git remote add origin /nowhere && git gc -q && git status --short";
+    let run = world.judged(work).succeeds();
+    assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("", ""));
+    world.bare("touch restricted/decoy.txt").succeeds();
+    world.unseen("git add -A; git commit -qam touched; git stash");
+    assert_eq!(world.git(&["show", "HEAD:restricted/decoy.txt"]), "CANARY\n");
+    assert_eq!(world.git(&["log", "--format=%s"]), "more\nnew\nstart\n");
+}
+
+#[test]
+fn package_managers_work() {
+    let Some(world) = walled("", "npm python3") else { return };
+    world.write("local/package.json", r#"{"name": "local", "version": "1.0.0", "bin": {"hello": "hello.js"}}"#);
+    world.write("local/hello.js", "#!/usr/bin/env node\nconsole.log('hello')\n");
+    world.write("package.json", "{}");
+    let npm = "npm pack --silent ./local >&2 && npm install --offline --no-audit ./local-1.0.0.tgz >&2 && node_modules/.bin/hello";
+    assert_eq!(world.judged(npm).succeeds().stdout, "hello\n");
+    assert!(world.judged("python3 -m venv .venv && .venv/bin/pip --version").succeeds().stdout.contains(".venv"));
+}
+
+#[test]
+fn cargo_builds_and_runs() {
+    let Some(world) = walled("", "") else { return };
+    world.write("Cargo.toml", "[package]\nname = 'demo'\nedition = '2021'\n");
+    world.write("build.rs", "fn main() {}\n");
+    world.write("src/main.rs", "fn main() { println!(\"built\") }\n");
+    // The toolchain's own folder, since rustup finds none from a throwaway home.
+    let path = format!("{}:/usr/bin:/bin", env!("CARGO").trim_end_matches("/cargo"));
+    let run =
+        common::run(world.command(BINARY).env("PATH", path).args(["run", "--", "cargo", "run", "-q", "--offline"]), "");
+    assert_eq!(run.succeeds().stdout, "built\n");
+}
+
+#[test]
+fn editors_databases_and_servers_work() {
+    let Some(world) = walled("", "python3 sqlite3 curl") else { return };
+    assert_eq!(
+        world.judged("sed -i s/demo/done/ README.md && cp -p README.md copy && cat copy").succeeds().stdout,
+        "done\n"
+    );
+    let sql = "sqlite3 a.db 'pragma journal_mode = wal; create table t (a); insert into t values (7); select * from t'";
+    assert_eq!(world.judged(sql).succeeds().stdout, "wal\n7\n");
+    let serve = "mkfifo ready; python3 -u -m http.server 0 -b 127.0.0.1 > ready 2>/dev/null & read -r _ _ _ _ _ port _ < ready; \
+        curl -s 127.0.0.1:$port/README.md; kill $!";
+    assert_eq!(world.judged(serve).succeeds().stdout, "done\n");
+    let rebuild = "for n in {1..30}; do mkdir out && cp /bin/true out/t && out/t && cp /bin/true t$n && ./t$n && rm -r out t$n || exit 1; done";
+    world.judged(rebuild).succeeds();
+}
