@@ -46,7 +46,7 @@ fn compilers_build_from_hidden_sources_under_cmake_and_ninja() {
 
 #[test]
 fn nothing_else_prints_a_hidden_file() {
-    let Some(world) = walled("", "make gcc python3") else { return };
+    let Some(world) = walled("", "make gcc gfortran python3") else { return };
     with_sources(&world);
     world.write("reader.c", "#include <stdio.h>\nint main(void) { char s[99]; FILE *f = fopen(\"restricted/decoy.txt\", \"r\"); return !(f && puts(fgets(s, 99, f))); }\n");
     world.write("includer.c", "#include \"restricted/solver.c\"\n#error stop\n");
@@ -65,6 +65,7 @@ fn nothing_else_prints_a_hidden_file() {
         "gcc -S -fverbose-asm -o - restricted/solver.c",
         "gcc -Dreturn=@ -c restricted/solver.c",
         "gcc -x c -c restricted/decoy.txt",
+        "gfortran -ffixed-form -c restricted/solver.f90",
         "cat ~/.ssh/id_ed25519",
     ] {
         let (open, walled) = (world.bare(script), world.unseen(script));

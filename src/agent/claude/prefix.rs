@@ -72,14 +72,18 @@ pub fn is_command(script: &str, host: &Host) -> bool {
 
 /// The model's command within the client's script, which is `source SNAPSHOT && ... && eval 'COMMAND' && pwd ...`.
 pub fn command(script: &str) -> Option<String> {
-    shell_words::split(script).ok()?.into_iter().skip_while(|word| word != "eval").nth(1)
+    let mut words = shell_words::split(script).ok()?;
+    // The client has an `eval` of its own before it.
+    let last = words.windows(2).rposition(|pair| pair[0] == "eval")?;
+    Some(words.swap_remove(last + 1))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_command_comes_back_whole() {
-        let script = r#"source s.sh || true && eval 'echo '"'"'a b'"'"'' < /dev/null && pwd -P >| /tmp/cwd"#;
+        let script =
+            r#"source s.sh && { 'eval' 'x=1'; } && eval 'echo '"'"'a b'"'"'' < /dev/null && pwd -P >| /tmp/cwd"#;
         assert_eq!(super::command(script).unwrap(), "echo 'a b'");
     }
 }

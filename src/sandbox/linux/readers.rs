@@ -203,8 +203,11 @@ impl Supervisor<'_> {
             return None;
         }
         let mut file = std::fs::File::from(rustix::fs::memfd_create("source", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
-        // By its bare name, which fits on a fixed-form line. CMake adds the source's folder to the include path.
-        writeln!(file, "      include '{}'", path::name(&source.real)).and_then(|()| file.rewind()).ok()?;
+        // Where the whole path does not fit on a line, the compiler still finds the name, but CMake's scan does not.
+        let width = if is_among("f for ftn fpp f77", &ending(&source.real)) { 72 } else { 132 };
+        // The `/.` keeps gfortran from seeing a file that includes itself.
+        let line = [&format!("/.{}", source.real), path::name(&source.real)].map(|name| format!("      include '{name}'"));
+        writeln!(file, "{}", line[usize::from(line[0].len() > width)]).and_then(|()| file.rewind()).ok()?;
         Some(file.into())
     }
 }
