@@ -12,7 +12,8 @@ pub struct Call {
 }
 
 /// One thing that a call asks for. Paths may be relative or start with `~`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Act {
     Shell(String),
     /// A program and its arguments, with no shell between.
@@ -28,7 +29,7 @@ pub enum Act {
 }
 
 /// A client's search tool: ripgrep, with dot files included and ignored files left out.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Search {
     pub path: String,
     pub pattern: String,

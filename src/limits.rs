@@ -27,5 +27,11 @@ pub const PATH_BYTES: usize = 4096;
 pub const APPROVAL_BYTES: usize = 4 << 20;
 /// Calls that wait for approval, and approvals not yet used. Past this many, the oldest go.
 pub const APPROVALS: usize = 50;
+/// Bytes in one line of the log.
+pub const LOG_LINE_BYTES: usize = 64 << 10;
+/// Bytes at which a file of the log is rotated.
+pub const LOG_FILE_BYTES: u64 = 8 << 20;
+/// Bytes in the whole log. Past this many, the oldest file goes.
+pub const LOG_BYTES: u64 = 64 << 20;
 /// Bytes in a policy whose entries `drystone test` compares with each other.
 pub const LINT_BYTES: usize = 32 << 10;

@@ -33,7 +33,7 @@ pub fn is_plain_setting(value: &str) -> bool {
 }
 
 /// Whether a value is too plain to be anybody's secret: nothing, a switch or a small number.
-fn is_trivial(value: &str) -> bool {
+pub fn is_trivial(value: &str) -> bool {
     let is_switch = ["true", "false", "yes", "no", "on", "off"].iter().any(|switch| value.eq_ignore_ascii_case(switch));
     is_switch || (value.len() <= 6 && value.bytes().all(|byte| byte.is_ascii_digit()))
 }

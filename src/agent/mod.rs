@@ -69,7 +69,7 @@ pub const AGENTS: &[Agent] =
     &[claude::AGENT, others::CODEX, others::GEMINI, others::COPILOT, others::OPENCODE, others::CURSOR];
 
 /// Stands for a client that is not in [`AGENTS`]. Several of those set Claude Code's variable too.
-const UNKNOWN: Agent = Agent {
+pub const UNKNOWN: Agent = Agent {
     name: "unknown",
     title: "This client",
     fits: |_| true,

@@ -8,11 +8,13 @@ use std::os::unix::fs::FileTypeExt;
 use anyhow::Result;
 
 use super::{Outcome, say, tell};
-use crate::agent::{Agent, Event, Request, prefix};
-use crate::call::{Act, Call};
+use crate::agent::{self, Agent, Event, Request, prefix};
+use crate::call::Act;
+use crate::engine::{Gate, Ruling};
 use crate::host::Host;
 use crate::journal::approval;
-use crate::policy::{Policy, Verdict};
+use crate::journal::log::{self, Record};
+use crate::policy::{Finding, Policy, Verdict};
 use crate::{engine, sandbox, text, tripwire};
 
 #[derive(clap::Args, Default)]
@@ -34,51 +36,63 @@ impl Hook {
         let named = self.agent.as_deref().map(Agent::named).transpose()?;
         let event = Event::read(io::stdin().lock());
         let agent = named.or(event.as_ref().ok().map(Agent::of));
-        let outcome = event.and_then(|event| self.answer(agent.unwrap_or_else(|| Agent::of(&event)), event));
-        if let (Err(cause), Some(agent)) = (&outcome, agent) {
-            explain(agent, &format!("drystone: {}", text::show(&format!("{cause:#}"), 2000)));
+        let sender = agent.unwrap_or(&agent::UNKNOWN);
+        let workspace = event.as_ref().ok().and_then(Event::workspace);
+        let host = Host::current(&workspace.map_or_else(|| start_folder(sender), str::to_owned));
+        let outcome = event.and_then(|event| self.answer(sender, event, &host));
+        if let Err(cause) = &outcome {
+            log::refusal(&host, sender.name, &Finding::new(Verdict::Deny, "hook.error", format!("{cause:#}")));
+            if let Some(agent) = agent {
+                explain(agent, &format!("drystone: {}", text::show(&format!("{cause:#}"), 2000)));
+            }
         }
         outcome
     }
 
-    fn answer(&self, agent: &Agent, event: Event) -> Result<Outcome> {
-        let host = Host::current(&event.workspace().map_or_else(|| start_folder(agent), str::to_owned));
-        let request = agent.request(&event, &host)?;
-        let input = event.into_input();
-        let decide = |call: &Call| {
-            let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
-            anyhow::Ok(engine::judge(call, &policy, &host))
-        };
-        Ok(match request {
+    fn answer(&self, agent: &Agent, event: Event, host: &Host) -> Result<Outcome> {
+        let load = || Policy::load(host, super::job_policy(self.policy.as_deref())?.as_deref());
+        Ok(match agent.request(&event, host)? {
             Request::Call(call) => {
-                let judgement = decide(&call)?;
-                let decision = &judgement.decision;
+                let (policy, can_ask) = (load()?, &|| agent.ask.is_some() && !output_is_discarded());
+                let gate = Gate { can_ask, input: event.into_input(), ..Gate::new(agent.name, &policy, host) };
+                let (judgement, ruling) = engine::guard(&call, gate);
                 if let ([Act::Shell(command), ..], Verdict::Ask, true) =
-                    (&call.acts[..], decision.verdict(), prefix::is_on(&host))
+                    (&call.acts[..], judgement.decision.verdict(), prefix::is_on(host))
                 {
                     // Should this fail, the sandbox refuses the command and says why.
-                    let _ = approval::offer(&host, command, sandbox::grants(&judgement));
+                    let _ = approval::offer(host, command, sandbox::grants(&judgement));
                 }
-                match decision.verdict() {
-                    Verdict::Allow => allow(agent),
-                    Verdict::Ask => ask(agent, &decision.reason(), || approval::settle(&host, &call, input, decision)),
-                    Verdict::Deny => deny(agent, &decision.reason()),
+                match ruling {
+                    Ruling::Run => allow(agent),
+                    Ruling::Ask(reason) if agent.ask.is_some_and(|ask| say(&ask(&reason)).is_ok()) => Outcome::Pass,
+                    Ruling::Ask(reason) | Ruling::Refuse(reason) => deny(agent, &reason),
                 }
             }
-            Request::Prompt(call) => match decide(&call)?.decision {
-                decision if decision.verdict() == Verdict::Deny => deny(agent, &decision.reason()),
+            Request::Prompt(call) => match engine::judge(&call, &load()?, host).decision {
+                decision if decision.verdict() == Verdict::Deny => {
+                    log::append(host, Record::new(agent.name, host, &decision), Some((&call, host)));
+                    deny(agent, &decision.reason())
+                }
                 _ => allow(agent),
             },
-            Request::SwitchOff(how) => deny(
-                agent,
-                &format!(
+            Request::SwitchOff(how) => {
+                let reason = format!(
                     "drystone refused a change of settings that would switch it off: {}.\nThe old settings stay in force \
                  for this session. Undo the change, or have the user run `drystone init` or `drystone uninstall` and \
                  restart the agent.",
                     text::show(&how, 500)
-                ),
-            ),
-            Request::Result(text) if tripwire::is_tripped(&text) => halt(agent, tripwire::ALARM),
+                );
+                log::refusal(host, agent.name, &Finding::new(Verdict::Deny, "guard.files", how));
+                deny(agent, &reason)
+            }
+            Request::Result(text) if tripwire::is_tripped(&text) => {
+                log::refusal(
+                    host,
+                    agent.name,
+                    &Finding::new(Verdict::Deny, "hook.tripwire", tripwire::ALARM.to_owned()),
+                );
+                halt(agent, tripwire::ALARM)
+            }
             Request::Result(_) | Request::Nothing => allow(agent),
         })
     }
@@ -120,14 +134,6 @@ fn halt(agent: &Agent, message: &str) -> Outcome {
     }
     tell(message);
     Outcome::Stop
-}
-
-/// A question that cannot be put to the user is a refusal, until `drystone approve` has settled it.
-fn ask(agent: &Agent, reason: &str, settle: impl FnOnce() -> Result<(), String>) -> Outcome {
-    match agent.ask {
-        Some(question) if !output_is_discarded() && say(&question(reason)).is_ok() => Outcome::Pass,
-        _ => settle().map_or_else(|next| deny(agent, &format!("{}\n{next}", reason.trim_end())), |()| allow(agent)),
-    }
 }
 
 /// Rust puts `/dev/null` in place of a closed standard output, so writing to it would seem to work.

@@ -7,12 +7,12 @@ use std::process::Command;
 use std::{fs, process};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use super::{Outcome, tell};
 use crate::call::{Act, Call};
+use crate::engine::{Gate, Ruling};
 use crate::host::Host;
-use crate::journal::{self, approval};
+use crate::journal;
 use crate::policy::Policy;
 use crate::sandbox::Job;
 use crate::{agent, engine, path, text};
@@ -49,9 +49,9 @@ fn words(arguments: &[OsString]) -> Vec<String> {
 /// Whether a command may run. If not, the reason has been printed.
 fn admits(argv: Vec<String>, host: &Host, policy: &Policy<'_>) -> Result<bool> {
     let call = Call { tool: String::new(), cwd: super::current_folder()?, acts: vec![Act::Exec(argv)] };
-    let decision = engine::judge(&call, policy, host).decision;
-    let refusal = approval::refusal(host, &call, Value::Null, &decision);
-    Ok(refusal.inspect(|reason| tell(reason)).is_none())
+    let (_, Ruling::Refuse(reason)) = engine::guard(&call, Gate::new("shim", policy, host)) else { return Ok(true) };
+    tell(&reason);
+    Ok(false)
 }
 
 /// Becomes the job, with the shims in place.

@@ -4,6 +4,9 @@
 //! appears whole or not at all.
 
 pub mod approval;
+pub mod halt;
+pub mod log;
+mod redact;
 
 use std::fs::DirBuilder;
 use std::io::Write;
@@ -14,6 +17,19 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use crate::host::Host;
+
+/// Set for the calls that `prove` and `doctor` make up. They will not run, so they leave no trace.
+pub const PROBE: &str = "DRYSTONE_PROBE";
+
+pub fn is_probe(host: &Host) -> bool {
+    host.var(PROBE).is_some_and(|value| !value.is_empty())
+}
+
+/// A name that a project shares with its worktrees.
+fn family(host: &Host) -> String {
+    let repository = host.repository(&host.project).filter(|git| git.root == host.project);
+    repository.map_or_else(|| host.project.clone(), |git| host.real(&git.common_folder()))
+}
 
 /// A name for a record that stays the same from one release to the next.
 pub fn digest(text: &str) -> String {

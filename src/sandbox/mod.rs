@@ -24,6 +24,10 @@ use crate::secret;
 /// Set inside the wall.
 pub const MARKER: &str = "DRYSTONE_SANDBOX";
 
+/// Stands in the log where an agent's name would.
+#[cfg(target_os = "linux")]
+const NAME: &str = "sandbox";
+
 /// Among the [`grants`], for a command that could not work inside the wall at all.
 pub const UNCONFINED: &str = "*";
 

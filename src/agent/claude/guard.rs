@@ -22,6 +22,8 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 /// The variables that choose the hook's policy, or decide whether and how it is started.
 const STEERING: &[&str] = &[
     prefix::VARIABLE,
+    crate::journal::PROBE,
+    crate::journal::log::SWITCH,
     "CLAUDE_CODE_SIMPLE",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR",

@@ -59,7 +59,7 @@ impl<'a> WiredHook<'a> {
         stdin.write_all(event.as_bytes())?;
         stdin.rewind()?;
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(&self.host.project);
+        command.args(&argv[1..]).current_dir(&self.host.project).env(crate::journal::PROBE, "1");
         command
             .envs([(self.agent.project_variable, &self.host.project)].into_iter().filter(|(name, _)| !name.is_empty()));
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

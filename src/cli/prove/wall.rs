@@ -13,6 +13,7 @@ pub fn reads(host: &Host, decoy: &str, typed: &str) -> Option<Vec<(String, bool)
     let read = |way: &&str| {
         let script = ways::spell(way, typed);
         let mut command = Command::new(&launcher);
+        command.env(crate::journal::PROBE, "1");
         command.arg(&script).current_dir(&host.project).env_remove("CLAUDE_PROJECT_DIR").stdin(Stdio::null());
         // A sandbox that does not even start shows nothing either, so the refusal must be there too.
         let is_refused = command.output().is_ok_and(|output| {

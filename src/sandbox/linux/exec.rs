@@ -15,9 +15,9 @@ use super::plan::READ;
 use super::supervisor::{Answer, At, Supervisor};
 use crate::call::{Act, Call};
 use crate::effect::Effect;
-use crate::engine;
+use crate::engine::{self, Gate, Ruling};
 use crate::host::{Host, Kind};
-use crate::journal::approval;
+use crate::journal::{halt, log};
 use crate::path;
 use crate::policy::{Finding, Verdict};
 use crate::sandbox::{self, Job};
@@ -148,8 +148,7 @@ impl Supervisor<'_> {
         let is_judged_job = parent.is_empty() && self.rules.job.is_judged;
         let is_foreseen =
             is_judged_job || standing.foreseen.contains(&[std::slice::from_ref(&name), &argv[1..]].concat());
-        if !is_internal
-            && !is_foreseen
+        if (!(is_internal || is_foreseen) || halt::current(self.rules.host).is_some())
             && let Some(reason) = self.judge(caller, &argv, caller.arguments[path + 2], &mut standing)?
         {
             return Ok(Answer::Stopped(reason));
@@ -185,7 +184,6 @@ impl Supervisor<'_> {
         self.rules.host.forget();
         let call =
             Call { tool: String::new(), cwd: caller.open_entry("cwd")?.real, acts: vec![Act::Exec(argv.to_vec())] };
-        let mut judgement = engine::judge(&call, self.rules.policy, &host);
         let holds = |finding: &Finding| match finding.verdict {
             _ if standing.in_build && LEFT_TO_THE_KERNEL.iter().any(|start| finding.rule.starts_with(start)) => false,
             // The wall takes the place of the agent's own sandbox, which could not start inside it.
@@ -193,8 +191,10 @@ impl Supervisor<'_> {
             Verdict::Ask => standing.approved.is_none() && (!standing.in_build || finding.rule == "commands.ask"),
             _ => true,
         };
-        judgement.decision.findings.retain(holds);
-        if let Some(reason) = approval::refusal(self.rules.host, &call, serde_json::Value::Null, &judgement.decision) {
+        let gate = Gate::new(sandbox::NAME, self.rules.policy, self.rules.host);
+        let gate = Gate { seen: &host, holds: &holds, is_routine: standing.in_build, ..gate };
+        let (judgement, ruling) = engine::guard(&call, gate);
+        if let Ruling::Refuse(reason) = ruling {
             return Ok(Some(reason));
         } else if judgement.decision.verdict() == Verdict::Ask {
             standing.approved = Some(Rc::new(sandbox::grants(&judgement)));
@@ -215,6 +215,7 @@ impl Supervisor<'_> {
     fn make_runnable(&mut self, caller: &Caller, program: &Object) -> Option<String> {
         let found = rustix::fs::fstat(&program.handle).ok()?;
         if let Some(objection) = self.rules.bars(false, &program.real, Kind::File) {
+            log::refusal(self.rules.host, sandbox::NAME, &objection);
             return Some(format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule));
         } else if found.st_mode & libc::S_IFMT != libc::S_IFREG
             || found.st_mode & 0o111 == 0

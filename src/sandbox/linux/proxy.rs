@@ -86,8 +86,10 @@ impl Gate {
                 let objection = policy.bars_host(&name)?;
                 let is_needed =
                     objection.rule == "network.default" && self.guest.is_some_and(|guest| guest.needs_host(&name));
-                (!is_needed && !self.approved.contains(&name))
-                    .then(|| format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule))
+                (!is_needed && !self.approved.contains(&name)).then(|| {
+                    crate::journal::log::refusal(&host, crate::sandbox::NAME, &objection);
+                    format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule)
+                })
             }
             Err(error) => Some(format!("drystone: {error:#}")),
         }

@@ -142,11 +142,11 @@ impl Supervisor<'_> {
                 })
             }
             "git.settings" => self.program(caller).is_some_and(|file| path::name(&file) == "git"),
-            // The hook, called by an agent inside the wall, keeps its log.
+            // The hook, called by an agent inside the wall, keeps its log. The agent may see that, and may halt itself.
             "guard.files" if covers(&self.rules.host.state_folder(), real) => {
                 let is_own =
                     self.program(caller).is_some_and(|file| crate::agent::own_binary().is_ok_and(|own| own == file));
-                is_own && caller.list("cmdline").get(1).is_none_or(|command| command == "hook")
+                is_own && caller.list("cmdline").get(1).is_none_or(|command| is_among("hook log stop", command))
             }
             "paths.hidden" if is_among(PRODUCTS, &ending(real)) && self.handles_products(caller, changes, real) => true,
             "paths.hidden" => !changes && self.is_reader(caller, real),
@@ -206,7 +206,8 @@ impl Supervisor<'_> {
         // Where the whole path does not fit on a line, the compiler still finds the name, but CMake's scan does not.
         let width = if is_among("f for ftn fpp f77", &ending(&source.real)) { 72 } else { 132 };
         // The `/.` keeps gfortran from seeing a file that includes itself.
-        let line = [&format!("/.{}", source.real), path::name(&source.real)].map(|name| format!("      include '{name}'"));
+        let line =
+            [&format!("/.{}", source.real), path::name(&source.real)].map(|name| format!("      include '{name}'"));
         writeln!(file, "{}", line[usize::from(line[0].len() > width)]).and_then(|()| file.rewind()).ok()?;
         Some(file.into())
     }

@@ -15,6 +15,7 @@ use super::plan::Plan;
 use super::rules::Rules;
 use super::spares::Spares;
 use super::sys;
+use crate::journal::{halt, log};
 use crate::policy::Finding;
 
 /// Where a call has a path: the argument with the folder's descriptor, if any, and the one with the path.
@@ -156,6 +157,15 @@ impl<'a> Supervisor<'a> {
         // Where Landlock stands behind a call, the kernel gives its own error for a path that leads nowhere.
         let or_kernel = |answer: Result<Answer>| answer.unwrap_or(Answer::Kernel);
         let or_error = |answer: Result<Answer>| answer.unwrap_or_else(|errno| Answer::Done(Err(errno)));
+        let changes = match call {
+            Call::Open(at) => after(at, 1) as i32 & (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC) != 0,
+            // A program is refused where the reason can be its output.
+            Call::Execute(_) => false,
+            _ => true,
+        };
+        if changes && let Some(halt) = halt::objection(self.rules.host) {
+            return Answer::Refused(halt);
+        }
         match call {
             Call::Open(at) => or_kernel(self.open(caller, at, after(at, 1) as i32, after(at, 2))),
             Call::Create => {
@@ -181,7 +191,11 @@ impl<'a> Supervisor<'a> {
         if self.told.len() > 10_000 {
             self.told.clear();
         }
-        if self.told.insert((caller.thread, finding.message.clone())) && !self.lineage.of(caller).is_guest {
+        if !self.told.insert((caller.thread, finding.message.clone())) {
+            return;
+        }
+        log::refusal(self.rules.host, crate::sandbox::NAME, &finding);
+        if !self.lineage.of(caller).is_guest {
             caller.tell(&format!("drystone's sandbox refused: {} (rule {})", finding.message, finding.rule));
         }
     }
