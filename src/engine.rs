@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::effect::Step;
 use crate::host::Host;
 use crate::journal::log::{self, Record};
-use crate::journal::{approval, halt};
+use crate::journal::{approval, halt, snapshot};
 use crate::policy::{Decision, Finding, Policy, Verdict};
 use crate::shell;
 
@@ -65,6 +65,13 @@ pub fn guard(call: &Call, gate: Gate<'_>) -> (Judgement, Ruling) {
     } else {
         let mut judgement = judge(call, gate.policy, gate.seen);
         judgement.decision.findings.retain(gate.holds);
+        if judgement.decision.verdict() != Verdict::Deny
+            && !gate.is_routine
+            && let Some((rule, what)) = snapshot::save(call, &judgement.steps, gate.policy, host, gate.seen)
+        {
+            gate.policy.object(&mut judgement.decision, rule, &what);
+            judgement.decision.findings.retain(gate.holds);
+        }
         judgement
     };
     let decision = &judgement.decision;

@@ -35,3 +35,13 @@ pub const LOG_FILE_BYTES: u64 = 8 << 20;
 pub const LOG_BYTES: u64 = 64 << 20;
 /// Bytes in a policy whose entries `drystone test` compares with each other.
 pub const LINT_BYTES: usize = 32 << 10;
+/// Bytes of content in one snapshot. A call that would destroy more is asked about.
+pub const SNAPSHOT_BYTES: u64 = 256 << 20;
+/// Files, links and folders in one snapshot.
+pub const SNAPSHOT_FILES: usize = 20_000;
+/// Snapshots that are kept of edits, and as many again of everything else. Past this many, the oldest go.
+pub const SNAPSHOTS: usize = 200;
+/// Bytes in the snapshots of edits, and as many again in the others.
+pub const SNAPSHOTS_BYTES: u64 = 1 << 30;
+/// Days for which a snapshot is kept.
+pub const SNAPSHOT_DAYS: u64 = 14;

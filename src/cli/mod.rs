@@ -13,6 +13,7 @@ mod rules;
 mod run;
 mod shim;
 mod test;
+mod undo;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -53,6 +54,8 @@ enum Command {
     Test(test::Test),
     /// Let one refused call through, where the agent cannot ask you
     Approve(approve::Approve),
+    /// List the snapshots of what calls have destroyed, or restore one
+    Undo(undo::Undo),
     /// Say whether each agent is guarded, and how to mend what is wrong
     Doctor(doctor::Doctor),
     /// Ask the wired hook for decoys in dozens of ways, and show that it refuses
@@ -113,6 +116,7 @@ fn run() -> Result<Outcome> {
         Ok(Command::Rules(rules)) => rules.run(),
         Ok(Command::Test(test)) => test.run(),
         Ok(Command::Run(run)) => run.run(),
+        Ok(Command::Undo(undo)) => undo.run(),
         Ok(Command::Uninstall(uninstall)) => uninstall.run(),
         Err(usage) => {
             usage.print()?;

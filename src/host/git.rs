@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
+use sha1::{Digest, Sha1};
+
 use super::{Host, Kind};
-use crate::{path, text};
+use crate::{limits, path, text};
 
 /// What git has said already, by folder and arguments.
 pub(super) type Answers = RefCell<BTreeMap<Vec<String>, Option<Rc<str>>>>;
@@ -86,12 +88,7 @@ impl Repository<'_> {
         let Some(relative) = path::within(real, &self.root) else { return false };
         let mut answers = self.host.git_answers.borrow_mut();
         let index = answers.entry(vec![self.root.clone()]).or_insert_with(|| {
-            let dot_git = path::join(&self.root, ".git");
-            let pointer = self.host.read(&dot_git);
-            let own = pointer.map_or(dot_git, |to| path::absolute(&self.root, to.trim_start_matches("gitdir:").trim()));
-            let file = self.host.real(&path::join(&own, "index"));
-            let is_small = self.host.kind(&file) == Some(Kind::File) && self.host.size(&file)? < INDEX_BYTES;
-            let index = String::from_utf8_lossy(&is_small.then(|| std::fs::read(&file).ok())??).into_owned();
+            let index = String::from_utf8_lossy(&self.index()?).into_owned();
             // Versions 2 and 3 spell every path out, unless the index is split or sparse.
             let is_plain = (index.starts_with("DIRC\0\0\0\x02") || index.starts_with("DIRC\0\0\0\x03"))
                 && !index.contains("link\0\0")
@@ -101,6 +98,42 @@ impl Repository<'_> {
         index.as_ref().is_none_or(|index| {
             index.match_indices(relative).any(|(at, _)| index[at + relative.len()..].starts_with(['\0', '/']))
         })
+    }
+
+    fn index(&self) -> Option<Vec<u8>> {
+        let dot_git = path::join(&self.root, ".git");
+        let pointer = self.host.read(&dot_git);
+        let own = pointer.map_or(dot_git, |to| path::absolute(&self.root, to.trim_start_matches("gitdir:").trim()));
+        self.bytes(&self.host.real(&path::join(&own, "index")), INDEX_BYTES)
+    }
+
+    fn bytes(&self, real: &str, limit: u64) -> Option<Vec<u8>> {
+        let is_small = self.host.kind(real) == Some(Kind::File) && self.host.size(real)? < limit;
+        is_small.then(|| std::fs::read(real).ok())?
+    }
+
+    /// True only if `git restore` would surely bring back a file's present content. This starts git only for a large file.
+    ///
+    /// An entry of the index ends in the hash of the content, two bytes of flags, and the path. Where it is laid out
+    /// otherwise, or a filter changes the content, nothing matches.
+    pub fn holds_copy(&self, real: &str) -> bool {
+        let Some(content) = self.bytes(real, limits::FILE_BYTES) else {
+            return self.may_track(real) && self.tracked().is_some_and(|files| files.get(real) == Some(&true));
+        };
+        let (Some(index), Some(relative)) = (self.index(), path::within(real, &self.root)) else { return false };
+        let hash = Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content).finalize();
+        let flags = (relative.len().min(0xfff) as u16).to_be_bytes();
+        memchr::memmem::find(&index, &[&hash[..], &flags, relative.as_bytes(), b"\0"].concat()).is_some()
+    }
+
+    /// For each file in the index, by its real path, whether it is exactly as committed. `None` if git cannot say.
+    pub fn tracked(&self) -> Option<BTreeMap<String, bool>> {
+        let listing = self.ask(&self.root, &["ls-files", "-v", "-z"])?;
+        // Under any other tag, git has been told not to look at the file.
+        let entries = listing.split('\0').filter_map(|line| line.split_once(' '));
+        let mut files = BTreeMap::from_iter(entries.map(|(tag, name)| (path::join(&self.root, name), tag == "H")));
+        files.extend(self.changes()?.into_iter().map(|change| (change.path, false)));
+        Some(files)
     }
 
     /// Whether a file is in the index and among the NUL-separated names that git prints for `args`.

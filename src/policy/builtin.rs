@@ -118,6 +118,7 @@ pub static RULES: &[Builtin] = &[
     ], &["drystone * --dry-run", "drystone * -h"])).advise(LEAVE_TO_USER),
     fixed("guard.files", "Only the user changes drystone's policy, binary, wiring and state", On::Path)
         .advise(LEAVE_TO_USER),
+    fixed("guard.snapshots", "Snapshots may hold secrets, so only the user reads them", On::Path).advise(LEAVE_TO_USER),
     rule("hosting.delete", Ask, "A deleted repository, release, app or site cannot be brought back",
         On::Service(&services::HOSTING)),
     rule("infra.destroy", Ask, "Infrastructure is not destroyed, or changed with no plan reviewed",
@@ -154,6 +155,8 @@ pub static RULES: &[Builtin] = &[
         On::Hazard(Hazard::RevealsSecret, "reveal a secret"))
         .advise("To see whether it is set, use: [ -n \"$NAME\" ] && echo set"),
     rule("tools.default", Allow, "Only the tools under [tools] allow are admitted", On::Setting),
+    rule("undo.failed", Ask, "What could not be saved cannot be brought back", On::Path),
+    rule("undo.too-large", Ask, "What is too large to save cannot be brought back", On::Path),
     rule("unknown", Allow, "What cannot be resolved cannot be checked", On::Setting)
         .advise("Spell out the command and its paths."),
 ];

@@ -120,13 +120,16 @@ impl Trial<'_> {
             Some(_) => {}
             None => self.project_secret(access, at, tree),
         }
+        let snapshots = places.in_snapshots(&at.real);
         if access.changes() {
             self.settings(access, at);
+        } else if snapshots.is_some() {
+            self.raise_on("guard.snapshots", access, at, snapshots);
         }
         if matches!(access, Access::Delete | Access::Move) && places.is_history(&at.real) {
             self.raise("git.history", |_| false, || describe(access, at));
         }
-        listed.or(store)
+        listed.or(store).or(snapshots)
     }
 
     fn listed<'p>(&mut self, access: Access, at: &'p Located) -> Option<&'p str> {

@@ -132,6 +132,19 @@ impl<'h> Policy<'h> {
         !(decision.findings.is_empty() && decision.observed.is_empty())
     }
 
+    /// Whether what is in a real folder was made by a tool or for the moment.
+    pub fn is_disposable(&self, folder: &str) -> bool {
+        self.places.is_disposable(folder)
+    }
+
+    /// Adds the objection of a built-in rule that only acting on a decision can bring to light.
+    pub fn object(&self, decision: &mut Decision, rule: &str, what: &str) {
+        let mut trial = Trial::new(self);
+        trial.decision = std::mem::take(decision);
+        trial.raise(rule, |_| false, || what.to_owned());
+        *decision = trial.finish();
+    }
+
     /// Whether the data that a step destroys is in a temp file. Its command uses that file in the step before.
     fn is_scratch_database(&self, before: &[Step], step: &Step) -> bool {
         let Some(Step { effect: Effect::File(file), by: Some(by), remote: false, .. }) = before.last() else {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use crate::host::{Host, Kind};
+use crate::journal::snapshot;
 use crate::{glob, path};
 
 pub const POLICY_NAME: &str = ".drystone.toml";
@@ -246,6 +247,17 @@ impl<'h> Places<'h> {
             let named = [self.host.config_folder(), self.host.state_folder(), SYSTEM_FOLDER.to_owned()];
             named.into_iter().flat_map(|place| [self.host.real(&place), place]).chain(binary).collect()
         })
+    }
+
+    /// The real folder of the snapshots.
+    pub fn snapshots(&self) -> String {
+        self.host.real(&path::join(&self.host.state_folder(), snapshot::FOLDER))
+    }
+
+    /// The folder of the snapshots, if a real path is in it. Any other path is spared the system calls.
+    pub fn in_snapshots<'p>(&self, real: &'p str) -> Option<&'p str> {
+        let folder = real.contains(snapshot::FOLDER).then(|| self.snapshots())?;
+        path::within(real, &folder).map(|_| &real[..folder.len()])
     }
 
     pub fn is_policy_name(&self, name: &str) -> bool {

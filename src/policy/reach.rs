@@ -50,7 +50,7 @@ impl Trial<'_> {
         }
         let (host, places, layers) = (self.policy.host, &self.policy.places, &self.policy.layers);
         let mut lists: Vec<&PathList> = layers.iter().map(|layer| &layer.hidden).collect();
-        let mut known: Vec<String> = places.credential_stores().collect();
+        let mut known: Vec<String> = places.credential_stores().chain([places.snapshots()]).collect();
         if access.changes() {
             lists.extend(layers.iter().map(|layer| &layer.readonly));
             // A linked worktree is a copy that is made to be removed, with its copy of the settings.
@@ -138,6 +138,7 @@ impl Interest for Reach<'_, '_> {
             && ((self.here.by_name && (places::secret_name(name).is_some() || is_own_policy(name)))
                 || (self.here.known && self.known.iter().any(|place| path::within(real, place).is_some()))
                 || ((self.here.listed || follows_links) && is_listed())
+                || (follows_links && self.places.in_snapshots(real).is_some())
                 || (follows_links && self.places.credential_store(real, self.access.changes()).is_some()))
             && !self.is_found(real)
     }

@@ -69,7 +69,7 @@ impl Policy<'_> {
         let mut covered = Covered { places, lists: lists.collect(), found: places.scratch_folders() };
         Tree::all().walk(host, "/", &mut covered).then_some(())?;
         let mut marks = covered.found;
-        marks.extend(places.roots().iter().chain(places.own()).chain([&host.home]).cloned());
+        marks.extend(places.roots().iter().chain(places.own()).chain([&host.home, &places.snapshots()]).cloned());
         marks.extend(self.layers.iter().map(|layer| host.real(&layer.file)));
         marks.extend(places.settings_and_history().into_iter().chain(places.credential_stores()));
         if Trial::new(self).is_active("outside.read") {

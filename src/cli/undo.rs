@@ -1,0 +1,73 @@
+//! `drystone undo`: get back what a call destroyed.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{Outcome, say};
+use crate::host::Host;
+use crate::journal::snapshot::{self, Snapshot};
+use crate::{path, text};
+
+const FILES_NAMED: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  drystone undo\n  drystone undo last")]
+pub struct Undo {
+    /// The snapshot to restore, or `last` [default: list this project's snapshots, newest first]
+    id: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Undo {
+    pub fn run(self) -> Result<Outcome> {
+        let host = Host::current(&super::current_folder()?);
+        let snapshots = snapshot::list(&host);
+        let output = match self.id.as_deref().map(str::trim) {
+            None if self.json => {
+                format!("{:#}", json!({"version": 1, "snapshots": Vec::from_iter(snapshots.iter().map(to_json))}))
+            }
+            None if snapshots.is_empty() => "This project has no snapshots.".to_owned(),
+            None => Vec::from_iter(snapshots.iter().map(row)).join("\n"),
+            Some(id) => {
+                let found = snapshots.iter().find(|snapshot| id == "last" || snapshot.id.eq_ignore_ascii_case(id));
+                let found =
+                    found.with_context(|| format!("this project has no snapshot `{id}`. See `drystone undo`"))?;
+                match snapshot::restore(&host, found)? {
+                    replaced if self.json => {
+                        format!("{:#}", json!({"version": 1, "restored": to_json(found), "replaced": replaced}))
+                    }
+                    Some(id) => format!("Restored {}\nTo get back what this replaced: drystone undo {id}", row(found)),
+                    None => format!("Restored {}", row(found)),
+                }
+            }
+        };
+        say(&output).map(|()| Outcome::Pass)
+    }
+}
+
+/// Its files and links, as seen from the project if they are in it.
+fn files(Snapshot { manifest, .. }: &Snapshot) -> Vec<String> {
+    let paths = manifest.entries.iter().filter(|entry| !entry.is_folder()).map(|entry| entry.path());
+    let names = paths.map(|file| file.to_string_lossy().into_owned());
+    names.map(|file| path::within(&file, &manifest.project).unwrap_or(&file).to_owned()).collect()
+}
+
+fn time(snapshot: &Snapshot) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(snapshot.manifest.time)).to_string()
+}
+
+fn to_json(snapshot: &Snapshot) -> Value {
+    json!({"id": snapshot.id, "time": time(snapshot), "command": snapshot.manifest.command, "files": files(snapshot)})
+}
+
+fn row(snapshot: &Snapshot) -> String {
+    let files = files(snapshot);
+    let mut names: Vec<String> = files.iter().take(FILES_NAMED).map(|file| text::show(file, 100)).collect();
+    names.extend((files.len() > FILES_NAMED).then(|| format!("{} more", files.len() - FILES_NAMED)));
+    let command = text::show(&snapshot.manifest.command, 200);
+    format!("{}  {}  {command}\n          {}", snapshot.id, time(snapshot), names.join(", "))
+}

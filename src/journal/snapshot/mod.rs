@@ -1,0 +1,164 @@
+//! Copies of what a call is about to destroy, for `drystone undo`.
+//!
+//! [`select`] finds the files that git could not give back, and [`pack`] writes them into one file, which gets its name
+//! only once it is whole. That name says all that clearing out needs to know, so a save looks into no other snapshot.
+
+mod pack;
+mod restore;
+mod select;
+
+use std::fs;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+use super::redact::Redactor;
+use crate::call::{Act, Call};
+use crate::effect::Step;
+use crate::host::Host;
+use crate::policy::Policy;
+use crate::{limits, sandbox, text};
+use pack::{Entry, Manifest};
+pub use restore::restore;
+
+/// In the state folder.
+pub const FOLDER: &str = "snapshots";
+/// How the name of a pack starts until it is whole.
+const UNFINISHED: &str = "unfinished-";
+/// After so many seconds without a write, an unfinished pack is taken for that of a process that was killed.
+const ABANDONED: u64 = 10 * 60;
+const ID_LENGTH: usize = 8;
+const COMMAND_BYTES: usize = 2000;
+
+pub struct Snapshot {
+    pub id: String,
+    pub manifest: Manifest,
+    file: PathBuf,
+}
+
+/// The name of a pack. Edits and losses have an allowance each, so that no run of edits pushes out a deletion.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Label {
+    nanoseconds: u128,
+    is_edit: bool,
+    bytes: u64,
+    id: String,
+}
+
+impl Label {
+    fn name(&self) -> String {
+        format!("{}-{}-{}-{}", self.nanoseconds, if self.is_edit { "edit" } else { "loss" }, self.bytes, self.id)
+    }
+
+    fn parse(name: &str) -> Option<Label> {
+        let mut parts = name.split('-');
+        let (nanoseconds, is_edit) = (parts.next()?.parse().ok()?, parts.next()? == "edit");
+        Some(Label { nanoseconds, is_edit, bytes: parts.next()?.parse().ok()?, id: parts.next()?.to_owned() })
+    }
+}
+
+/// Saves what a call would destroy for good. If that cannot be done, gives the rule that objects and what the call
+/// would do. `seen` is the machine with the call's own variables.
+pub fn save(
+    call: &Call,
+    steps: &[Step],
+    policy: &Policy<'_>,
+    host: &Host,
+    seen: &Host,
+) -> Option<(&'static str, String)> {
+    // Inside the wall the store is out of reach, and the supervisor saves for the commands.
+    if super::is_probe(host) || host.var(sandbox::MARKER).is_some() {
+        return None;
+    }
+    let failed = |cause: anyhow::Error| {
+        ("undo.failed", format!("destroy files that were not saved ({})", text::show(&format!("{cause:#}"), 500)))
+    };
+    match select::loss(steps, policy, seen) {
+        Err(cause) => Some(failed(cause)),
+        Ok(loss) if loss.is_too_large => {
+            let (files, megabytes) = (limits::SNAPSHOT_FILES, limits::SNAPSHOT_BYTES >> 20);
+            Some(("undo.too-large", format!("destroy over {files} files or {megabytes} MiB that git cannot give back")))
+        }
+        Ok(loss) if loss.entries.values().all(Entry::is_folder) => None,
+        Ok(loss) => {
+            let stored = store(host, describe(call, host, seen), loss.entries.into_values().collect(), loss.is_edit);
+            clear_out(host);
+            stored.err().map(failed)
+        }
+    }
+}
+
+/// The call, with no secret and no file's content.
+fn describe(call: &Call, host: &Host, seen: &Host) -> String {
+    let mut redactor = Redactor::new(host, Some(seen), COMMAND_BYTES);
+    let parts = call.acts.iter().filter_map(|act| match redactor.act(act)? {
+        Act::Shell(command) => Some(command),
+        Act::Exec(argv) => Some(shell_words::join(argv)),
+        Act::File(access, file) => Some(format!("{} {file}", access.verb())),
+        _ => None,
+    });
+    Vec::from_iter(parts).join("; ")
+}
+
+/// Writes one snapshot, and returns its id.
+fn store(host: &Host, command: String, entries: Vec<Entry>, is_edit: bool) -> Result<String> {
+    // Passing a limit on the size of files must be an error. By default it kills, and then a client runs the call.
+    static SURVIVE: Once = Once::new();
+    SURVIVE.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
+
+    let (folder, now) = (super::place(host, FOLDER), SystemTime::now().duration_since(UNIX_EPOCH)?);
+    let manifest =
+        Manifest { version: pack::VERSION, time: now.as_secs(), project: host.project.clone(), command, entries };
+    super::make_private_folder(&folder)?;
+    let write = || {
+        let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(&folder)?;
+        let bytes = pack::write(&manifest, BufWriter::with_capacity(64 << 10, file.as_file_mut()))?;
+        let id = super::digest(&format!("{now:?} {}", std::process::id()))[..ID_LENGTH].to_owned();
+        let label = Label { nanoseconds: now.as_nanos(), is_edit, bytes, id };
+        file.persist(folder.join(label.name())).map_err(|failure| failure.error)?;
+        anyhow::Ok(label.id)
+    };
+    write().with_context(|| format!("cannot write a snapshot in {}", folder.display()))
+}
+
+/// Every pack, newest first. Those that were never finished have no label, and come last.
+fn packs(host: &Host) -> Vec<(Option<Label>, PathBuf)> {
+    let files = fs::read_dir(super::place(host, FOLDER)).into_iter().flatten().flatten();
+    let mut packs = Vec::from_iter(files.map(|file| (file.file_name().to_str().and_then(Label::parse), file.path())));
+    packs.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+    packs
+}
+
+fn clear_out(host: &Host) {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let mut allowances = [(0, 0); 2];
+    for (label, file) in packs(host) {
+        let goes = if let Some(label) = label {
+            let (count, bytes) = &mut allowances[usize::from(label.is_edit)];
+            (*count, *bytes) = (*count + 1, label.bytes.saturating_add(*bytes));
+            let age = u128::from(now).saturating_sub(label.nanoseconds / 1_000_000_000);
+            *count > limits::SNAPSHOTS
+                || *bytes > limits::SNAPSHOTS_BYTES
+                || age > u128::from(limits::SNAPSHOT_DAYS * 24 * 60 * 60)
+        } else {
+            let idle = fs::metadata(&file).ok().and_then(|found| found.modified().ok()?.elapsed().ok());
+            file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED))
+                && idle.is_some_and(|idle| idle.as_secs() > ABANDONED)
+        };
+        if goes {
+            // Another hook may have been quicker.
+            let _ = fs::remove_file(file);
+        }
+    }
+}
+
+/// The project's snapshots, newest first.
+pub fn list(host: &Host) -> Vec<Snapshot> {
+    let read = |(label, file): (Option<Label>, PathBuf)| {
+        Some(Snapshot { id: label?.id, manifest: pack::open(&file).ok()?.0, file })
+    };
+    packs(host).into_iter().filter_map(read).filter(|snapshot| snapshot.manifest.project == host.project).collect()
+}
