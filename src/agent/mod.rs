@@ -11,6 +11,7 @@ mod guess;
 mod others;
 mod patch;
 mod tool;
+pub mod transcript;
 mod wiring;
 
 use anyhow::{Context, Result, ensure};

@@ -231,7 +231,7 @@ fn with(mut event: Value, more: Value) -> Value {
     event
 }
 
-fn codex_home(host: &Host) -> String {
+pub fn codex_home(host: &Host) -> String {
     host.var("CODEX_HOME").filter(|folder| folder.starts_with('/')).unwrap_or("~/.codex").to_owned()
 }
 

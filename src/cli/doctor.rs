@@ -177,7 +177,7 @@ fn answers(hook: &WiredHook<'_>, policy: &Policy<'_>) -> Result<()> {
     Ok(())
 }
 
-fn some_of(items: &[impl AsRef<str>]) -> String {
+pub fn some_of(items: &[impl AsRef<str>]) -> String {
     let named: Vec<&str> = items.iter().take(NAMED).map(AsRef::as_ref).collect();
     let more = if items.len() > NAMED { format!(" and {} more", items.len() - NAMED) } else { String::new() };
     named.join(", ") + &more

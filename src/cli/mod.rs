@@ -3,12 +3,14 @@
 //! Every command exits 0 or 2. A client lets the call run on any other status, so an error or a panic is a 2 as well.
 
 mod approve;
+mod card;
 mod check;
 mod doctor;
 mod files;
 mod hook;
 mod init;
 mod prove;
+mod replay;
 mod rules;
 mod run;
 mod shim;
@@ -62,6 +64,10 @@ enum Command {
     Prove(prove::Prove),
     /// Run any agent or command with the kernel holding it to the policy
     Run(run::Run),
+    /// Show what an agent can reach, what enforces that, its keys, and what can be undone
+    Card(card::Card),
+    /// Show what a policy would have stopped, from the log or from transcripts
+    Replay(replay::Replay),
     /// Judge the event on standard input (agents call this)
     Hook(hook::Hook),
     /// List the built-in rules, or show one in full
@@ -108,11 +114,13 @@ fn run() -> Result<Outcome> {
     }
     match Cli::try_parse_from(args).map(|cli| cli.command) {
         Ok(Command::Approve(approve)) => approve.run(),
+        Ok(Command::Card(card)) => card.run(),
         Ok(Command::Check(check)) => check.run(),
         Ok(Command::Doctor(doctor)) => doctor.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),
         Ok(Command::Prove(prove)) => prove.run(),
+        Ok(Command::Replay(replay)) => replay.run(),
         Ok(Command::Rules(rules)) => rules.run(),
         Ok(Command::Test(test)) => test.run(),
         Ok(Command::Run(run)) => run.run(),

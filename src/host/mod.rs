@@ -98,6 +98,16 @@ impl Host {
         self.git_answers.borrow_mut().clear();
     }
 
+    /// Bounds what it remembers, for a host that judges many calls against one state of the disk.
+    pub fn trim(&self) {
+        if self.kinds.borrow().len() > 20_000 {
+            self.kinds.borrow_mut().clear();
+        }
+        if self.git_answers.borrow().len() > 1000 {
+            self.git_answers.borrow_mut().clear();
+        }
+    }
+
     pub fn var(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }

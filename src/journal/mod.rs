@@ -6,7 +6,7 @@
 pub mod approval;
 pub mod halt;
 pub mod log;
-mod redact;
+pub mod redact;
 pub mod snapshot;
 
 use std::fs::DirBuilder;

@@ -14,7 +14,9 @@ mod command_tests;
 mod expression;
 mod files;
 mod layer;
+mod lift;
 mod lint;
+mod outline;
 mod path_list;
 mod places;
 mod reach;
@@ -27,13 +29,15 @@ mod verdict;
 mod wall;
 
 pub use builtin::{Description, descriptions};
+pub use lift::Lift;
+pub use outline::Limit;
 pub use survey::{DECOY_NAME, Protected, Protection};
 
 use crate::call::Call;
 use crate::effect::{Access, Effect, Hazard, Step};
 use crate::host::Host;
 use crate::path::{self, Located};
-use layer::Layer;
+use layer::{Layer, Origin};
 use places::{Places, Zone};
 use verdict::Trial;
 
@@ -57,11 +61,13 @@ pub struct Finding {
     pub message: String,
     /// A next step that passes.
     pub advice: Option<String>,
+    /// The file and the offset of the line that objects, unless it is a built-in default.
+    pub source: Option<(Origin, usize)>,
 }
 
 impl Finding {
     pub fn new(verdict: Verdict, rule: &str, message: String) -> Finding {
-        Finding { verdict, rule: rule.to_owned(), step: None, message, advice: None }
+        Finding { verdict, rule: rule.to_owned(), step: None, message, advice: None, source: None }
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::builtin::{self, Builtin, On};
 use super::command::{self, Fit, Purpose};
-use super::layer::{Entry, Layer, Matcher, Rule};
+use super::layer::{Entry, Layer, Matcher, Origin, Rule};
 use super::{Decision, Finding, Policy, Verdict, services};
 use crate::call::{Act, Call};
 use crate::effect::{Hazard, Invocation, Step};
@@ -53,12 +53,19 @@ impl<'a> Trial<'a> {
         for layer in layers {
             if let Some((verdict, at)) = layer.verdict_of(id).filter(|set| set.0 > Verdict::Allow && !excepts(layer)) {
                 let message = message(format!(", by {}", layer.cite(at)));
-                self.record(verdict, id, message, rule.advice, layer.observes() && !rule.fixed);
+                self.record(
+                    verdict,
+                    id,
+                    message,
+                    rule.advice,
+                    layer.observes() && !rule.fixed,
+                    Some((layer.origin, at)),
+                );
             }
         }
         let lifts = |layer: &Layer| layer.may_lift(rule) && (layer.verdict_of(id).is_some() || excepts(layer));
         if rule.verdict > Verdict::Allow && !layers.iter().any(lifts) {
-            self.record(rule.verdict, id, message(String::new()), rule.advice, !rule.fixed && self.observes());
+            self.record(rule.verdict, id, message(String::new()), rule.advice, !rule.fixed && self.observes(), None);
         }
     }
 
@@ -66,10 +73,25 @@ impl<'a> Trial<'a> {
     pub fn object(&mut self, layer: &Layer, verdict: Verdict, list: &str, entry: &Entry, what: &str) {
         let (pattern, source) = (text::show(&entry.text, WIDTH), layer.cite(entry.at));
         let message = format!("It would {what}, which matches \"{pattern}\" in {source}.");
-        self.record(verdict, list, message, builtin::advice_for_list(list), layer.observes());
+        self.record(
+            verdict,
+            list,
+            message,
+            builtin::advice_for_list(list),
+            layer.observes(),
+            Some((layer.origin, entry.at)),
+        );
     }
 
-    fn record(&mut self, verdict: Verdict, rule: &str, message: String, advice: &str, suspended: bool) {
+    fn record(
+        &mut self,
+        verdict: Verdict,
+        rule: &str,
+        message: String,
+        advice: &str,
+        suspended: bool,
+        source: Option<(Origin, usize)>,
+    ) {
         let denies = verdict == Verdict::Deny && !suspended;
         let raises_verdict = !suspended && self.decision.findings.last().is_none_or(|last| last.verdict < verdict);
         (self.objections, self.denied) = (self.objections + 1, self.denied || denies);
@@ -77,12 +99,13 @@ impl<'a> Trial<'a> {
             return;
         }
         let advice = (!advice.is_empty()).then(|| advice.to_owned());
-        let finding = Finding { verdict, rule: rule.to_owned(), step: self.step.map(|step| step.0), message, advice };
+        let finding =
+            Finding { verdict, rule: rule.to_owned(), step: self.step.map(|step| step.0), message, advice, source };
         if suspended { &mut self.decision.observed } else { &mut self.decision.findings }.push(finding);
     }
 
     /// Whether built-in rules are suspended. A project cannot undo the user's explicit `mode = "enforce"`.
-    fn observes(&self) -> bool {
+    pub fn observes(&self) -> bool {
         let mut layers = self.policy.layers.iter().filter(|layer| layer.trusted);
         let deciding = layers.find(|layer| layer.observes() || (layer.is_the_users() && layer.observe.is_some()));
         deciding.is_some_and(Layer::observes)
@@ -200,7 +223,14 @@ impl<'a> Trial<'a> {
                     Ok(true) => self.apply(layer, rule, &format!("run `{}`", text::show(subject, WIDTH))),
                     Err(error) => {
                         let message = format!("The regex in {} cannot be used: {error}.", layer.cite(rule.at));
-                        self.record(Verdict::Deny, &rule.id, message, "Ask the user to mend it.", false);
+                        self.record(
+                            Verdict::Deny,
+                            &rule.id,
+                            message,
+                            "Ask the user to mend it.",
+                            false,
+                            Some((layer.origin, rule.at)),
+                        );
                     }
                 }
             }
@@ -210,7 +240,14 @@ impl<'a> Trial<'a> {
     fn apply(&mut self, layer: &Layer, rule: &Rule, what: &str) {
         let reason = rule.reason.as_ref().map_or(".".to_owned(), |reason| format!(": {}", text::show(reason, 1000)));
         let message = format!("It would {what}, against the rule in {}{reason}", layer.cite(rule.at));
-        self.record(rule.verdict, &text::show(&rule.id, WIDTH), message, "", layer.observes());
+        self.record(
+            rule.verdict,
+            &text::show(&rule.id, WIDTH),
+            message,
+            "",
+            layer.observes(),
+            Some((layer.origin, rule.at)),
+        );
     }
 
     pub fn connect(&mut self, name: &str) {

@@ -4,7 +4,7 @@ mod guard;
 mod permissions;
 pub mod prefix;
 mod schema;
-mod settings;
+pub(super) mod settings;
 
 use serde_json::{Value, json};
 
