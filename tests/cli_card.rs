@@ -72,6 +72,16 @@ fn a_jobs_policy_shows_and_its_text_stays_text() {
 }
 
 #[test]
+fn undo_counts_snapshots() {
+    let world = World::new();
+    assert_eq!(facts(&world)["undo"]["saves"], false);
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    assert_eq!(world.hook(world.bash("rm README.md")).verdict(), "allow");
+    let undo = facts(&world)["undo"].take();
+    assert_eq!((&undo["saves"], &undo["snapshots"]), (&json!(true), &json!(1)));
+}
+
+#[test]
 fn undo_knows_the_repository_and_shows_no_remotes_address() {
     let world = World::new();
     assert!(card(&world, &[]).contains("the history is on this disk alone"));

@@ -43,6 +43,7 @@ fn real_transcripts_give_each_call_once_in_its_own_folder() {
             assert_eq!(group(&report, rule).unwrap()["denied"], 1, "{file}");
         }
     }
+    replay(&world, &bash(&world, "rm README.md"));
     let report = world.drystone(&["replay", "--json", "--transcripts"]).succeeds().json();
     assert_eq!((&report["calls"], &report["other_projects"]), (&json!(8), &json!(3)));
     assert!(!world.path("../.local").exists(), "a replay keeps no state");

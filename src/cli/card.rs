@@ -12,7 +12,7 @@ use super::{Outcome, files, paint, say};
 use crate::agent::{AGENTS, prefix};
 use crate::host::Host;
 use crate::policy::{Limit, Policy, Verdict};
-use crate::{sandbox, secret, text};
+use crate::{journal, limits, sandbox, secret, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -34,7 +34,7 @@ pub struct Card {
 /// One of the card's four lines.
 #[derive(Default)]
 struct Part {
-    /// A label and its text, for a person.
+    /// A label and its text, for a person. A row with no label goes on from the one before.
     rows: Vec<(String, String)>,
     /// The same in full, for a script.
     facts: Value,
@@ -58,7 +58,7 @@ impl Card {
         let job = super::job_policy(self.policy.as_deref())?;
         let policy = Policy::load(&host, job.as_deref())?;
         let limits = policy.limits();
-        let (mut enforcement, is_walled) = enforcement(&host, &policy, &limits);
+        let (mut enforcement, is_judged, is_walled) = enforcement(&host, &policy, &limits);
         if job.is_some() && job.as_deref() != host.var("DRYSTONE_POLICY") {
             let fix = "start the agent with DRYSTONE_POLICY set to it, or with `drystone run --policy`";
             enforcement.gap("the job's policy holds only for an agent that is given it", fix);
@@ -67,7 +67,7 @@ impl Card {
             ("Reach", reach(&host, &limits)),
             ("Enforcement", enforcement),
             ("Keys", keys(&host, &policy, is_walled)),
-            ("Undo", undo(&host)),
+            ("Undo", undo(&host, is_judged)),
         ];
         let mut card = json!({"version": 1, "project": host.project, "policy": job});
         let mut lines = Vec::new();
@@ -76,12 +76,17 @@ impl Card {
             card[title.to_lowercase()] = facts;
             if self.markdown {
                 lines.push(format!("\n## {title}\n"));
-                lines.extend(rows.iter().map(|(label, words)| format!("- {label}: {}", as_markdown(words))));
+                for (label, words) in &rows {
+                    match lines.last_mut().filter(|_| label.is_empty()) {
+                        Some(line) => *line += &format!("; {}", as_markdown(words)),
+                        None => lines.push(format!("- {label}: {}", as_markdown(words))),
+                    }
+                }
                 lines.extend(gaps.iter().map(|(what, fix)| format!("- **Gap:** {}. Fix: {fix}", as_markdown(what))));
             } else {
                 let mark = paint(&host, Verdict::Ask, "gap");
                 lines.push(format!("\n{title}"));
-                lines.extend(rows.iter().map(|(label, words)| format!("  {label:19} {words}")));
+                lines.extend(rows.iter().map(|(label, words)| format!("  {label:21}{words}")));
                 lines.extend(gaps.iter().map(|(what, fix)| format!("  {mark} {what}\n      fix: {fix}")));
             }
         }
@@ -120,8 +125,8 @@ fn reach(host: &Host, limits: &[Limit]) -> Part {
     part
 }
 
-/// Also says whether every agent's commands run inside the wall.
-fn enforcement(host: &Host, policy: &Policy<'_>, limits: &[Limit]) -> (Part, bool) {
+/// Also says whether any agent's calls are judged, and whether every agent's commands run inside the wall.
+fn enforcement(host: &Host, policy: &Policy<'_>, limits: &[Limit]) -> (Part, bool, bool) {
     let (mut part, kernel) = (Part::default(), sandbox::kernel());
     // Each way in which work is done: its name, its label, and whether the hook and the kernel see it.
     let (mut ways, mut unwalled) = (Vec::new(), Vec::new());
@@ -147,6 +152,7 @@ fn enforcement(host: &Host, policy: &Policy<'_>, limits: &[Limit]) -> (Part, boo
             unwalled.push(agent.title);
         }
     }
+    let is_judged = ways.iter().any(|(_, _, is_hooked, _)| *is_hooked);
     let is_walled = unwalled.is_empty() && !ways.is_empty();
     if ways.is_empty() {
         ways.push(("any", "any agent", false, false));
@@ -175,13 +181,14 @@ fn enforcement(host: &Host, policy: &Policy<'_>, limits: &[Limit]) -> (Part, boo
             part.facts["holders"][name][key(limit)] = json!(holder);
         }
         let holders = ["kernel", "hook", "nothing"].into_iter().filter_map(|it| Some((it, held.get(it)?)));
-        let holders: Vec<String> = holders.map(|(holder, names)| format!("{holder}: {}", names.join(", "))).collect();
-        part.row(label, &holders.join("; "));
+        for (index, (holder, names)) in holders.enumerate() {
+            part.row(if index == 0 { label } else { "" }, &format!("{holder}: {}", names.join(", ")));
+        }
     }
     for file in policy.observing_files().map(|file| files::short(host, file)) {
         part.gap(&format!("{file} is in observe mode, where only the fixed rules hold"), "remove its `mode` line");
     }
-    (part, is_walled)
+    (part, is_judged, is_walled)
 }
 
 fn keys(host: &Host, policy: &Policy<'_>, is_walled: bool) -> Part {
@@ -212,14 +219,21 @@ fn keys(host: &Host, policy: &Policy<'_>, is_walled: bool) -> Part {
     part
 }
 
-fn undo(host: &Host) -> Part {
+fn undo(host: &Host, is_judged: bool) -> Part {
     let mut part = Part::default();
     let git = host.repository(&host.project);
     let remotes = git.as_ref().and_then(|git| git.ask(&host.project, &["remote"]));
     let remotes: Vec<&str> = remotes.as_deref().unwrap_or_default().lines().collect();
+    let (snapshots, megabytes) = (journal::snapshot::list(host).len(), limits::SNAPSHOT_BYTES >> 20);
+    let saved = format!("what a judged call destroys that git cannot give back, up to {megabytes} MiB a call");
+    part.row("saved", if is_judged { &saved } else { "nothing" });
+    part.row("snapshots", &format!("{snapshots}, each kept for up to {} days", limits::SNAPSHOT_DAYS));
+    if !is_judged {
+        part.gap("nothing is saved until an agent calls the hook", "run `drystone init`");
+    }
     part.row("git", if git.is_some() { "a repository" } else { "" });
     part.row("remotes", &some_of(&remotes));
-    part.facts = json!({"repository": git.is_some(), "remotes": remotes});
+    part.facts = json!({"saves": is_judged, "snapshots": snapshots, "repository": git.is_some(), "remotes": remotes});
     if git.is_none() {
         part.gap("there is no history to go back to", "run `git init`, and commit");
     } else if remotes.is_empty() {
