@@ -85,6 +85,49 @@ fn odd_names_modes_times_links_and_empty_folders_come_back() {
 }
 
 #[test]
+fn odd_names_are_found_through_a_wildcard_and_through_git() {
+    for command in ["rm -r notes/*", "git clean -fd notes"] {
+        let world = World::new();
+        world.write("notes/kept", "committed");
+        world.commit();
+        let names = [&b"a\xff"[..], b"line\nbreak", b"\"quoted\\", b"\xfe/inner", b"tab\t/inner"];
+        let files = names.map(|name| world.path("notes").join(OsStr::from_bytes(name)));
+        for (file, name) in files.iter().zip(names) {
+            fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, name)).unwrap();
+        }
+        world.judge(command);
+        fs::remove_dir_all(world.path("notes")).unwrap();
+        world.drystone(&["undo", "last"]).succeeds();
+        assert_eq!(files.map(|file| fs::read(file).unwrap_or_default()), names, "{command}");
+    }
+}
+
+#[test]
+fn a_repository_that_is_deleted_whole_comes_back_with_its_history() {
+    let world = World::new();
+    world.commit();
+    world.git(&["clone", ".", "copy"]);
+    let before = survey(&world.path("copy"));
+    assert_ne!(world.judge("rm -rf copy"), "deny");
+    fs::remove_dir_all(world.path("copy")).unwrap();
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(survey(&world.path("copy")), before);
+}
+
+#[test]
+fn a_command_under_run_is_saved_once_and_cannot_read_the_snapshot() {
+    for run in [&["run", "--no-kernel", "--"][..], &["run", "--"]] {
+        let world = World::new();
+        world.drystone(&[run, &["sh", "-c", "rm README.md"]].concat()).succeeds();
+        assert_eq!((world.path("README.md").exists(), world.packs().len()), (false, 1), "{run:?}");
+        let pack = world.packs().remove(0);
+        assert!(!world.drystone(&[run, &["cat", pack.to_str().unwrap()]].concat()).stdout.contains("demo"));
+        world.drystone(&["undo", "last"]).succeeds();
+        assert_eq!(world.read("README.md"), "demo\n");
+    }
+}
+
+#[test]
 fn exactly_what_git_cannot_give_back_is_saved() {
     let world = World::new();
     for name in ["src/clean", "src/changed", "src/staged", "src/build/tracked", "src/unwatched"] {

@@ -30,7 +30,8 @@ pub struct Loss {
 
 pub fn loss(steps: &[Step], policy: &Policy<'_>, host: &Host) -> Result<Loss> {
     let effects = steps.iter().filter(|step| !step.remote).filter_map(|step| match &step.effect {
-        Effect::File(file) if matches!(file.path.kind, Some(Kind::File | Kind::Folder | Kind::Link)) => {
+        // The analysis cannot find a file by an odd name, so it takes it for missing.
+        Effect::File(file) if file.path.kind.is_some() || file.path.real.contains(ODD) => {
             Some((file, step.by.as_ref().map_or("", |by| by.program.as_str())))
         }
         _ => None,
@@ -43,8 +44,9 @@ pub fn loss(steps: &[Step], policy: &Policy<'_>, host: &Host) -> Result<Loss> {
         match effect.access {
             Access::Move => moved.push(effect),
             // What the call itself has put there may be something that it moved.
-            Access::Delete if !moved.is_empty() && host.kind(&effect.path.real).is_none() => {
+            Access::Delete if !moved.is_empty() && effect.path.kind != host.kind(&effect.path.real) => {
                 moved.drain(..).for_each(|source| search.effect(source, true));
+                search.effect(effect, true);
             }
             Access::Delete | Access::Write | Access::Edit => {
                 search.effect(effect, effect.access == Access::Delete || program == "git");

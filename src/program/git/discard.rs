@@ -6,7 +6,7 @@ use crate::host::Kind;
 use crate::process::Process;
 use crate::program::entry::{Entry, Mark};
 use crate::tree::{Test, Tree};
-use crate::{glob, path, text};
+use crate::{escape, glob, path, text};
 
 const FILES_NAMED: usize = 5;
 /// Subcommands that can leave content in the tree or the index that is in no commit.
@@ -217,12 +217,18 @@ fn clean(git: &Git<'_>, process: &mut dyn Process, pathspecs: &[&str]) {
     args.extend(excludes.iter().map(String::as_str).chain(["--"]));
     args.extend(pathspecs.iter().filter(|_| pathspecs.iter().all(|pathspec| text::is_known(pathspec))));
     let answer = process.host().repository(root).and_then(|repository| repository.ask(&git.cwd, &args));
-    let lost: Option<Vec<String>> = answer
-        .map(|lines| lines.lines().filter_map(|line| line.strip_prefix("Would remove ")).map(str::to_owned).collect());
+    let lost: Option<Vec<String>> =
+        answer.map(|lines| lines.lines().filter_map(|line| line.strip_prefix("Would remove ")).map(unquote).collect());
     for name in lost.iter().flatten() {
         process.access(Access::Delete, &path::join(&git.cwd, name), name.ends_with('/').then(Tree::all));
     }
     report(process, lost, earlier.changed);
+}
+
+/// git quotes a name with a control character, a quote or a backslash in it as C does.
+fn unquote(name: &str) -> String {
+    let quoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    quoted.map_or_else(|| name.to_owned(), |name| escape::decode(name, false))
 }
 
 /// A linked worktree or a submodule goes, with its untracked files.
