@@ -1,5 +1,6 @@
 //! `drystone doctor`: what leaves an agent unguarded, what is worth knowing, and how to mend each.
 
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, ensure};
@@ -8,6 +9,7 @@ use super::prove::WiredHook;
 use super::{Outcome, files, init, paint, say};
 use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
 use crate::host::Host;
+use crate::journal::{halt, log};
 use crate::policy::{Policy, Verdict};
 use crate::{path, sandbox, text};
 
@@ -31,6 +33,14 @@ impl Doctor {
             Ok(policy) => report.policy(policy),
             Err(cause) => report.problem(&format!("{cause:#}"), "mend that file. Until then, every call is refused"),
         }
+        let halt = halt::current(&host);
+        if let Some(option) = halt.map(halt::Reach::option) {
+            let what = format!("`drystone stop{option}` has halted every call");
+            report.warning(&what, &format!("run `drystone resume{option}` when it is safe"));
+        }
+        let projects = super::log::projects(&host);
+        let calls = log::read(&host).filter(|record| record.message.is_none() && projects.contains(&record.project));
+        let last_calls: HashMap<String, u64> = calls.map(|record| (record.agent, record.time)).collect();
         let agents = AGENTS.iter().map(|agent| (agent, WiredHook::find(agent, &host)));
         let agents: Vec<_> = agents.filter(|(agent, hook)| hook.is_some() || agent.is_used(&host)).collect();
         if agents.is_empty() {
@@ -39,7 +49,8 @@ impl Doctor {
         }
         for (agent, hook) in &agents {
             report.lines.push(format!("\n{}", agent.title));
-            report.wiring(agent, hook.as_ref(), policy.as_ref().ok());
+            report.wiring(agent, hook.as_ref(), policy.as_ref().ok().filter(|_| halt.is_none()));
+            report.last_call(last_calls.get(agent.name));
             report.gaps(agent);
         }
         report.lines.push("\nSandbox".to_owned());
@@ -92,7 +103,7 @@ impl Report<'_> {
             return self.problem(&format!("it is used here, but not wired: {}", cause.unwrap_or_default()), &rewire);
         };
         self.ok("it is wired");
-        // With a broken policy, even a sound binary refuses everything.
+        // With a broken policy or a halt, even a sound binary refuses everything.
         match policy.map(|policy| answers(hook, policy)) {
             Some(Ok(())) => self.ok("the binary that its settings name is there, and answers"),
             Some(Err(cause)) => {
@@ -108,6 +119,14 @@ impl Report<'_> {
         }
         if let Some(step) = agent.trust {
             self.warning("it may skip a hook that you have not trusted", step);
+        }
+    }
+
+    fn last_call(&mut self, time: Option<&u64>) {
+        match time {
+            _ if !log::is_on(self.host) => self.warning("its calls are not logged", &format!("unset {}", log::SWITCH)),
+            Some(time) => self.ok(&format!("it last called the hook here at {}", super::log::local_time(*time))),
+            None => self.warning("the log has no call from it in this project", "start it, and have it run a command"),
         }
     }
 

@@ -9,11 +9,13 @@ mod doctor;
 mod files;
 mod hook;
 mod init;
+mod log;
 mod prove;
 mod replay;
 mod rules;
 mod run;
 mod shim;
+mod stop;
 mod test;
 mod undo;
 
@@ -58,6 +60,12 @@ enum Command {
     Approve(approve::Approve),
     /// List the snapshots of what calls have destroyed, or restore one
     Undo(undo::Undo),
+    /// Refuse every call in this project at once, until `resume`
+    Stop(stop::Halt),
+    /// Lift a halt. It needs a terminal
+    Resume(stop::Halt),
+    /// Show what agents asked for, and what became of it
+    Log(log::Log),
     /// Say whether each agent is guarded, and how to mend what is wrong
     Doctor(doctor::Doctor),
     /// Ask the wired hook for decoys in dozens of ways, and show that it refuses
@@ -119,6 +127,9 @@ fn run() -> Result<Outcome> {
         Ok(Command::Doctor(doctor)) => doctor.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),
+        Ok(Command::Log(log)) => log.run(),
+        Ok(Command::Resume(halt)) => halt.resume(),
+        Ok(Command::Stop(halt)) => halt.stop(),
         Ok(Command::Prove(prove)) => prove.run(),
         Ok(Command::Replay(replay)) => replay.run(),
         Ok(Command::Rules(rules)) => rules.run(),

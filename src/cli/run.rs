@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::Outcome;
 use crate::agent::prefix;
 use crate::host::Host;
-use crate::journal::approval;
+use crate::journal::{approval, halt, log};
 use crate::path;
 use crate::sandbox::{self, Job};
 
@@ -49,6 +49,7 @@ pub fn as_prefix(project: &str, script: &OsStr) -> Result<Outcome> {
     if !prefix::is_command(&text, &host) {
         return replace(&["/bin/sh".into(), "-c".into(), script.to_owned()]);
     }
+    refuse_if_halted(&host)?;
     // The script starts with a snapshot of the shell that the client chose.
     let name = if text.contains("/snapshot-zsh-") { "zsh" } else { "bash" };
     let mut chosen = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(|variable| host.var(variable));
@@ -56,6 +57,13 @@ pub fn as_prefix(project: &str, script: &OsStr) -> Result<Outcome> {
     let approved = prefix::command(&text).map(|command| approval::accepted(&host, &command)).unwrap_or_default();
     let job = Job { argv: vec![shell.into(), "-c".into(), script.to_owned()], policy: None, is_judged: true, approved };
     if job.approved.contains(sandbox::UNCONFINED) { replace(&job.argv) } else { start(&job, &host) }
+}
+
+/// For a command that may never meet the supervisor.
+fn refuse_if_halted(host: &Host) -> Result<()> {
+    let Some(halt) = halt::objection(host) else { return Ok(()) };
+    log::refusal(host, sandbox::NAME, &halt);
+    Err(anyhow!("{} (rule {})", halt.message, halt.rule))
 }
 
 fn replace(argv: &[OsString]) -> Result<Outcome> {

@@ -13,7 +13,7 @@ use crate::secret;
 const MASK: &str = "REDACTED";
 /// A variable's value that is shorter than this would be found in ordinary words.
 const SHORTEST_VALUE: usize = 6;
-/// How well-known tokens start, and the least length of one.
+/// How well-known tokens start.
 const TOKENS: &str = "AIza AKIA ASIA AGE-SECRET-KEY- SG. dckr_pat_ dop_v1_ eyJ gho_ ghp_ ghr_ ghs_ ghu_ github_pat_ glpat- \
     hf_ hvs. npm_ pypi- rk_live_ shpat_ sk- sk_live_ sk_test_ whsec_ xapp- xoxa- xoxb- xoxp- xoxs- ya29.";
 const SHORTEST_TOKEN: usize = 20;
@@ -103,7 +103,7 @@ fn is_in_word(c: char) -> bool {
 
 fn masked(text: &str) -> String {
     let (mut kept, mut copied, mut at) = (String::new(), 0, 0);
-    let (mut previous, mut password_option) = ("", None);
+    let (mut previous, mut password_option, mut is_mysql) = ("", None, false);
     while let Some(gap) = text[at..].find(is_in_word) {
         let start = at + gap;
         if text[at..start].contains([';', '|', '&']) {
@@ -114,7 +114,8 @@ fn masked(text: &str) -> String {
         let secret = if is_token(word) {
             Some(start..at)
         } else if let Some(option) = password_option.take_if(|option: &mut &str| word.starts_with(*option)) {
-            value(text, start + option.len())
+            // Alone, mysql's option makes it ask, and the next word is the database.
+            value(text, start + option.len()).filter(|found| found.start == start + option.len() || !is_mysql)
         } else {
             announced(previous, word, rest).map(|found| at + found.start..at + found.end)
         };
@@ -122,7 +123,9 @@ fn masked(text: &str) -> String {
             kept.extend([&text[copied..secret.start], MASK]);
             (copied, at) = (secret.end, secret.end);
         }
-        password_option = PASSWORD_OPTIONS.iter().find(|row| row.0 == word).map(|row| row.1).or(password_option);
+        if let Some((_, option)) = PASSWORD_OPTIONS.iter().find(|(program, _)| *program == word) {
+            (password_option, is_mysql) = (Some(*option), word.starts_with("mysql") || word == "mariadb");
+        }
         previous = word;
     }
     kept + &text[copied..]
@@ -165,9 +168,11 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
     if !is_pair && !(is_option && rest.starts_with([' ', BREAK])) {
         return None;
     }
-    let found = value(rest, from).filter(|found| {
-        !rest[from..found.start].ends_with(' ') || !after_name.starts_with('=') || rest.starts_with(' ')
-    })?;
+    // `TOKEN= make` sets nothing, and `key=len` in code is no variable.
+    if rest.starts_with("= ") || (word == "key" && value(rest, from)?.len() < 16) {
+        return None;
+    }
+    let found = value(rest, from)?;
     let (name, content) = (word.trim_start_matches('-').replace(['-', '.'], "_"), &rest[found.clone()]);
     if is_pair && is(&["authorization", "proxy-authorization", "cookie"]) {
         // The credentials come after the name of their scheme.
@@ -177,7 +182,10 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
         return if is_scheme { value(rest, found.end) } else { Some(if is_quoted { whole } else { found }) };
     }
     // As in `fix(auth): retry` or `npm run auth:build`.
-    let is_prose = after_name.starts_with(':') && after_name.len() == rest.len() && !name.contains(['_', 'w', 'W']);
+    let is_prose = after_name.starts_with(':')
+        && after_name.len() == rest.len()
+        && !name.contains('_')
+        && !name.to_ascii_lowercase().contains("pass");
     let is_harmless = (is_prose && secret::is_plain_setting(content)) || (!is_pair && content.starts_with('-'));
     // A password in a URL is found on its own, so that the host stays.
     let is_secret = is(&["bearer"]) || (secret::is_secret(&name, content) && secret::is_secret(&name, MASK));
@@ -236,4 +244,81 @@ fn written_document(line: &str) -> Option<&str> {
         words.any(|word| WRITERS.contains(&word) || (word == "cat" && stage.replace("2>", "").contains('>')))
     };
     (!delimiter.is_empty() && pipeline.split('|').any(writes)).then_some(delimiter)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redacted(act: Act) -> Act {
+        let variables = [("HOME", "/nonexistent"), ("MY_TOKEN", "opensesame"), ("EDITOR", "nano-editor")];
+        let host = Host::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into(), "/nonexistent");
+        Redactor::new(&host, None, 1000).act(&act).unwrap()
+    }
+
+    /// In each case, what stands between `«` and `»` must be masked, and nothing else may change.
+    #[test]
+    fn masks_secrets_and_nothing_else() {
+        let mut wrong = Vec::new();
+        for case in [
+            "echo «opensesame» nano-editor",
+            "API_KEY=«abc» DB_PASSWORD='«a b$c»' TOKEN=\"«x y»\" make MODE=fast",
+            "psql postgres://app:«p@ss»@db/shop https://example.com:8080/a@b",
+            "curl 'https://example.com/?access_token=«abc»&page=2'",
+            "curl -H 'Authorization: Bearer «abc»' -H \"X-Api-Key: «abcdef»\" -H 'Cookie: «a=b; c=d»' -u me:«pw» x",
+            "curl -H 'Authorization: «abc123»' -H \"authorization: Basic «YTpi==»\" x",
+            r#"curl -d '{"password": "«hunter»", "user": "me"}' -d "{\"token\":\"«abc»\"}" x"#,
+            "tool --password «abc» --api-key=«abc» --token-file t --password-stdin x",
+            "mysql -u root -p«abc» shop; sshpass -p «abc» ssh -p 2222 x; mysql -p shop; mkdir -p a",
+            "aws configure set aws_secret_access_key «abc/def»",
+            "python3 -c 'password = \"«abc»\"'",
+            "echo «ghp_0123456789abcdefghij» «AKIAIOSFODNN7EXAMPLE» «eyJhbGciOiJIUzI1NiJ9.e30.abc» sk-learn-is-a-long-name",
+            "echo '-----BEGIN RSA PRIVATE KEY-----«\nMIIB\nabc=\n»-----END RSA PRIVATE KEY-----'\nls",
+            "grep -e '-----BEGIN PRIVATE KEY-----' a",
+            "TOKEN=$(cat .env) KEY=\"$X\" curl -H \"Authorization: Bearer $T\" x",
+            "grep \"TOKEN=\" a; rm \"b\"; TOKEN= make; npm run auth:build; docker run -u 1000:1000 x",
+            "git commit -m 'auth: retry' && python3 -c 'print(sorted(a, key=len))'",
+        ] {
+            let parts = || case.split(['«', '»']);
+            let expected: String =
+                parts().enumerate().map(|(at, part)| if at % 2 == 1 { MASK } else { part }).collect();
+            let found = redacted(Act::Shell(parts().collect()));
+            wrong.extend((found != Act::Shell(expected)).then_some(found));
+        }
+        assert_eq!(wrong, []);
+    }
+
+    #[test]
+    fn an_option_is_seen_with_the_next_argument() {
+        let exec = |password: &str| Act::Exec(["tool", "--password", password, "", "x"].map(str::to_owned).into());
+        assert_eq!(redacted(exec("a 'b")), exec(MASK));
+    }
+
+    #[test]
+    fn leaves_out_file_contents_and_keeps_code() {
+        for case in [
+            "cat > a <<'E'\n«one\ntwo\n»E\nls",
+            "cd x && cat <<-E >> a\n«\tone\n»\tE",
+            "cat <<E | sudo tee a\n«one\n»E",
+            "bash -c 'cat > a <<E\n«one\n»E'",
+            "apply_patch <<'E'\n*** Begin Patch\n*** Add File: a\n«+one\n»*** End Patch\nE\nls",
+            "python3 - <<E > a\nprint(1)\nE",
+            "cat <<E | sh > a\nls\nE",
+            "echo 'cat > a <<E'\nls",
+        ] {
+            let parts = || case.split(['«', '»']);
+            assert_eq!(without_contents(&parts().collect::<String>()), parts().step_by(2).collect::<String>());
+        }
+    }
+
+    #[test]
+    fn any_text_is_redacted_without_a_panic() {
+        let pieces =
+            ["TOKEN", "=", ":", "\"", "'", "\\", " ", "\n", "\0", "é", "://", "@", "-u", "mysql", "-p", "$", "cookie"];
+        for number in 0..pieces.len().pow(4) {
+            let text: String = (0..4).map(|at| pieces[number / pieces.len().pow(at) % pieces.len()]).collect();
+            let (before, after) = (format!("key{text}é"), masked(&format!("key{text}é")));
+            assert!(after == before || after.contains(MASK), "{before:?}");
+        }
+    }
 }

@@ -25,8 +25,7 @@ use crate::secret;
 pub const MARKER: &str = "DRYSTONE_SANDBOX";
 
 /// Stands in the log where an agent's name would.
-#[cfg(target_os = "linux")]
-const NAME: &str = "sandbox";
+pub const NAME: &str = "sandbox";
 
 /// Among the [`grants`], for a command that could not work inside the wall at all.
 pub const UNCONFINED: &str = "*";

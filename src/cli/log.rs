@@ -1,0 +1,150 @@
+//! `drystone log`: what agents asked for, and what became of it.
+
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime};
+
+use super::check::verdict_name;
+use super::{Outcome, paint};
+use crate::call::Act;
+use crate::host::Host;
+use crate::journal::log::{self, Record};
+use crate::{glob, text};
+
+/// Characters of a call that one row shows.
+const WIDTH: usize = 300;
+const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A TIME is a span before now (90m, 2h, 3d), or a local date with or without a time (2030-01-31, '2030-01-31 14:00').
+
+Examples:
+  drystone log --since 2h --verdict deny
+  drystone log --all --follow --json")]
+pub struct Log {
+    /// Every project's records, and not only those of this one and its worktrees
+    #[arg(long)]
+    all: bool,
+    /// Only this verdict, be it given or one that observe mode held back
+    #[arg(long, value_parser = ["allow", "ask", "deny"])]
+    verdict: Option<String>,
+    /// Only records that name this rule. * is a wildcard
+    #[arg(long, value_name = "ID")]
+    rule: Option<String>,
+    /// Only records from this time on
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<u64>,
+    /// Only records before this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<u64>,
+    /// Go on printing new records
+    #[arg(short, long)]
+    follow: bool,
+    /// Print each record as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Log {
+    pub fn run(&self) -> Result<Outcome> {
+        match self.print(&Host::current(&super::current_folder()?)) {
+            // As after `| head`.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Outcome::Pass),
+            result => result.map(|()| Outcome::Pass).context("cannot write the output"),
+        }
+    }
+
+    fn print(&self, host: &Host) -> io::Result<()> {
+        let (mut records, mut out, mut is_empty) = (log::read(host), BufWriter::new(io::stdout().lock()), true);
+        loop {
+            let projects = projects(host);
+            for record in records.by_ref().filter(|it| (self.all || projects.contains(&it.project)) && self.wants(it)) {
+                writeln!(out, "{}", if self.json { json(&record)? } else { self.row(host, &record) })?;
+                is_empty = false;
+            }
+            out.flush()?;
+            if !self.follow {
+                break;
+            }
+            std::thread::sleep(FOLLOW_PAUSE);
+            records.refresh();
+        }
+        if is_empty && !self.json {
+            super::tell(if self.all { "No record matches." } else { "No record of this project matches. Try --all." });
+        }
+        Ok(())
+    }
+
+    fn wants(&self, record: &Record) -> bool {
+        let mut verdicts = record.observed.into_iter().chain([record.verdict]);
+        let mut rules = record.rules.iter().chain(&record.observed_rules);
+        (self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX)).contains(&record.time)
+            && self.verdict.as_ref().is_none_or(|wanted| verdicts.any(|verdict| verdict_name(verdict) == wanted))
+            && self.rule.as_ref().is_none_or(|wanted| rules.any(|rule| glob::matches(wanted, rule)))
+    }
+
+    fn row(&self, host: &Host, record: &Record) -> String {
+        let mut notes = record.rules.clone();
+        let would = |verdict| format!("would {}: {}", verdict_name(verdict), record.observed_rules.join(", "));
+        notes.extend(record.observed.map(would).into_iter().chain(record.approved.then(|| "approved".to_owned())));
+        let notes = if notes.is_empty() { String::new() } else { format!("[{}] ", notes.join(", ")) };
+        let project = if self.all { format!("{}  ", record.project) } else { String::new() };
+        let acts: Vec<String> = record.acts.iter().map(describe).chain(record.message.clone()).collect();
+        let what = if acts.is_empty() { &record.tool } else { &acts.join(", ") };
+        // The agent's own text comes last, where it cannot pass for a verdict or a rule.
+        let facts = text::show(&format!("{:8} {project}{notes}", record.agent), usize::MAX);
+        let verdict = paint(host, record.verdict, &format!("{:5}", verdict_name(record.verdict)));
+        format!("{}  {verdict}  {facts}{}", local_time(record.time), text::show(what, WIDTH))
+    }
+}
+
+/// The project and its worktrees.
+pub fn projects(host: &Host) -> Vec<String> {
+    let repository = host.repository(&host.project).filter(|git| git.root == host.project);
+    repository.iter().flat_map(|git| git.worktrees()).chain([host.project.clone()]).collect()
+}
+
+fn describe(act: &Act) -> String {
+    match act {
+        Act::Shell(command) => command.clone(),
+        Act::Exec(argv) => shell_words::join(argv),
+        Act::File(access, path) => format!("{} {path}", access.verb()),
+        Act::Search(search) => format!("search {} for {}", search.path, search.pattern),
+        Act::Fetch(url) => format!("fetch {url}"),
+        Act::Query(text) | Act::Hazard(_, text) => text.clone(),
+    }
+}
+
+/// JSON in printable ASCII, since a terminal would act on some characters that JSON lets stand.
+fn json(record: &Record) -> io::Result<String> {
+    let mut line = String::new();
+    for unit in serde_json::to_string(record)?.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => line.push(byte.into()),
+            _ => line += &format!("\\u{unit:04x}"),
+        }
+    }
+    Ok(line)
+}
+
+/// A record's time, for a person.
+pub fn local_time(milliseconds: u64) -> String {
+    let time = i64::try_from(milliseconds).ok().and_then(|time| Timestamp::from_millisecond(time).ok());
+    time.unwrap_or(Timestamp::MAX).to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+}
+
+/// A time as a person types it, in milliseconds since 1970.
+pub fn moment(typed: &str) -> Result<u64> {
+    let typed = typed.trim();
+    let before_now = |span: Span| ZonedDateTime::now().checked_sub(span.abs());
+    let local = |_| typed.parse::<DateTime>()?.to_zoned_datetime(TimeZone::system());
+    let time = typed.parse().or_else(|_| typed.parse().and_then(before_now).or_else(local).map(|it| it.timestamp()));
+    let time: Timestamp =
+        time.context("give a span such as 2h or 3d, or a date such as 2030-01-31 or '2030-01-31 14:00'")?;
+    Ok(time.as_millisecond().try_into().unwrap_or(0))
+}
