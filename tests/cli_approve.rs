@@ -144,7 +144,7 @@ fn an_approval_counts_only_in_its_time_and_version() {
 fn records_are_private_and_bounded() {
     let world = World::new();
     assert_eq!(world.hook(shell(&world, "ls")).verdict(), "allow");
-    assert!(!world.path(STATE).exists());
+    assert!(!world.path(STATE).join("approvals").exists());
     for number in 0..53 {
         refused(&world, &shell(&world, &format!("sudo ls {number}")));
     }

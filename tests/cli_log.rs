@@ -179,9 +179,9 @@ fn the_sandbox_logs_its_refusals() {
         return assert!(!cfg!(target_os = "linux") || std::env::var_os("CI").is_none());
     }
     world.drystone(&["run", "--", "cat", ".env"]).fails_with("secret.");
-    run(world.command(BINARY).args(["run", "--", "sh"]), "read line < .env");
+    run(world.command(BINARY).args(["run", "--", "sh"]), "echo > .drystone.toml");
     let refused = records(&world, &["--verdict", "deny"]);
     assert_eq!((&refused[0]["agent"], &refused[0]["acts"][0]["exec"][1]), (&json!("sandbox"), &json!(".env")));
-    assert!(refused[1]["message"].as_str().unwrap().contains(".env"));
+    assert!(refused[1]["message"].as_str().unwrap().contains(".drystone.toml"));
     assert!(world.drystone(&["run", "--", BINARY, "log"]).succeeds().stdout.contains(".env"));
 }

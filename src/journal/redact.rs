@@ -156,7 +156,7 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
             let length: usize = lines.map(str::len).sum();
             (length > 64).then_some(0..length)
         });
-    } else if matches!(word, "-u" | "--user" | "--proxy-user") {
+    } else if matches!(word, "--user" | "--proxy-user") || (word == "-u" && !rest.starts_with('=')) {
         return password_in(value(rest, usize::from(rest.starts_with('=')))?);
     }
     // The name may be a key in quotes, as in JSON.
@@ -168,13 +168,15 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
     if !is_pair && !(is_option && rest.starts_with([' ', BREAK])) {
         return None;
     }
-    // `TOKEN= make` sets nothing, and `key=len` in code is no variable.
-    if rest.starts_with("= ") || (word == "key" && value(rest, from)?.len() < 16) {
+    let name = word.trim_start_matches('-').replace(['-', '.'], "_");
+    let is_header = is_pair && is(&["authorization", "proxy-authorization", "cookie"]);
+    // `TOKEN= make` sets nothing.
+    if rest.starts_with("= ") || !(is_header || is(&["bearer"]) || secret::is_secret(&name, MASK)) {
         return None;
     }
     let found = value(rest, from)?;
-    let (name, content) = (word.trim_start_matches('-').replace(['-', '.'], "_"), &rest[found.clone()]);
-    if is_pair && is(&["authorization", "proxy-authorization", "cookie"]) {
+    let content = &rest[found.clone()];
+    if is_header {
         // The credentials come after the name of their scheme.
         let is_scheme = rest[found.end..].starts_with(' ') && content.bytes().all(|byte| byte.is_ascii_alphabetic());
         let whole = until(found.start, &['"', '\'', '\n', '\\', '$', '`', BREAK]);
@@ -186,9 +188,11 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
         && after_name.len() == rest.len()
         && !name.contains('_')
         && !name.to_ascii_lowercase().contains("pass");
-    let is_harmless = (is_prose && secret::is_plain_setting(content)) || (!is_pair && content.starts_with('-'));
-    // A password in a URL is found on its own, so that the host stays.
-    let is_secret = is(&["bearer"]) || (secret::is_secret(&name, content) && secret::is_secret(&name, MASK));
+    let is_harmless = (is_prose && secret::is_plain_setting(content))
+        || (!is_pair && content.starts_with('-'))
+        // As in `sorted(names, key=len)`.
+        || (word == "key" && content.len() < SHORTEST_TOKEN);
+    let is_secret = is(&["bearer"]) || secret::is_secret(&name, content);
     (is_secret && !is_harmless).then_some(found)
 }
 
@@ -199,6 +203,7 @@ fn value(text: &str, from: usize) -> Option<Range<usize>> {
     let unescaped = rest.strip_prefix('\\').unwrap_or(rest);
     let (body, length) = match unescaped.chars().next()? {
         _ if is_argument => (rest, rest.find(BREAK)),
+        '$' | '=' => return None,
         quote @ ('"' | '\'') => {
             // A quote that a blank or an operator follows closes a string, as in `grep "TOKEN=" file`.
             let body = Some(&unescaped[1..]).filter(|body| !body.starts_with([' ', '\n', ';', '|', ')', ',']))?;
@@ -210,7 +215,7 @@ fn value(text: &str, from: usize) -> Option<Range<usize>> {
     };
     let (start, content) = (text.len() - body.len(), &body[..length.unwrap_or(body.len())]);
     let expands = !text[..start].ends_with('\'') && (content.starts_with('$') || content.contains("$("));
-    (!expands && !content.starts_with('=')).then(|| start..start + content.strip_suffix('$').unwrap_or(content).len())
+    (!expands).then(|| start..start + content.strip_suffix('$').unwrap_or(content).len())
 }
 
 /// Shell text without the lines of a patch, or the bodies of here-documents that go into files.
