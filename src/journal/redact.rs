@@ -163,7 +163,8 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
     let after_name = rest.trim_start_matches(['\\', '"', '\'', ']']);
     let after_name = after_name.strip_prefix(' ').filter(|it| it.starts_with("= ")).unwrap_or(after_name);
     let is_pair = after_name.starts_with('=') || after_name.starts_with(':');
-    let is_option = word.starts_with("--") || previous == "set" || is(&["bearer"]) || word == "PASSWORD";
+    let takes_value = word.starts_with("--") && !word.starts_with("--no-") && !word.ends_with("-stdin");
+    let is_option = takes_value || previous == "set" || is(&["bearer"]) || word == "PASSWORD";
     let from = if is_pair { rest.len() - after_name.len() + 1 } else { 0 };
     if !is_pair && !(is_option && rest.starts_with([' ', BREAK])) {
         return None;
