@@ -46,7 +46,10 @@ fn stampede(world: &World) {
 fn sixty_four_hooks_at_once_give_sixty_four_whole_lines() {
     let world = World::new();
     stampede(&world);
-    assert_eq!(world.read(FILE).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).count(), 64);
+    assert_eq!(
+        world.read(FILE).lines().map(|line| serde_json::from_str::<Value>(line).is_ok()).collect::<Vec<_>>(),
+        [true; 64]
+    );
     assert_eq!(fs::metadata(world.path(FILE)).unwrap().permissions().mode() & 0o777, 0o600);
 }
 

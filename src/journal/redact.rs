@@ -166,7 +166,7 @@ fn announced(previous: &str, word: &str, rest: &str) -> Option<Range<usize>> {
     let takes_value = word.starts_with("--") && !word.starts_with("--no-") && !word.ends_with("-stdin");
     let is_option = takes_value || previous == "set" || is(&["bearer"]) || word == "PASSWORD";
     let from = if is_pair { rest.len() - after_name.len() + 1 } else { 0 };
-    if !is_pair && !(is_option && rest.starts_with([' ', BREAK])) {
+    if !(is_pair || (is_option && rest.starts_with([' ', BREAK]))) {
         return None;
     }
     let name = word.trim_start_matches('-').replace(['-', '.'], "_");
