@@ -53,6 +53,14 @@ pub fn lossy(bytes: &[u8]) -> String {
     text::clean(&String::from_utf8_lossy(bytes)).into_owned()
 }
 
+/// The start of a small file in `/proc`, in one read.
+pub fn read_entry(file: &str) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; 1024];
+    let length = rustix::io::read(fs::open(file, OFlags::CLOEXEC, Mode::empty()).ok()?, &mut bytes).ok()?;
+    bytes.truncate(length);
+    Some(bytes)
+}
+
 pub fn kind_of(found: &fs::Stat) -> Kind {
     if FileType::from_raw_mode(found.st_mode).is_dir() { Kind::Folder } else { Kind::File }
 }
@@ -213,7 +221,7 @@ impl Caller {
 
     /// A number in its `/proc/PID/status`.
     fn status(&self, field: &str, radix: u32) -> Option<u32> {
-        let status = std::fs::read(self.entry("status")).ok()?;
+        let status = read_entry(&self.entry("status"))?;
         let value = status.split(|byte| *byte == b'\n').skip(1).find_map(|line| line.strip_prefix(field.as_bytes()))?;
         u32::from_str_radix(str::from_utf8(value).ok()?.trim(), radix).ok()
     }

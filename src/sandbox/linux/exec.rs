@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use rustix::io::{Errno, Result};
 
-use super::caller::{Caller, Named, Object, lossy, through};
+use super::caller::{Caller, Named, Object, lossy, read_entry, through};
 use super::plan::READ;
 use super::supervisor::{Answer, At, Supervisor};
 use crate::call::{Act, Call};
@@ -64,7 +64,7 @@ pub struct Lineage {
 
 /// A process's parent and the time that it started, which tells it from a later one with the same number.
 fn parent_and_start(process: u32) -> Option<(u32, u64)> {
-    let stat = lossy(&std::fs::read(format!("/proc/{process}/stat")).ok()?);
+    let stat = lossy(&read_entry(&format!("/proc/{process}/stat"))?);
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     Some((fields.nth(1)?.parse().ok()?, fields.nth(17)?.parse().ok()?))
 }

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
-use super::caller::{Caller, Object, Slot, kind_of, own_entry, through};
+use super::caller::{Caller, Named, Object, Slot, kind_of, lossy, own_entry, through};
 use super::plan::{READ, WRITE};
 use super::rules::finding;
 use super::supervisor::{Answer, At, Call, Supervisor};
@@ -15,7 +15,8 @@ use crate::policy::Finding;
 use crate::{limits, path};
 
 /// Most opens are of these, and Landlock answers them rightly unless a link leads out, so they are not even resolved.
-const SYSTEM: [&[u8]; 4] = [b"/usr/include/", b"/usr/lib/", b"/usr/share/", b"/lib/"];
+const SYSTEM: [&str; 7] =
+    ["/usr/include", "/usr/lib", "/usr/share", "/usr/local/include", "/usr/local/lib", "/lib", "/etc/ld.so"];
 const LARGEST_ATTRIBUTE: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,12 +73,20 @@ impl Supervisor<'_> {
         Some(objection).filter(|_| !(is_outside && kind == Kind::Folder && self.rules.leads_to_writable(&slot.real)))
     }
 
+    /// Whether a read can be left to Landlock at a glance: it is in the system, or one step of a walk in a granted tree.
+    fn is_plainly_readable(&self, caller: &Caller, Named { folder, path }: &Named, flags: OFlags) -> bool {
+        let is_system = |path: &[u8]| SYSTEM.iter().any(|start| path.starts_with(start.as_bytes()));
+        let is_step = *folder >= 0 && flags.contains(OFlags::NOFOLLOW) && !path.contains(&b'/');
+        let folder = is_step.then(|| fs::readlink(caller.entry(&format!("fd/{folder}")), Vec::new()).ok()).flatten();
+        is_system(path)
+            || folder.is_some_and(|real| is_system(real.as_bytes()) || self.plan.grants(&lossy(real.as_bytes()), READ))
+    }
+
     pub fn open(&mut self, caller: &Caller, (folder, path): At, flags: i32, permissions: u64) -> Result<Answer> {
         let (named, flags) = (caller.named(folder, path)?, OFlags::from_bits_retain(flags as u32));
         let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
         let creates = flags.contains(OFlags::CREATE);
-        let is_system = SYSTEM.iter().any(|folder| named.path.starts_with(folder));
-        if flags.contains(OFlags::PATH) || (is_system && !changes && !creates) {
+        if flags.contains(OFlags::PATH) || (!changes && !creates && self.is_plainly_readable(caller, &named, flags)) {
             return Ok(Answer::Kernel);
         }
         let is_exclusive = creates && flags.contains(OFlags::EXCL);

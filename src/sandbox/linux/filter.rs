@@ -74,10 +74,12 @@ pub fn program(needs: &Needs) -> Vec<sock_filter> {
     };
     // Listing is always allowed. `O_TMPFILE` has the bit of `O_DIRECTORY`, and is a write.
     let writes = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+    // gcc opens each header with this flag, and no owner of a credential store opens that with it.
+    let unwatched = if needs.all_reads { 0 } else { libc::O_NOCTTY };
     let opens = [
         when(2, BPF_JSET, libc::O_PATH, ALLOW),
         when(2, BPF_JSET, writes, NOTIFY),
-        when(2, BPF_JSET, libc::O_DIRECTORY, ALLOW),
+        when(2, BPF_JSET, libc::O_DIRECTORY | unwatched, ALLOW),
         when(0, BPF_JEQ, libc::AT_FDCWD, NOTIFY),
     ];
     rule(libc::SYS_openat, &opens, if needs.all_reads { NOTIFY } else { ALLOW });
