@@ -37,6 +37,12 @@ pub fn configure() {
     for argument in [&format!("-L{}", folder.display()), "-static", "-no-pie"] {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
+    // Code that is used together lies together, so a call maps few pages. Not every other linker takes such a script.
+    println!("cargo::rerun-if-changed=build/hot.ld");
+    let has_own_linker = variable("CARGO_ENCODED_RUSTFLAGS").contains("link") || !variable("RUSTC_LINKER").is_empty();
+    if variable("PROFILE") == "release" && !has_own_linker {
+        println!("cargo::rustc-link-arg-bins=-T{}/build/hot.ld", variable("CARGO_MANIFEST_DIR"));
+    }
 }
 
 fn variable(name: &str) -> String {

@@ -36,13 +36,21 @@ pub fn fit(host: &Host, pattern: &str, command: &Invocation, purpose: Purpose) -
 /// one comparison, and those about another subcommand are never parsed.
 pub fn candidates<'a>(patterns: &'a [&str], command: &'a Invocation) -> impl Iterator<Item = String> + 'a {
     let written = command.argv.first().map_or("", |first| path::name(first));
+    let initials = [command.program.as_str(), written].map(|name| name.bytes().next());
     let names_it = move |pattern: &str| {
         let starts = |text: &str| {
             let rests = [command.program.as_str(), written].map(|name| text.strip_prefix(name));
             rests.into_iter().flatten().any(|rest| rest.is_empty() || rest.starts_with(' '))
         };
-        let group = pattern.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-        group.map_or_else(|| starts(pattern), |(programs, _)| programs.split(',').any(starts))
+        // Every command meets every pattern, so nearly all are turned away by their first bytes.
+        let bytes = pattern.as_bytes();
+        if bytes.first() != Some(&b'{') {
+            return initials.contains(&bytes.first().copied()) && starts(pattern);
+        }
+        let mut programs =
+            bytes[1..].split(|byte| *byte == b'}').take(1).flat_map(|group| group.split(|byte| *byte == b','));
+        programs
+            .any(|program| initials.contains(&program.first().copied()) && str::from_utf8(program).is_ok_and(starts))
     };
     let has_subcommand = |pattern: &str| {
         let plain = pattern.split(' ').nth(1).filter(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));

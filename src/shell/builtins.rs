@@ -19,7 +19,9 @@ const OTHERS: &str = ". : alias bg break builtin caller cd command compgen compl
     times trap type ulimit umask unalias unset wait";
 
 pub fn exists(name: &str) -> bool {
-    ALSO_PROGRAMS.contains(&name) || DECLARATIONS.contains(&name) || OTHERS.split(' ').any(|other| other == name)
+    ALSO_PROGRAMS.contains(&name)
+        || DECLARATIONS.contains(&name)
+        || OTHERS.as_bytes().split(|byte| *byte == b' ').any(|other| other == name.as_bytes())
 }
 
 /// A builtin's leading options, each with its value if its letter is among the `valued`, and the operands.

@@ -1,0 +1,66 @@
+#!/usr/bin/env python3
+"""Rewrite build/hot.ld, which has the linker put the functions that ordinary calls use side by side.
+
+    cargo rustc --release --bin drystone -- -C strip=none
+    bench/layout.py target/release/drystone COMMANDS.jsonl
+
+A hook call spends most of its time mapping the pages of its own code. A stale list only costs speed, so run this after
+large changes. Each line of COMMANDS.jsonl has a `command`, which is judged and never run. Needs valgrind.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+SAMPLES = 60
+POLICY = '[paths]\nhidden = ["restricted/", "*.db"]\nreadonly = ["vendor/**"]\n[commands]\nask = ["git push"]\n'
+HEADER = "/* Written by bench/layout.py: the code that ordinary calls run, most used first. */\n"
+
+
+def functions_run(binary: str, commands: list[str]) -> Counter[str]:
+    """How many of the calls run each function."""
+    seen: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as home:
+        project, profile = Path(home, "project"), Path(home, "profile")
+        (project / ".git").mkdir(parents=True)
+        (project / ".drystone.toml").write_text(POLICY)
+        tool = ["valgrind", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
+        argv, env = [*tool, f"--callgrind-out-file={profile}", binary, "hook"], {"HOME": home, "PATH": os.defpath}
+        for command in commands:
+            call = {"tool_name": "Bash", "tool_input": {"command": command.replace("{project}", str(project))}}
+            event = json.dumps({"hook_event_name": "PreToolUse", "cwd": str(project), "session_id": "1", **call})
+            subprocess.run(argv, input=event, cwd=project, env=env, capture_output=True, text=True, check=False)
+            seen.update(set(re.findall(r"^fn=([\w$.]+)", profile.read_text(), re.MULTILINE)))
+    return seen
+
+
+def libc_members() -> dict[str, str]:
+    """The C library has one section for each object file, and not for each function."""
+    archive = subprocess.check_output(["cc", "-print-file-name=libc.a"], text=True).strip()
+    symbols = subprocess.check_output(["nm", "-A", archive], text=True, stderr=subprocess.DEVNULL)
+    return {name: member for member, name in re.findall(r":([\w-]+\.o):\w+ [TtWi] (\S+)", symbols)}
+
+
+def main() -> None:
+    commands = [json.loads(line)["command"] for line in Path(sys.argv[2]).read_text().split("\n") if line]
+    seen = functions_run(str(Path(sys.argv[1]).absolute()), random.Random(0).sample(commands, SAMPLES))
+    members, lines = libc_members(), []
+    for name, count in sorted(seen.items(), key=lambda item: (-(item[1] * 4 // SAMPLES), item[0])):
+        # Hashes change with every build.
+        pattern = re.sub(r"Cs\w{10,11}_(?=\d)", "Cs*_", re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name))
+        if count > 1:
+            lines.append(f"*libc.a:{members[name]}(.text*)" if name in members else f"*(.text*.{pattern})")
+    script = f"{HEADER}SECTIONS {{ .text.hot : {{\n" + "\n".join(dict.fromkeys(lines)) + "\n} } INSERT BEFORE .text;\n"
+    (Path(__file__).parent.parent / "build/hot.ld").write_text(script)
+
+
+if __name__ == "__main__":
+    main()
