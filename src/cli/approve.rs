@@ -11,6 +11,12 @@ use crate::journal::approval::{self, GRANT_MINUTES, Question};
 use crate::text;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Run it in a terminal of your own. It shows the call, and asks you.
+
+Examples:
+  drystone approve
+  drystone approve CODE")]
 pub struct Approve {
     /// The code in the refusal [default: list the calls that are waiting]
     code: Option<String>,

@@ -132,10 +132,14 @@ fn json(record: &Record) -> io::Result<String> {
     Ok(line)
 }
 
+pub fn timestamp(milliseconds: u64) -> Timestamp {
+    let time = i64::try_from(milliseconds).ok().and_then(|time| Timestamp::from_millisecond(time).ok());
+    time.unwrap_or(Timestamp::MAX)
+}
+
 /// A record's time, for a person.
 pub fn local_time(milliseconds: u64) -> String {
-    let time = i64::try_from(milliseconds).ok().and_then(|time| Timestamp::from_millisecond(time).ok());
-    time.unwrap_or(Timestamp::MAX).to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+    timestamp(milliseconds).to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
 }
 
 /// A time as a person types it, in milliseconds since 1970.

@@ -7,6 +7,7 @@ mod card;
 mod check;
 mod doctor;
 mod files;
+mod generate;
 mod hook;
 mod init;
 mod log;
@@ -61,8 +62,10 @@ enum Command {
     /// List the snapshots of what calls have destroyed, or restore one
     Undo(undo::Undo),
     /// Refuse every call in this project at once, until `resume`
+    #[command(after_help = "Examples:\n  drystone stop\n  drystone stop --all")]
     Stop(stop::Halt),
     /// Lift a halt. It needs a terminal
+    #[command(after_help = "Examples:\n  drystone resume\n  drystone resume --all")]
     Resume(stop::Halt),
     /// Show what agents asked for, and what became of it
     Log(log::Log),
@@ -82,6 +85,22 @@ enum Command {
     Rules(rules::Rules),
     /// Remove the wiring that init added, and keep the policy
     Uninstall(init::Uninstall),
+    /// Print the completion script for a shell
+    #[command(after_help = "Example:\n  drystone completions fish > ~/.config/fish/completions/drystone.fish")]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  drystone manual > drystone.1 && man ./drystone.1")]
+    Manual,
+    /// Print the policy's JSON Schema, for editors
+    #[command(after_help = "\
+To use it, start the policy with the line: #:schema ./.drystone.schema.json
+
+Example:
+  drystone schema > .drystone.schema.json")]
+    Schema,
 }
 
 /// How a command that did its job ends.
@@ -124,6 +143,9 @@ fn run() -> Result<Outcome> {
         Ok(Command::Approve(approve)) => approve.run(),
         Ok(Command::Card(card)) => card.run(),
         Ok(Command::Check(check)) => check.run(),
+        Ok(Command::Completions { shell }) => generate::completions(shell),
+        Ok(Command::Manual) => generate::manual(),
+        Ok(Command::Schema) => generate::schema(),
         Ok(Command::Doctor(doctor)) => doctor.run(),
         Ok(Command::Hook(hook)) => hook.run(),
         Ok(Command::Init(init)) => init.run(),

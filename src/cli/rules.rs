@@ -7,6 +7,7 @@ use super::{Outcome, say};
 use crate::policy::{self, Description};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  drystone rules\n  drystone rules git.force-push")]
 pub struct Rules {
     /// Show this rule in full
     id: Option<String>,

@@ -10,7 +10,12 @@ use crate::host::Host;
 use crate::policy::{Policy, Verdict};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits 2 if a test fails or the policy is broken. Warnings alone exit 0.")]
+#[command(after_help = "\
+Exits 2 if a test fails or the policy is broken. Warnings alone exit 0.
+
+Examples:
+  drystone test
+  drystone test --policy nightly.toml")]
 pub struct Test {
     /// One more policy file, for this job [default: $DRYSTONE_POLICY]
     #[arg(long, value_name = "FILE")]

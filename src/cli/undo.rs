@@ -1,10 +1,9 @@
 //! `drystone undo`: get back what a call destroyed.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::log::{local_time, timestamp};
 use super::{Outcome, say};
 use crate::host::Host;
 use crate::journal::snapshot::{self, Snapshot};
@@ -56,12 +55,13 @@ fn files(Snapshot { manifest, .. }: &Snapshot) -> Vec<String> {
     names.map(|file| path::within(&file, &manifest.project).unwrap_or(&file).to_owned()).collect()
 }
 
-fn time(snapshot: &Snapshot) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(snapshot.manifest.time)).to_string()
+fn milliseconds(snapshot: &Snapshot) -> u64 {
+    snapshot.manifest.time.saturating_mul(1000)
 }
 
 fn to_json(snapshot: &Snapshot) -> Value {
-    json!({"id": snapshot.id, "time": time(snapshot), "command": snapshot.manifest.command, "files": files(snapshot)})
+    let time = timestamp(milliseconds(snapshot)).to_string();
+    json!({"id": snapshot.id, "time": time, "command": snapshot.manifest.command, "files": files(snapshot)})
 }
 
 fn row(snapshot: &Snapshot) -> String {
@@ -69,5 +69,5 @@ fn row(snapshot: &Snapshot) -> String {
     let mut names: Vec<String> = files.iter().take(FILES_NAMED).map(|file| text::show(file, 100)).collect();
     names.extend((files.len() > FILES_NAMED).then(|| format!("{} more", files.len() - FILES_NAMED)));
     let command = text::show(&snapshot.manifest.command, 200);
-    format!("{}  {}  {command}\n          {}", snapshot.id, time(snapshot), names.join(", "))
+    format!("{}  {}  {command}\n          {}", snapshot.id, local_time(milliseconds(snapshot)), names.join(", "))
 }

@@ -1,0 +1,60 @@
+//! `drystone completions`, `manual` and `schema`: what other programs need to know about this one.
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+use clap_mangen::Man;
+use serde_json::{Value, json};
+
+use super::{Cli, Outcome, say};
+use crate::policy;
+
+/// All of the schema but the ids of the built-in rules, which come from their table.
+const SCHEMA: &str = include_str!("../../schema/policy.json");
+
+pub fn completions(shell: Shell) -> Result<Outcome> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "drystone", &mut script);
+    print(&script)
+}
+
+/// One page, with a section for each command.
+pub fn manual() -> Result<Outcome> {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    let mut page = Vec::new();
+    let top = Man::new(cli.clone());
+    top.render_title(&mut page)?;
+    top.render_name_section(&mut page)?;
+    top.render_synopsis_section(&mut page)?;
+    top.render_options_section(&mut page)?;
+    for command in cli.get_subcommands() {
+        let (man, mut section) = (Man::new(command.clone()), Vec::new());
+        man.render_description_section(&mut section)?;
+        man.render_synopsis_section(&mut section)?;
+        man.render_options_section(&mut section)?;
+        // The examples keep their lines.
+        section.extend(b".nf\n");
+        man.render_extra_section(&mut section)?;
+        let section = String::from_utf8(section)?;
+        let lines = section.lines().map(|line| if line.starts_with(".SH ") { ".PP" } else { line });
+        page.extend(
+            format!(".SH \"drystone {}\"\n{}\n.fi\n", command.get_name(), Vec::from_iter(lines).join("\n")).bytes(),
+        );
+    }
+    print(&page)
+}
+
+pub fn schema() -> Result<Outcome> {
+    let mut schema: Value = serde_json::from_str(SCHEMA)?;
+    for rule in policy::descriptions() {
+        let description = format!("{} ({})", rule.summary, rule.standing());
+        schema["properties"]["builtin"]["properties"][rule.id] =
+            json!({"description": description, "allOf": [{"$ref": "#/definitions/verdict"}]});
+    }
+    print(format!("{schema:#}").as_bytes())
+}
+
+fn print(output: &[u8]) -> Result<Outcome> {
+    say(String::from_utf8_lossy(output).trim_end()).map(|()| Outcome::Pass)
+}
