@@ -58,6 +58,8 @@ def main() -> None:
         pattern = re.sub(r"Cs\w{10,11}_(?=\d)", "Cs*_", re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name))
         if count > 1:
             lines.append(f"*libc.a:{members[name]}(.text*)" if name in members else f"*(.text*.{pattern})")
+    # valgrind cannot run the sandbox, so its code is named by module.
+    lines += [f"*(.text*.*{module}*)" for module in ("drystone7sandbox", "drystone6policy4wall", "8landlock")]
     script = f"{HEADER}SECTIONS {{ .text.hot : {{\n" + "\n".join(dict.fromkeys(lines)) + "\n} } INSERT BEFORE .text;\n"
     (Path(__file__).parent.parent / "build/hot.ld").write_text(script)
 

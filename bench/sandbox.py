@@ -38,8 +38,8 @@ app: main.o $(addsuffix .o,$(basename $(notdir $(wildcard src/unit*.c restricted
 HIDING = '[paths]\nhidden = ["restricted/"]\n[build]\ncommands = ["make"]\n'
 JOBS = {
     "launch of true": (["true"], 200),
-    "make -j2, 17 files": (["make", "-sB", "-j2"], 15),
-    "grep -r /usr/include": (["grep", "-r", "no such text", "/usr/include"], 25),
+    "make -j2, 17 files": (["make", "-sB", "-j2"], 9),
+    "grep -r /usr/include": (["grep", "-r", "no such text", "/usr/include"], 11),
 }
 
 

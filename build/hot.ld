@@ -643,4 +643,7 @@ SECTIONS { .text.hot : {
 *libc.a:closedir.o(.text*)
 *libc.a:dirfd.o(.text*)
 *libc.a:readdir64.o(.text*)
+*(.text*.*drystone7sandbox*)
+*(.text*.*drystone6policy4wall*)
+*(.text*.*8landlock*)
 } } INSERT BEFORE .text;

@@ -130,9 +130,12 @@ fn run() -> Result<Outcome> {
     {
         return run::as_prefix(project, script);
     }
-    // The hook's usual forms skip the parser, which takes longer to build than a call takes to judge.
+    // The usual forms of `hook` and `run` skip the parser, which takes longer to build than a call takes to judge.
     match args.get(1..).unwrap_or_default() {
         [] if !io::stdin().is_terminal() => return hook::Hook::default().run(),
+        [command, dashes, program @ ..] if command == "run" && dashes == "--" && !program.is_empty() => {
+            return run::Run::plain(program).run();
+        }
         [command] if command == "hook" => return hook::Hook::default().run(),
         [command, option, name] if command == "hook" && option == "--agent" => {
             return hook::Hook { agent: Some(name.to_string_lossy().into_owned()), policy: None }.run();

@@ -35,6 +35,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn plain(command: &[OsString]) -> Run {
+        Run { policy: None, no_kernel: false, command: command.to_vec() }
+    }
+
     pub fn run(&self) -> Result<Outcome> {
         let host = Host::current(&super::current_folder()?);
         let policy = super::job_policy(self.policy.as_deref())?;

@@ -43,10 +43,14 @@ impl Host {
 
     /// A setting, by its lower-case key, from the repository's or the user's config file. Includes are not followed.
     pub fn git_setting(&self, folder: &str, key: &str) -> Option<String> {
+        self.git_configs(folder).find_map(|config| setting(&config, key))
+    }
+
+    fn git_configs(&self, folder: &str) -> impl Iterator<Item = String> {
         let own = self.repository(folder).map(|repository| path::join(&repository.common_folder(), "config"));
         let config_home = self.var("XDG_CONFIG_HOME").map_or_else(|| path::join(&self.home, ".config"), str::to_owned);
         let users = [path::join(&self.home, ".gitconfig"), path::join(&config_home, "git/config")];
-        own.into_iter().chain(users).find_map(|file| setting(&self.read(&self.real(&file))?, key))
+        own.into_iter().chain(users).filter_map(|file| self.read(&self.real(&file)))
     }
 }
 
@@ -205,7 +209,7 @@ impl Repository<'_> {
         // Comparing a file with the index runs its clean filter, which no switch turns off but its own name.
         let mut settings =
             ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.quotePath=false"].map(str::to_owned).to_vec();
-        if args.iter().any(|arg| matches!(*arg, "status" | "diff")) {
+        if args.iter().any(|arg| matches!(*arg, "status" | "diff")) && self.may_have_filters() {
             let filters = self.ask(&self.root, &["config", "-z", "--name-only", "--get-regexp", r"^filter\."]);
             for key in filters.as_deref().unwrap_or_default().split_terminator('\0') {
                 settings.push(format!("{key}={}", if key.ends_with(".required") { "false" } else { "" }));
@@ -214,6 +218,18 @@ impl Repository<'_> {
         let key: Vec<String> = std::iter::once(&folder).chain(args).map(|arg| (*arg).to_owned()).collect();
         let mut answers = self.host.git_answers.borrow_mut();
         answers.entry(key).or_insert_with(|| self.run(folder, &settings, args)).clone()
+    }
+
+    /// Whether any of git's settings could name a filter.
+    fn may_have_filters(&self) -> bool {
+        let own = self.host.real(&path::join(&self.common_folder(), "config"));
+        let system = ["/etc", "/usr/local/etc", "/opt/homebrew/etc"]
+            .into_iter()
+            .filter_map(|etc| self.host.read(&format!("{etc}/gitconfig")));
+        let leads_to_one = |config: String| {
+            ["filter", "include", "worktreeconfig"].iter().any(|word| config.to_lowercase().contains(word))
+        };
+        self.host.read(&own).is_none() || self.host.git_configs(&self.root).chain(system).any(leads_to_one)
     }
 
     fn run(&self, folder: &str, settings: &[String], args: &[&str]) -> Option<Rc<str>> {

@@ -179,7 +179,7 @@ impl<'a> Trial<'a> {
         }
         self.search(|| invocation.argv.join(" "));
         let excepts = |pattern: String| command::fit(host, &pattern, invocation, Purpose::Exception) == Fit::Yes;
-        for rule in builtin::RULES {
+        for rule in builtin::RULES.iter().filter(|_| !invocation.builtin) {
             let (any, unless, service) = match rule.on {
                 On::Commands { any, unless } => (any, unless, None),
                 On::Service(service) => (service.any, service.unless, Some(service)),

@@ -7,7 +7,7 @@ use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, Named, Object, Slot, kind_of, lossy, own_entry, through};
-use super::plan::{READ, WRITE};
+use super::plan::{Plan, READ, WRITE};
 use super::rules::finding;
 use super::supervisor::{Answer, At, Call, Supervisor};
 use crate::host::Kind;
@@ -37,6 +37,24 @@ fn mode(argument: u64) -> Mode {
 fn is_the_kernels(real: &str) -> bool {
     !real.starts_with('/')
         || ["/proc/", "/sys/", "/dev/"].iter().any(|folder| real.starts_with(folder)) && !real.starts_with("/dev/shm/")
+}
+
+/// Whether an open can be left to Landlock at a glance: it reads the system, or is one step of a walk in a granted tree.
+fn is_plain(plan: &Plan, caller: &Caller, Named { folder, path }: &Named, flags: OFlags) -> bool {
+    if flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC | OFlags::CREATE) {
+        return false;
+    }
+    let is_system = |path: &[u8]| SYSTEM.iter().any(|start| path.starts_with(start.as_bytes()));
+    let is_step = *folder >= 0 && flags.contains(OFlags::NOFOLLOW) && !path.contains(&b'/');
+    let folder = is_step.then(|| fs::readlink(caller.entry(&format!("fd/{folder}")), Vec::new()).ok()).flatten();
+    is_system(path)
+        || folder.is_some_and(|real| is_system(real.as_bytes()) || plan.grants(&lossy(real.as_bytes()), READ))
+}
+
+/// The same for a caller that waits in `openat`.
+pub fn is_plain_read(plan: &Plan, caller: &Caller) -> bool {
+    let flags = OFlags::from_bits_retain(caller.arguments[2] as u32);
+    caller.named(Some(0), 1).is_ok_and(|named| is_plain(plan, caller, &named, flags))
 }
 
 impl Supervisor<'_> {
@@ -73,20 +91,11 @@ impl Supervisor<'_> {
         Some(objection).filter(|_| !(is_outside && kind == Kind::Folder && self.rules.leads_to_writable(&slot.real)))
     }
 
-    /// Whether a read can be left to Landlock at a glance: it is in the system, or one step of a walk in a granted tree.
-    fn is_plainly_readable(&self, caller: &Caller, Named { folder, path }: &Named, flags: OFlags) -> bool {
-        let is_system = |path: &[u8]| SYSTEM.iter().any(|start| path.starts_with(start.as_bytes()));
-        let is_step = *folder >= 0 && flags.contains(OFlags::NOFOLLOW) && !path.contains(&b'/');
-        let folder = is_step.then(|| fs::readlink(caller.entry(&format!("fd/{folder}")), Vec::new()).ok()).flatten();
-        is_system(path)
-            || folder.is_some_and(|real| is_system(real.as_bytes()) || self.plan.grants(&lossy(real.as_bytes()), READ))
-    }
-
     pub fn open(&mut self, caller: &Caller, (folder, path): At, flags: i32, permissions: u64) -> Result<Answer> {
         let (named, flags) = (caller.named(folder, path)?, OFlags::from_bits_retain(flags as u32));
         let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
         let creates = flags.contains(OFlags::CREATE);
-        if flags.contains(OFlags::PATH) || (!changes && !creates && self.is_plainly_readable(caller, &named, flags)) {
+        if flags.contains(OFlags::PATH) || is_plain(&self.plan, caller, &named, flags) {
             return Ok(Answer::Kernel);
         }
         let is_exclusive = creates && flags.contains(OFlags::EXCL);

@@ -8,6 +8,7 @@ mod caller;
 mod exec;
 mod files;
 mod filter;
+mod inbox;
 mod plan;
 mod proxy;
 mod readers;

@@ -34,9 +34,14 @@ pub struct Plan {
     pub splits_reads: bool,
 }
 
+/// Most landmarks lie in folders that are missing, which is found out once for all that is in them.
+fn kind_at(rules: &Rules<'_>, real: &str) -> Option<Kind> {
+    rules.host.kind(path::parent(real)).and_then(|_| rules.host.kind(real))
+}
+
 /// The rights on a landmark. Those on a missing one are not narrowed for reading: there is nothing to read.
 fn rights_at(rules: &Rules<'_>, real: &str) -> Rights {
-    let kind = rules.host.kind(real);
+    let kind = kind_at(rules, real);
     let allows = |changes| rules.bars(changes, real, kind.unwrap_or(Kind::Folder)).is_none();
     (if kind.is_none() || allows(false) { READ } else { 0 }) | if allows(true) { WRITE } else { 0 }
 }
@@ -71,9 +76,9 @@ impl Plan {
         known: &mut HashMap<String, Rights>,
     ) -> Result<()> {
         let mut rights_of = |mark: &str| *known.entry(mark.to_owned()).or_insert_with(|| rights_at(rules, mark));
-        let is_folder = rules.below(real).next().is_some() && rules.host.kind(real) == Some(Kind::Folder);
+        let is_folder = rules.below(real).next().is_some() && kind_at(rules, real) == Some(Kind::Folder);
         // A folder that is writable throughout, or not at all, does not depend on what is missing from it.
-        let matters = |mark: &&String| is_folder && (own & WRITE != 0 || rules.host.kind(mark).is_some());
+        let matters = |mark: &&String| is_folder && (own & WRITE != 0 || kind_at(rules, mark).is_some());
         let marks: Vec<(&String, Rights)> =
             rules.below(real).filter(matters).map(|mark| (mark, rights_of(mark))).collect();
         let (common, any) = marks.iter().fold((own, own), |(common, any), (_, rights)| (common & rights, any | rights));
@@ -91,7 +96,11 @@ impl Plan {
         if own != common {
             names.extend(rules.host.entries(real).filter(|(_, kind)| *kind != Kind::Link).map(|(name, _)| name));
         }
-        for child in names.iter().map(|name| path::join(real, name)) {
+        for child in names
+            .iter()
+            .map(|name| path::join(real, name))
+            .filter(|child| !rules.landmarks.contains(child) || kind_at(rules, child).is_some())
+        {
             let rights = if rules.landmarks.contains(&child) { known.get(&child).copied().unwrap_or(0) } else { own };
             self.visit(rules, &child, rights, common | inherits, known)?;
         }

@@ -16,7 +16,7 @@ use crate::host::{Host, Kind};
 use crate::path;
 
 /// Folders and files in the pool: for one command, and for an agent's whole session.
-const SIZES: [(usize, usize); 2] = [(6, 12), (64, 128)];
+const SIZES: [(usize, usize); 2] = [(4, 6), (64, 128)];
 
 #[derive(Default)]
 pub struct Spares {

@@ -11,6 +11,7 @@ use rustix::process::Pid;
 use super::caller::Caller;
 use super::exec::Lineage;
 use super::files::Change;
+use super::inbox::Inbox;
 use super::plan::Plan;
 use super::rules::Rules;
 use super::spares::Spares;
@@ -100,7 +101,7 @@ pub enum Answer {
 pub struct Supervisor<'a> {
     listener: Arc<OwnedFd>,
     pub rules: Rules<'a>,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub spares: Spares,
     pub lineage: Lineage,
     /// Sockets that were bound inside the wall, by real path or abstract name.
@@ -115,23 +116,25 @@ pub struct Supervisor<'a> {
 
 impl<'a> Supervisor<'a> {
     pub fn new(listener: OwnedFd, rules: Rules<'a>, plan: Plan, spares: Spares, command: Pid) -> Supervisor<'a> {
-        sys::prefer_direct_wake_up(listener.as_fd());
         let lineage = Lineage::new(command.as_raw_pid() as u32, rules.job);
         let (bound, made_beside, compiled, told) = Default::default();
-        Supervisor { listener: Arc::new(listener), rules, plan, spares, lineage, bound, made_beside, compiled, told }
+        Supervisor {
+            listener: Arc::new(listener),
+            rules,
+            plan: Arc::new(plan),
+            spares,
+            lineage,
+            bound,
+            made_beside,
+            compiled,
+            told,
+        }
     }
 
     /// Answers calls until nothing is left inside the wall.
     pub fn serve(&mut self) {
-        loop {
-            let call = match sys::receive(self.listener.as_fd()) {
-                Ok(call) => call,
-                Err(Errno::INTR) => continue,
-                Err(Errno::NOENT) if !self.is_deserted() => continue,
-                Err(_) => return,
-            };
-            let caller = Caller { thread: call.pid, id: call.id, arguments: call.data.args };
-            let shape = CALLS.iter().find(|(number, _)| *number == c_long::from(call.data.nr)).map(|(_, shape)| *shape);
+        for (number, caller) in Inbox::new(self.listener.clone(), self.plan.clone()) {
+            let shape = CALLS.iter().find(|(known, _)| *known == number).map(|(_, shape)| *shape);
             // A fault in one answer must not leave every process inside waiting.
             let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 shape.map(|shape| self.answer(&caller, shape))
@@ -144,12 +147,6 @@ impl<'a> Supervisor<'a> {
                 answer => deliver(&self.listener, caller, answer),
             }
         }
-    }
-
-    fn is_deserted(&self) -> bool {
-        use rustix::event::{PollFd, PollFlags, Timespec, poll};
-        let mut listener = [PollFd::new(&self.listener, PollFlags::IN)];
-        poll(&mut listener, Some(&Timespec::default())).is_ok() && listener[0].revents().contains(PollFlags::HUP)
     }
 
     fn answer(&mut self, caller: &Caller, call: Call) -> Answer {
