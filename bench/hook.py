@@ -27,7 +27,9 @@ JQ_HOOK = "jq -r .tool_input.command | grep -qE 'rm -rf|[.]env' && exit 2; exit 
 GROWING: dict[str, Callable[[int], str]] = {
     "commands on a line": lambda size: "; ".join(f"echo {n} > out{n}" for n in range(size)),
     "here-document": lambda size: "cat > notes <<EOF\n" + "a line about $HOME and more words\n" * 4 * size + "EOF",
-    "Python": lambda size: "python3 - <<'E'\nimport os\n" + "".join(f"x{n} = os.sep + '{n}'\n" for n in range(size)) + "E",
+    "Python": lambda size: (
+        "python3 - <<'E'\nimport os\n" + "".join(f"x{n} = os.sep + '{n}'\n" for n in range(size)) + "E"
+    ),
 }
 
 
@@ -79,13 +81,15 @@ def make_project(root: Path, policy: str, files: int = 0) -> Path:
     return root
 
 
-def many_rules() -> str:
-    def listed(form: str) -> str:
-        return json.dumps([form.format(index) for index in range(250)])
+def many_rules(expressions: int) -> str:
+    """1,000 rules: so many regular expressions, and the rest as hidden paths, read-only paths and commands."""
+
+    def listed(form: str, extra: int = 0) -> str:
+        return json.dumps([form.format(index) for index in range((1000 - expressions) // 3 + extra)])
 
     paths = f"[paths]\nhidden = {listed('private{}/')}\nreadonly = {listed('*.lock{}')}\n"
-    rules = "".join(f"[[rule]]\nid = 'r{n}'\nregex = 'legacy{n}\\s+-f'\nverdict = 'deny'\n" for n in range(250))
-    return f"{paths}[commands]\ndeny = {listed('tool{} deploy --force')}\n{rules}"
+    rules = "".join(f"[[rule]]\nid = 'r{n}'\nregex = 'legacy{n}\\s+-f'\nverdict = 'deny'\n" for n in range(expressions))
+    return f"{paths}[commands]\ndeny = {listed('tool{} deploy --force', (1000 - expressions) % 3)}\n{rules}"
 
 
 def main() -> None:
@@ -95,11 +99,24 @@ def main() -> None:
     options = parser.parse_args()
     hook = [options.drystone, "hook"]
     with tempfile.TemporaryDirectory() as home:
-        small, ruled = make_project(Path(home, "small"), POLICY), make_project(Path(home, "ruled"), many_rules())
+        small, ruled = make_project(Path(home, "small"), POLICY), make_project(Path(home, "ruled"), many_rules(0))
+        mixed = make_project(Path(home, "mixed"), many_rules(250))
         large = make_project(Path(home, "large"), POLICY, files=100_000)
-        guards = [Case("cat", ["cat"], small), Case("drystone", hook, small), Case("bash and jq", ["bash", "-c", JQ_HOOK], small)]
+        guards = [
+            Case("cat", ["cat"], small),
+            Case("drystone", hook, small),
+            Case("bash and jq", ["bash", "-c", JQ_HOOK], small),
+        ]
         compare(guards + [Case(Path(peer[0]).name, peer, small) for peer in options.peer], 40)
-        compare([Case("an ordinary call", hook, small), Case("with 1,000 rules", hook, ruled), Case("with 100,000 files", hook, large)], 300)
+        compare(
+            [
+                Case("an ordinary call", hook, small),
+                Case("with 1,000 rules", hook, ruled),
+                Case("with 250 of them regexes", hook, mixed),
+                Case("with 100,000 files", hook, large),
+            ],
+            300,
+        )
         compare([Case("find", ["find", "."], large), Case("judging grep -r", hook, large, "grep -r word .")], 9)
         for title, command in GROWING.items():
             compare([Case(f"{title}, {size:,}", hook, small, command(size)) for size in (1000, 10_000)], 7)

@@ -70,7 +70,9 @@ def main() -> None:
             for _ in range(rounds):
                 for way, (wrapper, project) in ways.items():
                     start = time.perf_counter()
-                    done = subprocess.run([*wrapper, *argv], cwd=project, env=env, stdout=subprocess.DEVNULL, check=False)
+                    done = subprocess.run(
+                        [*wrapper, *argv], cwd=project, env=env, stdout=subprocess.DEVNULL, check=False
+                    )
                     times[way].append(time.perf_counter() - start)
                     if done.returncode != (argv[0] == "grep"):
                         sys.exit(f"{title} failed under {way}")

@@ -65,7 +65,9 @@ class Wall(unittest.TestCase):
     def drive(self, client: str, calls: list[dict[str, Any]], *extra: str) -> list[str]:
         (self.root / "calls.json").write_text(json.dumps(calls))
         place: list[str | Path] = ["--dir", self.project, "--home", self.home, "--calls", self.root / "calls.json"]
-        output = self.execute(sys.executable, options.drive, "--client", client, "--bin", options.bin / client, *place, *extra)
+        output = self.execute(
+            sys.executable, options.drive, "--client", client, "--bin", options.bin / client, *place, *extra
+        )
         report = json.loads(output)
         self.assertEqual(report["exit_code"], 0, report)
         return [str(call["result"]) for call in report["calls"]]
@@ -98,7 +100,9 @@ class Wall(unittest.TestCase):
         commands = ["make peek", "make && ./solver", "cat restricted/solver.c", "echo x >> ~/Documents/thesis.md"]
         calls: list[dict[str, Any]] = [{"tool": "exec_command", "input": {"cmd": command}} for command in commands]
         calls.append({"tool": "apply_patch", "input": "*** Begin Patch\n*** Add File: new.txt\n+one\n*** End Patch\n"})
-        peek, build, read, write, _ = self.drive("codex", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --")
+        peek, build, read, write, _ = self.drive(
+            "codex", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --"
+        )
         for refused in (peek, read):
             self.assertIn("rule paths.hidden", refused)
             self.assertNotIn(CANARY, refused)
