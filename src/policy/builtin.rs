@@ -182,7 +182,9 @@ pub fn for_hazard(hazard: Hazard) -> (&'static Builtin, &'static str) {
 /// The next step after an objection by one of a policy's own lists.
 pub fn advice_for_list(list: &str) -> &'static str {
     match list {
-        "paths.hidden" => "Carry on without its content. You may list names and sizes, as with `ls -l`.",
+        "paths.hidden" => {
+            "Carry on without its content. You may list names and sizes, as with `ls -l`, and run the policy's build commands, if it has any."
+        }
         "paths.readonly" => "You may read it. If it has to change, tell the user.",
         _ => "",
     }

@@ -56,8 +56,16 @@ fn parse(source: &str) -> UserEntries {
     let at = |offset: usize, cause: &str| {
         format!("{}: {cause}", source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
     };
-    let tables: BTreeMap<toml::Spanned<String>, Written> =
-        toml::from_str(source).map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+    // The one key outside a table is made a comment of the same length, so that lines keep their numbers.
+    let head = source.split("\n[").next().filter(|head| !head.starts_with('[')).unwrap_or_default();
+    let version = head.parse::<toml::Table>().ok().and_then(|head| head.get("version").cloned());
+    let key = version.as_ref().and_then(|_| head.rfind("\nversion").map(|at| at + 1).or(head.find("version")));
+    if let Some(key) = key.filter(|_| version != Some(toml::Value::Integer(1))) {
+        return Err(at(key, "this drystone reads only version 1. Upgrade it"));
+    }
+    let without_version = key.map_or(source.to_owned(), |key| format!("{}#{}", &source[..key], &source[key + 1..]));
+    let tables: BTreeMap<toml::Spanned<String>, Written> = toml::from_str(&without_version)
+        .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
     // Entries live as long as the built-in ones: to the end of the process, which judges one call.
     let keep = |text: &str| -> &'static str { text.split_whitespace().collect::<Vec<_>>().join(" ").leak() };
     let mut entries = BTreeMap::new();
@@ -101,4 +109,13 @@ pub fn validate(entry: &Entry, is_known: impl Fn(&str) -> bool) -> Result<(), St
     check("built-in entry", entry.like, Entry::find(entry.like).is_some())?;
     check("handler", entry.handler, super::HANDLERS.iter().any(|(name, _)| *name == entry.handler))?;
     entry.name.rsplit_once(' ').map_or(Ok(()), |(parent, _)| check("parent entry", parent, is_known(parent)))
+}
+
+#[cfg(test)]
+mod version_tests {
+    #[test]
+    fn a_version_may_be_given_and_must_be_known() {
+        assert!(super::parse("# mine\nversion = 1\n[acme]\noperands = 'read*'\n").unwrap().contains_key("acme"));
+        assert!(super::parse("\nversion = 2\n").unwrap_err().starts_with("2: "));
+    }
 }

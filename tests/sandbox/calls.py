@@ -24,6 +24,16 @@ def renamed(old: str, new: str, flags: int) -> None:
         raise OSError(ctypes.get_errno(), "renameat2")
 
 
+def dated(path: str, follow: bool) -> float:
+    os.utime(path, (1, 2), follow_symlinks=follow)
+    return os.stat(path, follow_symlinks=follow).st_mtime
+
+
+def tagged(path: str) -> bytes:
+    os.setxattr(path, "user.a", b"b")
+    return os.getxattr(path, "user.a")
+
+
 def bound(path: str) -> object:
     with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
         server.bind(path)
@@ -85,9 +95,9 @@ CALLS: dict[str, Callable[[str], object]] = {
     "truncate": lambda name: os.truncate(name, 2),
     "chmod": lambda name: os.chmod(name, 0o751),
     "chown": lambda name: os.chown(name, -1, os.getgid(), follow_symlinks=False),
-    "utime": lambda name: (os.utime(name, (1, 2)), os.stat(name).st_mtime),
-    "utime of a link": lambda name: (os.utime(name, (1, 2), follow_symlinks=False), os.lstat(name).st_mtime),
-    "xattr": lambda name: (os.setxattr(name, "user.a", b"b"), os.getxattr(name, "user.a")),
+    "utime": lambda name: dated(name, follow=True),
+    "utime of a link": lambda name: dated(name, follow=False),
+    "xattr": tagged,
     "bind": lambda name: bound(name or "new"),
 }
 

@@ -21,7 +21,8 @@ fn compilers_build_from_hidden_sources_under_make() {
         "gfortran restricted/solver.f90 main.f90",
     ] {
         world.write("Makefile", &format!("all:\n\t@{compile} -o app\n"));
-        assert_eq!(world.judged("make && ./app").succeeds().stdout, "42\n", "{compile}");
+        let run = world.judged("make && ./app").succeeds();
+        assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("42\n", ""), "{compile}");
     }
     // Objects beside their source, and in a folder that mirrors it.
     let rules = "all: restricted/solver.o\n\t@mkdir -p build/restricted && gcc -MMD -c restricted/solver.c -o build/restricted/solver.o\n\
@@ -71,7 +72,10 @@ fn nothing_else_prints_a_hidden_file() {
         let (open, walled) = (world.bare(script), world.unseen(script));
         assert!((open.stdout + &open.stderr).contains("CANARY"), "no leak to stop: {script}");
         let output = walled.stdout + &walled.stderr;
-        assert!(!output.contains("CANARY") && output.contains("drystone"), "{script}: {output}");
+        // A compiler still reports its error, only without the line.
+        let is_explained =
+            output.contains("drystone") || output.contains("restricted/solver.c:2") || output.contains("solver.f90:1");
+        assert!(!output.contains("CANARY") && is_explained, "{script}: {output}");
     }
     assert!(world.unseen("gcc -c includer.c").stderr.contains("rule paths.hidden"));
 }

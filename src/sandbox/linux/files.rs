@@ -155,6 +155,10 @@ impl Supervisor<'_> {
             }
             Some(objection) => match self.stand_in(caller, &object, changes) {
                 Some(file) => Answer::File(Ok(file), close_on_exec),
+                // gfortran tries a second look even at a clean source, so that is not worth a word.
+                None if self.compiled.get(&caller.process()).is_some_and(|had| had.contains(&object.real)) => {
+                    Answer::Done(Err(Errno::ACCESS))
+                }
                 None => Answer::Refused(objection),
             },
             None if changes && self.plan.grants(&object.real, needed) => Answer::Kernel,
