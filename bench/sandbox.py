@@ -38,7 +38,7 @@ app: main.o $(addsuffix .o,$(basename $(notdir $(wildcard src/unit*.c restricted
 HIDING = '[paths]\nhidden = ["restricted/"]\n[build]\ncommands = ["make"]\n'
 JOBS = {
     "launch of true": (["true"], 200),
-    "make -j2, 17 files": (["make", "-sB", "-j2"], 9),
+    "make -j2, 17 files": (["make", "-sB", "-j2"], 11),
     "grep -r /usr/include": (["grep", "-r", "no such text", "/usr/include"], 11),
 }
 

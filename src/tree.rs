@@ -53,10 +53,16 @@ impl std::ops::Not for Test {
 }
 
 /// A regular expression that is compiled on first use.
-#[derive(Debug)]
 pub struct Search {
     source: String,
     compiled: OnceCell<Option<Regex>>,
+}
+
+/// Only the source, so that two searches for the same thing read the same.
+impl std::fmt::Debug for Search {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.source.fmt(formatter)
+    }
 }
 
 impl Search {

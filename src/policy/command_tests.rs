@@ -201,3 +201,15 @@ fn filters_that_print_the_environment_are_followed() {
     check(&world, Ask, &["jq -n env", "echo '${PAY_TOKEN}' | envsubst"]);
     check(&world, Allow, &["echo '$HOME' | envsubst", "jq .env package.json"]);
 }
+
+#[test]
+fn each_result_of_a_search_is_followed_without_searching_again() {
+    let world = World::new();
+    (0..200).for_each(|index| world.write(&format!("many/{index}"), ""));
+    check(
+        &world,
+        Allow,
+        &[r"find many -type f -exec basename {} \;", r"find many -regex '.*[0-9]' -exec readlink -f {} \;"],
+    );
+    check(&world, Deny, &[r#"find . -name '.e*' -exec sh -c 'cat "$(basename "$1")"' sh {} \;"#]);
+}

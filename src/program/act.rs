@@ -125,7 +125,9 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
             if !command.has(Mark::Keep) {
                 reach(command, process, Access::Write, value);
             }
-            process.access(Access::Append, &format!("{value}.{NAME}"), None);
+            // For a search's results, the folder that is searched says all that matters about the new names.
+            let result = if text::is_resolved(value) { format!("{value}.{NAME}") } else { value.to_owned() };
+            process.access(Access::Append, &result, None);
         }
         Role::Edit if changes => {
             reach(command, process, Access::Digest, value);

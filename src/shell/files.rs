@@ -12,8 +12,9 @@ use crate::process::Process;
 use crate::text::{self, Gap, NAME, UNKNOWN};
 use crate::tree::{Interest, Test, Tree};
 
-/// A search with more results than this is not followed one by one.
+/// A search with more results than this, or among more entries, is not followed one by one.
 const MOST_RESULTS: usize = 256;
+const MOST_ENTRIES: usize = 50_000;
 
 /// A file on the disk whose content the call takes in. [`Gap::Content`] points here.
 pub struct Source {
@@ -33,32 +34,30 @@ pub struct Selection {
     pub tree: Tree,
     /// The folder that was searched.
     pub real: String,
-    /// The paths from there, once they have been needed one by one. `None` inside if they are too many.
-    results: Option<Option<Rc<[String]>>>,
 }
 
-struct Results(Vec<String>);
+struct Results {
+    paths: Vec<String>,
+    entries: usize,
+}
+
+impl Results {
+    fn is_overflowing(&self) -> bool {
+        self.paths.len() > MOST_RESULTS || self.entries > MOST_ENTRIES
+    }
+}
 
 impl Interest for Results {
     fn enter(&mut self, _: &str) -> bool {
-        true
+        !self.is_overflowing()
     }
     fn wants(&mut self, _: &str, _: Kind) -> bool {
-        true
+        self.entries += 1;
+        !self.is_overflowing()
     }
     fn reached(&mut self, real: &str, _: Kind) -> bool {
-        self.0.push(real.to_owned());
-        self.0.len() <= MOST_RESULTS
-    }
-}
-
-/// Whether no link passes `test`, as with `find -type f`. Only then can a filter on names keep a protected file out.
-fn rules_out_links(test: &Test) -> bool {
-    match test {
-        Test::Is(kind) => *kind != Kind::Link,
-        Test::All(tests) => tests.iter().any(rules_out_links),
-        Test::Any(tests) => tests.iter().all(rules_out_links),
-        _ => matches!(test, Test::Always(false)),
+        self.paths.push(real.to_owned());
+        true
     }
 }
 
@@ -88,20 +87,24 @@ impl Shell<'_> {
 
     pub(super) fn select(&mut self, folder: &str, tree: Tree) -> String {
         let Ok(index) = u16::try_from(self.selections.len()) else { return UNKNOWN.to_owned() };
-        self.selections.push(Selection { tree, real: self.locate(folder, true).real, results: None });
+        self.selections.push(Selection { tree, real: self.locate(folder, true).real });
         path::join(folder, &Gap::Below(index).text())
     }
 
     /// `text` with one of a search's results in place of all of them.
     pub(super) fn one_result(&mut self, text: &str) -> String {
         let Some((before, index, after)) = split_below(text) else { return text.to_owned() };
-        if self.selections[index].results.is_none() && self.spend(limits::WORK / 20) {
-            let (Selection { tree, real, results }, mut found) = (&mut self.selections[index], Results(Vec::new()));
-            let is_complete = tree.walk(self.disk.host, real, &mut found) && found.0.len() <= MOST_RESULTS;
-            let relative = found.0.iter().filter_map(|path| path::within(path, real)).map(str::to_owned);
-            *results = Some(is_complete.then(|| relative.collect()));
-        }
-        let results = self.selections[index].results.clone().flatten();
+        // The command is run again for each result, and searches again each time, so results are kept by what is sought.
+        let Selection { tree, real } = &self.selections[index];
+        let (key, mut found) = (format!("{real}\0{tree:?}"), Results { paths: Vec::new(), entries: 0 });
+        let is_affordable = self.work_left > limits::WORK / 2;
+        let results = self.results.entry(key).or_insert_with(|| {
+            let is_complete = is_affordable && tree.walk(self.disk.host, real, &mut found) && !found.is_overflowing();
+            let relative = found.paths.iter().filter_map(|path| path::within(path, real)).map(str::to_owned);
+            is_complete.then(|| relative.collect())
+        });
+        let results = results.clone();
+        self.spend(20 + 2 * found.entries);
         let chosen =
             results.and_then(|all| Some(all.get(self.choose(all.len())?).map_or(NAME, String::as_str).to_owned()));
         [before, chosen.as_deref().unwrap_or(UNKNOWN), after].concat()
@@ -264,5 +267,15 @@ impl Shell<'_> {
                 }
             }
         }
+    }
+}
+
+/// Whether no link passes `test`, as with `find -type f`. Only then can a filter on names keep a protected file out.
+fn rules_out_links(test: &Test) -> bool {
+    match test {
+        Test::Is(kind) => *kind != Kind::Link,
+        Test::All(tests) => tests.iter().any(rules_out_links),
+        Test::Any(tests) => tests.iter().all(rules_out_links),
+        _ => matches!(test, Test::Always(false)),
     }
 }

@@ -73,6 +73,8 @@ struct Shell<'h> {
     sources: Vec<Source>,
     secrets: Vec<(String, String)>,
     selections: Vec<Selection>,
+    /// The paths that a search finds, once they have been needed one by one. `None` if they are too many.
+    results: BTreeMap<String, Option<Rc<[String]>>>,
     /// Real folders that a bare `*` has listed.
     swept: BTreeSet<String>,
     /// Links, with their targets, that a doubtful branch replaced and that may so still be there.
@@ -126,6 +128,7 @@ impl<'h> Shell<'h> {
             sources: Vec::new(),
             secrets: Vec::new(),
             selections: Vec::new(),
+            results: BTreeMap::new(),
             swept: BTreeSet::new(),
             earlier_links: Vec::new(),
             state: State::default(),

@@ -99,14 +99,14 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
     };
     drop(inside);
     (&to_front).write_all(&child.as_raw_pid().to_ne_bytes())?;
-    let listener = receive(&outside);
     sys::detach(child);
     let pool = spares.folder();
     let reaper = std::thread::spawn(move || reap(child, to_front, pool));
     if let Some(proxy) = proxy {
         proxy::start(proxy, job, host);
     }
-    if let Some(listener) = listener {
+    // Only now, so that all the above is done while the command builds its wall.
+    if let Some(listener) = receive(&outside) {
         Supervisor::new(listener, rules, plan, spares, child).serve();
     }
     let _ = reaper.join();
