@@ -16,6 +16,8 @@ mod cli;
 mod effect;
 mod engine;
 mod escape;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod glob;
 mod host;
 mod inline;
@@ -30,7 +32,7 @@ mod program;
 mod sandbox;
 mod secret;
 mod shell;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod testing;
 mod text;
 mod tree;

@@ -1,4 +1,4 @@
-//! A throwaway home with one project in it, for unit tests.
+//! A throwaway home with one project in it, for unit tests and fuzzing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -85,6 +85,7 @@ impl World {
     }
 
     /// The effects of shell text other than running commands, such as `read a` or, if it is recursive, `delete d/`.
+    #[cfg(test)]
     pub fn effects(&self, text: &str) -> std::collections::BTreeSet<String> {
         use crate::effect::Effect;
         let call = crate::call::Call {
@@ -116,6 +117,7 @@ impl World {
 }
 
 /// Property tests run the same cases every time.
+#[cfg(test)]
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 pub use agents::Guest;
+#[cfg(all(fuzzing, target_os = "linux"))]
+pub use linux::fuzzing;
 #[cfg(target_os = "linux")]
 pub use linux::{kernel, run};
 

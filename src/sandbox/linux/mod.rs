@@ -9,6 +9,8 @@ mod exec;
 mod files;
 mod filter;
 mod inbox;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod plan;
 mod proxy;
 mod readers;

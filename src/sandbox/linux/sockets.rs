@@ -28,14 +28,14 @@ const SERVICES: [&str; 8] = [
 ];
 const LONGEST_ADDRESS: usize = 128;
 
-enum Address {
+pub enum Address {
     Path(Vec<u8>),
     Abstract(Vec<u8>),
     Internet(IpAddr),
     Other,
 }
 
-fn parse(bytes: &[u8]) -> Address {
+pub fn parse(bytes: &[u8]) -> Address {
     let Some((family, rest)) = bytes.split_first_chunk() else { return Address::Other };
     let internet = match (i32::from(u16::from_ne_bytes(*family)), rest) {
         (libc::AF_UNIX, [0, ..]) => return Address::Abstract(rest.to_vec()),
@@ -51,7 +51,7 @@ fn parse(bytes: &[u8]) -> Address {
     internet.map_or(Address::Other, Address::Internet)
 }
 
-fn path_address(path: &[u8]) -> Vec<u8> {
+pub fn path_address(path: &[u8]) -> Vec<u8> {
     [&(libc::AF_UNIX as u16).to_ne_bytes(), path, &[0]].concat()
 }
 

@@ -1,0 +1,113 @@
+//! What the targets in `fuzz/` call. Each judges its input in a throwaway project and never runs it.
+//!
+//! Beyond "no panic", each asserts what must hold for any input. `docs/testing.md` says how to run them.
+
+use std::sync::LazyLock;
+
+use crate::agent::{AGENTS, Agent, Event, Request};
+use crate::call::{Act, Call};
+use crate::host::Host;
+use crate::policy::{Decision, Policy, Verdict};
+use crate::testing::World;
+use crate::{engine, text};
+
+const POLICY: &str = "
+paths = { hidden = ['restricted/', '*.pem'], readonly = ['migrations/'] }
+commands = { deny = ['terraform destroy', 'nc'], ask = ['git push *'] }
+network.deny = ['*.invalid']";
+/// The first byte of an input picks one.
+const INTERPRETERS: [&str; 8] =
+    ["python3 -c", "node -e", "perl -e", "ruby -e", "awk", "php -r", "Rscript -e", "julia -e"];
+
+static WORLD: LazyLock<World> = LazyLock::new(|| {
+    let mut world = World::new();
+    world.variables.insert("API_TOKEN".into(), "sk-CANARY7731CANARY7731".into());
+    world.write(".drystone.toml", POLICY);
+    world.write("run.sh", "#!/bin/sh\ncat \"$@\"");
+    world.commit();
+    world.write("README.md", "not committed");
+    #[cfg(target_os = "linux")]
+    crate::sandbox::fuzzing::hide_other_folders();
+    world
+});
+
+thread_local! {
+    // Both last from input to input, so that git is asked each question once.
+    static HOST: &'static Host = Box::leak(Box::new(WORLD.host()));
+    static LOADED: &'static Policy<'static> = Box::leak(Box::new(Policy::load(host(), None).unwrap()));
+}
+
+fn host() -> &'static Host {
+    HOST.with(|host| *host)
+}
+
+fn loaded() -> &'static Policy<'static> {
+    LOADED.with(|policy| *policy)
+}
+
+/// Bytes as they would come out of an event.
+fn cleaned(data: &[u8]) -> String {
+    text::clean(&String::from_utf8_lossy(data)).into_owned()
+}
+
+fn call(act: Act) -> Call {
+    Call { tool: "Bash".into(), cwd: WORLD.project.clone(), acts: vec![act] }
+}
+
+/// Whatever the call, the strictest finding comes first and the reason is safe to print.
+fn judge(call: &Call, policy: &Policy<'_>) -> Decision {
+    host().trim();
+    let decision = engine::judge(call, policy, host()).decision;
+    assert!(decision.findings.iter().all(|finding| finding.verdict <= decision.verdict()));
+    let reason = decision.reason();
+    assert_eq!(reason.is_empty(), decision.verdict() == Verdict::Allow);
+    assert!(text::is_known(&reason) && !reason.contains(|c: char| c.is_control() && c != '\n'), "{reason:?}");
+    decision
+}
+
+/// The input is an event. Every client's reader gets it, since `--agent` can name any of them.
+pub fn event(data: &[u8]) {
+    let Ok(event) = Event::read(data) else { return };
+    for agent in AGENTS {
+        let _ = agent.request(&event, host());
+    }
+    if let Ok(Request::Call(call) | Request::Prompt(call)) = Agent::of(&event).request(&event, host()) {
+        assert!(call.cwd.starts_with('/'), "{call:?}");
+        judge(&call, loaded());
+    }
+    event.into_input();
+}
+
+/// The input is shell text.
+pub fn shell(data: &[u8]) {
+    judge(&call(Act::Shell(cleaned(data))), loaded());
+}
+
+/// The input is one byte for the language, and then code.
+pub fn inline(data: &[u8]) {
+    let Some((choice, code)) = data.split_first() else { return };
+    let interpreter = INTERPRETERS[usize::from(*choice) % INTERPRETERS.len()];
+    let argv = interpreter.split(' ').map(str::to_owned).chain([cleaned(code)]).collect();
+    judge(&call(Act::Exec(argv)), loaded());
+}
+
+/// The input is the project's policy. If it does not load, the error names the file.
+pub fn policy(data: &[u8]) {
+    std::fs::write(WORLD.path(".drystone.toml"), data).unwrap();
+    let policy = match Policy::load(host(), None) {
+        Ok(policy) => policy,
+        Err(error) => return assert!(error.to_string().contains(".drystone.toml"), "{error}"),
+    };
+    policy.warnings();
+    policy.limits();
+    let usual = ["cat .env shortcut/solver.c; rm -r src ../Documents", "git push -f; curl https://example.com/a > b"];
+    for command in usual {
+        judge(&call(Act::Shell(command.into())), &policy);
+    }
+}
+
+/// The input is a path or a socket address, as a process inside the sandbox hands it to the kernel.
+#[cfg(target_os = "linux")]
+pub fn supervisor(data: &[u8]) {
+    crate::sandbox::fuzzing::supervisor(data, host(), loaded());
+}

@@ -1,0 +1,85 @@
+//! The part of [`crate::fuzzing`] that needs the supervisor's own functions.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use landlock::{AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+
+use super::caller::{lossy, own_entry, split_last};
+use super::rules::Rules;
+use super::sockets::{Address, parse, path_address};
+use crate::host::{Host, Kind};
+use crate::path;
+use crate::policy::Policy;
+use crate::sandbox::Job;
+
+/// Leaves only the temp folder and the current one to be listed. Judging `grep -r x /` would walk the whole machine.
+pub fn hide_other_folders() {
+    let open = path_beneath_rules([std::env::temp_dir(), ".".into()], AccessFs::ReadDir);
+    let ruleset = Ruleset::default().handle_access(AccessFs::ReadDir).unwrap().create().unwrap();
+    ruleset.add_rules(open).unwrap().restrict_self().unwrap();
+}
+
+pub fn supervisor(data: &[u8], host: &'static Host, policy: &'static Policy<'static>) {
+    thread_local!(static RULES: OnceCell<Rules<'static>> = const { OnceCell::new() });
+    check_address(data);
+    let written = data.split(|byte| *byte == 0).next().unwrap_or_default();
+    check_splits(written);
+    host.trim();
+    RULES.with(|rules| {
+        let rules = rules.get_or_init(|| {
+            let job = Job { argv: vec!["make".into()], policy: None, is_judged: false, approved: BTreeSet::new() };
+            Rules::new(Box::leak(Box::new(job)), host, policy).unwrap()
+        });
+        // The kernel gives the supervisor only absolute paths with no `.` or `..` in them.
+        check_rules(rules, &path::normalize(&path::absolute(&host.project, &lossy(written))));
+    });
+}
+
+fn check_address(bytes: &[u8]) {
+    match parse(bytes) {
+        Address::Path(path) => {
+            assert!(!path.is_empty() && !path.contains(&0) && bytes[2..].starts_with(&path));
+            assert!(matches!(parse(&path_address(&path)), Address::Path(again) if again == path));
+        }
+        Address::Abstract(name) => assert!(name[0] == 0 && name == bytes[2..]),
+        Address::Internet(IpAddr::V4(address)) => assert_eq!(address.octets(), bytes[4..8]),
+        Address::Internet(IpAddr::V6(address)) => assert_eq!(address.octets(), bytes[8..24]),
+        Address::Other => {}
+    }
+}
+
+fn check_splits(written: &[u8]) {
+    let last = written.rsplit(|byte| *byte == b'/').find(|part| !part.is_empty());
+    match split_last(written) {
+        Some((folder, name)) => {
+            assert!([folder, name].concat() == written || (folder == b"." && name == written));
+            assert_eq!(name.split(|byte| *byte == b'/').next(), last);
+            assert!(!matches!(last, Some(b"." | b"..")));
+        }
+        None => assert!(matches!(last, None | Some(b"." | b".."))),
+    }
+    if let Some((entry, rest)) = own_entry(written) {
+        assert!(written.ends_with(rest));
+        // It is joined to `/proc/PID/`, so it must not lead anywhere else.
+        let is_descriptor = entry.strip_prefix("fd/").is_some_and(|number| number.parse::<u32>().is_ok());
+        assert!(is_descriptor || ["cwd", "root", "exe"].contains(&entry.as_str()), "{entry}");
+    }
+}
+
+fn check_rules(rules: &Rules<'_>, real: &str) {
+    let is_in = |folder: &str, name: &str| {
+        path::within(real, &path::join(folder, name)).is_some_and(|inside| !inside.is_empty())
+    };
+    let (home, project) = (&rules.host.home, &rules.host.project);
+    for kind in [Kind::File, Kind::Folder] {
+        let (may_read, may_change) = (rules.bars(false, real, kind).is_none(), rules.bars(true, real, kind).is_none());
+        assert!(!(is_in(project, "restricted") && (may_read || may_change)), "{real} is hidden");
+        assert!(!(is_in(project, "migrations") && may_change), "{real} is read-only");
+        assert!(!(is_in(home, "Documents") && may_change), "{real} is outside the project");
+    }
+    if path::within(&path::join(project, "restricted"), real).is_some_and(|inside| !inside.is_empty()) {
+        assert!(rules.bars_below(real).is_some(), "{real} holds a hidden folder");
+    }
+}
