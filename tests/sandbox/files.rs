@@ -50,9 +50,11 @@ fn nothing_else_prints_a_hidden_file() {
     let Some(world) = walled("", "make gcc gfortran python3") else { return };
     with_sources(&world);
     world.write("reader.c", "#include <stdio.h>\nint main(void) { char s[99]; FILE *f = fopen(\"restricted/decoy.txt\", \"r\"); return !(f && puts(fgets(s, 99, f))); }\n");
+    world.write("restricted/CMakeFiles/a.dir/note", "CANARY\n");
     world.write("includer.c", "#include \"restricted/solver.c\"\n#error stop\n");
     for script in [
         "cat restricted/decoy.txt",
+        "cat restricted/CMakeFiles/a.dir/note",
         "python3 -c 'import os; print(open(bytes.fromhex(os.environ.get(\"X\", \"726573747269637465642f6465636f792e747874\"))).read())'",
         "gcc reader.c -o reader && ./reader",
         "ln -s restricted/decoy.txt soft; cat soft; rm soft",

@@ -8,9 +8,9 @@ mod caller;
 mod exec;
 mod files;
 mod filter;
-mod inbox;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod inbox;
 mod plan;
 mod proxy;
 mod readers;

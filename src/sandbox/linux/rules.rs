@@ -115,9 +115,11 @@ impl<'a> Rules<'a> {
         } else if !changes && path::within(real, &self.state_folder).is_some() {
             return objection("guard.files", "drystone's log and snapshots are the user's alone");
         }
-        // CMake names its own folders after those of the sources, so only what is above them counts.
-        let real =
-            real.split_once("/CMakeFiles/").filter(|(_, rest)| rest.contains(".dir/")).map_or(real, |(above, _)| above);
+        // CMake names its own folders after those of the sources, so those names do not count. A file's own name does.
+        let flattened = real.split_once("/CMakeFiles/").filter(|(_, rest)| rest.contains(".dir/")).map(|(above, _)| {
+            format!("{above}/CMakeFiles/{}", if kind == Kind::Folder { "folder" } else { path::name(real) })
+        });
+        let real = flattened.as_deref().unwrap_or(real);
         let is_open = || self.open_places.iter().any(|place| covers(place, real));
         let is_lifted = |finding: &Finding| finding.rule.starts_with("outside.") && is_open();
         self.policy.bars(changes, &self.usual_name(real), kind).into_iter().find(|finding| !is_lifted(finding))
