@@ -14,7 +14,7 @@ use crate::engine::{Gate, Ruling};
 use crate::host::Host;
 use crate::journal;
 use crate::policy::Policy;
-use crate::sandbox::Job;
+use crate::sandbox::{Guest, Job};
 use crate::{agent, engine, path, text};
 
 pub const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
@@ -22,6 +22,8 @@ pub const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
 const PROJECT: &str = "DRYSTONE_PROJECT";
 /// The process whose command has been judged, so that the two ways in do not both judge it.
 const JUDGED: &str = "DRYSTONE_JUDGED";
+/// If set, a script without this text is the agent's own, and no command of its model's.
+const COMMAND_MARK: &str = "DRYSTONE_COMMAND_MARK";
 /// Makes the shim judge a command and not run it.
 const ONLY_JUDGE: &str = "--drystone-judge";
 /// For an agent that starts bash by its full path. bash reads this before any command.
@@ -78,6 +80,7 @@ pub fn start(job: &Job, host: &Host) -> Result<Outcome> {
     command
         .env("BASH_ENV", path::join(&folder, "start-up.sh"))
         .envs(job.policy.iter().map(|file| ("DRYSTONE_POLICY", file)));
+    command.env(COMMAND_MARK, job.guest().and_then(Guest::command_mark).unwrap_or_default());
     job.withheld_keys(host, &policy).into_iter().for_each(|name| _ = command.env_remove(name));
     Err(command.exec()).with_context(|| format!("cannot run {}", job.argv[0].to_string_lossy()))
 }
@@ -87,7 +90,8 @@ pub fn stand_in(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     let host = Host::current(&std::env::var(PROJECT).or_else(|_| super::current_folder())?);
     let only_judges = arguments.first().is_some_and(|first| first == ONLY_JUDGE);
     let argv = [vec![shell.to_owned()], words(&arguments[usize::from(only_judges)..])].concat();
-    if !admits(argv, &host, &Policy::load(&host, None)?)? {
+    let is_command = argv.iter().any(|word| word.contains(host.var(COMMAND_MARK).unwrap_or_default()));
+    if is_command && !admits(argv, &host, &Policy::load(&host, None)?)? {
         return Ok(Outcome::Stop);
     } else if only_judges {
         return Ok(Outcome::Pass);

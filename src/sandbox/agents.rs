@@ -73,6 +73,11 @@ impl Guest {
         GUESTS.iter().find(|guest| guest.programs.split(' ').any(|program| program == name))
     }
 
+    /// What tells the scripts for its model's commands from those that it runs for itself, if anything does.
+    pub fn command_mark(&self) -> Option<&'static str> {
+        (self.programs == GUESTS[0].programs).then_some(crate::agent::prefix::COMMAND_MARK)
+    }
+
     /// Its own places. One may end in `*`.
     pub fn places(&self, host: &Host) -> Vec<String> {
         let moved = host.var(self.variable).filter(|folder| folder.starts_with('/')).map(|folder| host.real(folder));

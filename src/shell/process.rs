@@ -89,7 +89,7 @@ impl Process for Shell<'_> {
 
     fn names(&mut self, folder: &str) -> Vec<String> {
         let (folder, is_local) = self.place(folder, true);
-        let is_listable = is_local && folder.kind == Some(Kind::Folder) && self.spend(30);
+        let is_listable = is_local && folder.kind == Some(Kind::Folder) && self.spend(100);
         let names = if is_listable { self.disk.names(&folder.real) } else { Vec::new() };
         self.spend(names.len() * 2);
         names

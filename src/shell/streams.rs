@@ -79,6 +79,10 @@ impl Shell<'_> {
             self.connect(address.split('/').next().unwrap_or_default());
             return Some(Stream::Socket);
         }
+        // A process's own settings are no place on any disk.
+        if matches!(real.strip_prefix("/proc/self/"), Some("comm" | "coredump_filter" | "oom_score_adj")) {
+            return Some(Stream::Nothing);
+        }
         let number = real.strip_prefix("/dev/fd/").or_else(|| path::process_entry(real)?.strip_prefix("fd/"));
         Some(match real {
             "/dev/null" => Stream::Nothing,

@@ -96,6 +96,14 @@ class Wall(unittest.TestCase):
         self.drive("claude", [call], "--", self.servers, "--permission-prompt-tool=mcp__demo__approve")
         self.assertEqual((self.home / "Documents/thesis.md").read_text(), "four yearsand one\n")
 
+    def test_claude_code_with_no_hook_does_not_trip_over_its_own_scripts(self) -> None:
+        calls = [{"tool": "Bash", "input": {"command": line}} for line in ("cat sub/note.txt", "cat restricted/*")]
+        for mode in ("run --", "run --no-kernel --"):
+            note, hidden = self.drive("claude", calls, "--wrap", f"{shlex.quote(str(options.drystone))} {mode}")
+            self.assertEqual(note, "a note")
+            self.assertIn("rule paths.hidden", hidden)
+        self.assertNotIn("ask", self.execute(options.drystone, "log", "--verdict", "ask"))
+
     def test_codex_with_no_hook(self) -> None:
         commands = ["make peek", "make && ./solver", "cat restricted/solver.c", "echo x >> ~/Documents/thesis.md"]
         calls: list[dict[str, Any]] = [{"tool": "exec_command", "input": {"cmd": command}} for command in commands]

@@ -12,6 +12,8 @@ use crate::{journal, path};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 pub const OPTION: &str = "--shell-prefix=";
+/// Is in the script for each command of the model's, and in none that the client runs for itself.
+pub const COMMAND_MARK: &str = "pwd -P >|";
 const FOLDER: &str = "prefixes";
 
 /// The path of the project's launcher.
@@ -67,7 +69,7 @@ pub fn is_on(host: &Host) -> bool {
 /// Whether a script is a command of the model's. The prefix also gets the user's own hooks and MCP servers, which are
 /// told the project, and whose scripts do not end by noting the folder.
 pub fn is_command(script: &str, host: &Host) -> bool {
-    host.var("CLAUDE_PROJECT_DIR").is_none() || script.contains("pwd -P >|")
+    host.var("CLAUDE_PROJECT_DIR").is_none() || script.contains(COMMAND_MARK)
 }
 
 /// The model's command within the client's script, which is `source SNAPSHOT && ... && eval 'COMMAND' && pwd ...`.

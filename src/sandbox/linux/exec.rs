@@ -20,7 +20,7 @@ use crate::host::{Host, Kind};
 use crate::journal::{halt, log};
 use crate::path;
 use crate::policy::{Finding, Verdict};
-use crate::sandbox::{self, Job};
+use crate::sandbox::{self, Guest, Job};
 
 /// What these start is their own business, beside `build.commands`.
 const BUILD_TOOLS: &str = "make gmake ninja cmake ctest meson bazel cargo rustc go git cc gcc g++ c++ clang clang++ gfortran npm pnpm yarn \
@@ -143,6 +143,11 @@ impl Supervisor<'_> {
             None => (self.lineage.orphan.clone(), String::new()),
         };
         let name = path::name(&argv[0]).to_owned();
+        // An agent's own scripts, such as the one that copies the user's shell, are held like a build's.
+        let mark =
+            self.rules.job.guest().and_then(Guest::command_mark).filter(|_| standing.is_guest && !parent.is_empty());
+        standing.in_build |=
+            is_among(SHELLS, &name) && mark.is_some_and(|mark| !argv.iter().any(|word| word.contains(mark)));
         let is_internal =
             standing.in_build && (is_among(TOOLCHAIN, &name) || (parent == "git" && name.starts_with("git")));
         let is_judged_job = parent.is_empty() && self.rules.job.is_judged;
