@@ -13,6 +13,7 @@ use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
@@ -57,4 +58,9 @@ pub fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
         next.persist(folder.join(name)).map_err(|failure| failure.error)
     };
     write().map(drop).with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+/// The time now, or zero if the clock is set before 1970.
+fn since_epoch() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }

@@ -133,7 +133,7 @@ fn packs(host: &Host) -> Vec<(Option<Label>, PathBuf)> {
 }
 
 fn clear_out(host: &Host) {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let now = super::since_epoch().as_secs();
     let mut allowances = [(0, 0); 2];
     for (label, file) in packs(host) {
         let goes = if let Some(label) = label {
