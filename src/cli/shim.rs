@@ -14,7 +14,7 @@ use crate::engine::{Gate, Ruling};
 use crate::host::Host;
 use crate::journal;
 use crate::policy::Policy;
-use crate::sandbox::{Guest, Job};
+use crate::sandbox::Job;
 use crate::{agent, engine, path, text};
 
 pub const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
@@ -80,7 +80,7 @@ pub fn start(job: &Job, host: &Host) -> Result<Outcome> {
     command
         .env("BASH_ENV", path::join(&folder, "start-up.sh"))
         .envs(job.policy.iter().map(|file| ("DRYSTONE_POLICY", file)));
-    command.env(COMMAND_MARK, job.guest().and_then(Guest::command_mark).unwrap_or_default());
+    command.env(COMMAND_MARK, job.guest().and_then(|guest| guest.command_mark).unwrap_or_default());
     job.withheld_keys(host, &policy).into_iter().for_each(|name| _ = command.env_remove(name));
     Err(command.exec()).with_context(|| format!("cannot run {}", job.argv[0].to_string_lossy()))
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
+use crate::agent::prefix;
 use crate::host::Host;
 use crate::{glob, path};
 
-/// Each field is a list of words.
+/// Each text but the mark is a list of words.
 pub struct Guest {
     programs: &'static str,
     /// Its own folders and files, from home.
@@ -16,6 +17,8 @@ pub struct Guest {
     keys: &'static str,
     /// Patterns for the hosts that it cannot work without.
     hosts: &'static str,
+    /// What tells the scripts for its model's commands from those that it runs for itself, if anything does.
+    pub command_mark: Option<&'static str>,
 }
 
 const GUESTS: [Guest; 6] = [
@@ -25,6 +28,7 @@ const GUESTS: [Guest; 6] = [
         variable: "CLAUDE_CONFIG_DIR",
         keys: "ANTHROPIC_* CLAUDE_CODE_* AWS_BEARER_TOKEN_BEDROCK",
         hosts: "*.anthropic.com claude.ai *.claude.ai *.claude.com",
+        command_mark: Some(prefix::COMMAND_MARK),
     },
     Guest {
         programs: "codex",
@@ -32,6 +36,7 @@ const GUESTS: [Guest; 6] = [
         variable: "CODEX_HOME",
         keys: "OPENAI_* CODEX_*",
         hosts: "*.openai.com chatgpt.com *.chatgpt.com",
+        command_mark: None,
     },
     Guest {
         programs: "copilot",
@@ -39,6 +44,7 @@ const GUESTS: [Guest; 6] = [
         variable: "COPILOT_HOME",
         keys: "COPILOT_* GH_TOKEN GITHUB_TOKEN",
         hosts: "*.githubcopilot.com api.github.com",
+        command_mark: None,
     },
     Guest {
         programs: "cursor-agent",
@@ -46,6 +52,7 @@ const GUESTS: [Guest; 6] = [
         variable: "CURSOR_CONFIG_DIR",
         keys: "CURSOR_*",
         hosts: "*.cursor.sh *.cursor.com",
+        command_mark: None,
     },
     Guest {
         programs: "gemini gemini-cli",
@@ -53,6 +60,7 @@ const GUESTS: [Guest; 6] = [
         variable: "",
         keys: "GEMINI_* GOOGLE_API_KEY",
         hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",
+        command_mark: None,
     },
     Guest {
         programs: "opencode opencode-ai",
@@ -60,6 +68,7 @@ const GUESTS: [Guest; 6] = [
         variable: "OPENCODE_CONFIG_DIR",
         keys: "OPENCODE_* ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GEMINI_API_KEY",
         hosts: "opencode.ai models.dev api.anthropic.com api.openai.com openrouter.ai",
+        command_mark: None,
     },
 ];
 
@@ -71,11 +80,6 @@ impl Guest {
         let word = words.find(|word| !matches!(*word, "npx" | "bunx" | "node" | "pnpm" | "dlx"))?;
         let name = word.split(['@', '.']).next()?;
         GUESTS.iter().find(|guest| guest.programs.split(' ').any(|program| program == name))
-    }
-
-    /// What tells the scripts for its model's commands from those that it runs for itself, if anything does.
-    pub fn command_mark(&self) -> Option<&'static str> {
-        (self.programs == GUESTS[0].programs).then_some(crate::agent::prefix::COMMAND_MARK)
     }
 
     /// Its own places. One may end in `*`.

@@ -20,7 +20,7 @@ use crate::host::{Host, Kind};
 use crate::journal::{halt, log};
 use crate::path;
 use crate::policy::{Finding, Verdict};
-use crate::sandbox::{self, Guest, Job};
+use crate::sandbox::{self, Job};
 
 /// What these start is their own business, beside `build.commands`.
 const BUILD_TOOLS: &str = "make gmake ninja cmake ctest meson bazel cargo rustc go git cc gcc g++ c++ clang clang++ gfortran npm pnpm yarn \
@@ -144,8 +144,12 @@ impl Supervisor<'_> {
         };
         let name = path::name(&argv[0]).to_owned();
         // An agent's own scripts, such as the one that copies the user's shell, are held like a build's.
-        let mark =
-            self.rules.job.guest().and_then(Guest::command_mark).filter(|_| standing.is_guest && !parent.is_empty());
+        let mark = self
+            .rules
+            .job
+            .guest()
+            .and_then(|guest| guest.command_mark)
+            .filter(|_| standing.is_guest && !parent.is_empty());
         standing.in_build |=
             is_among(SHELLS, &name) && mark.is_some_and(|mark| !argv.iter().any(|word| word.contains(mark)));
         let is_internal =
