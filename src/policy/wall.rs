@@ -81,7 +81,8 @@ impl Policy<'_> {
 
     /// The real paths of the credential stores that are links, or behind one, each with its usual path.
     pub fn linked_stores(&self) -> Vec<(String, String)> {
-        let stores = self.places.credential_stores().map(|store| (self.host.real(&store), store));
+        let stores = self.places.credential_stores().filter(|store| self.host.kind(store).is_some());
+        let stores = stores.map(|store| (self.host.real(&store), store));
         stores.filter(|(real, store)| real != store && self.host.kind(real).is_some()).collect()
     }
 

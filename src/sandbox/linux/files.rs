@@ -51,12 +51,6 @@ fn is_plain(plan: &Plan, caller: &Caller, Named { folder, path }: &Named, flags:
         || folder.is_some_and(|real| is_system(real.as_bytes()) || plan.grants(&lossy(real.as_bytes()), READ))
 }
 
-/// The same for a caller that waits in `openat`.
-pub fn is_plain_read(plan: &Plan, caller: &Caller) -> bool {
-    let flags = OFlags::from_bits_retain(caller.arguments[2] as u32);
-    caller.named(Some(0), 1).is_ok_and(|named| is_plain(plan, caller, &named, flags))
-}
-
 impl Supervisor<'_> {
     /// The objection that holds for this caller.
     pub fn objection(&mut self, caller: &Caller, changes: bool, real: &str, kind: Kind) -> Option<Finding> {

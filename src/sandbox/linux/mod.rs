@@ -30,7 +30,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 use rustix::process::{Pid, WaitOptions};
 use rustix::thread::{self, CapabilitySet};
@@ -60,14 +60,20 @@ pub fn kernel() -> Result<String, String> {
     }
 }
 
-/// Runs the job inside the wall, and ends this process as the job ends.
+/// Runs the job inside the wall, and ends this process as the job ends. Only the supervisor returns, with an error.
 pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
-    kernel().map_err(|cause| anyhow!(cause))?;
+    let (to_supervisor, to_front) = UnixStream::pair()?;
+    let mask = sys::block_signals();
+    // First of all, while this process has little to copy.
+    if sys::fork()?.is_some() {
+        drop(to_front);
+        return front(to_supervisor, &mask);
+    }
+    drop(to_supervisor);
     let policy = Policy::load(host, job.policy.as_deref())?;
     let rules = Rules::new(job, host, &policy)?;
     drop_privileges()?;
     let mut plan = Plan::new(&rules)?;
-    let spares = Spares::new(&mut plan, host, job.guest().is_some())?;
     let proxy = policy
         .restricts_network()
         .then(|| TcpListener::bind("127.0.0.1:0"))
@@ -86,28 +92,26 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
         restricts_network: proxy.is_some(),
     };
 
-    let (to_supervisor, to_front) = UnixStream::pair()?;
-    let mask = sys::block_signals();
-    if sys::fork()?.is_some() {
-        drop((to_front, plan, proxy));
-        return front(to_supervisor, &mask);
-    }
-    drop(to_supervisor);
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let (outside, inside) = UnixStream::pair()?;
     let Some(child) = sys::fork()? else {
+        drop((outside, to_front));
         sys::restore_signals(&mask);
         return enter(&mut plan, &needs, &inside, &mut command);
     };
     drop(inside);
+    // Meanwhile the kernel compiles the command's filter.
+    plan.make_rules()?;
+    let spares = Spares::new(&mut plan, host, job.guest().is_some())?;
     (&to_front).write_all(&child.as_raw_pid().to_ne_bytes())?;
+    // If the command has failed already, its status says so.
+    let _ = (&outside).write_all(&[0]);
     sys::detach(child);
     let pool = spares.folder();
     let reaper = std::thread::spawn(move || reap(child, to_front, pool));
     if let Some(proxy) = proxy {
         proxy::start(proxy, job, host);
     }
-    // Only now, so that all the above is done while the command builds its wall.
     if let Some(listener) = receive(&outside) {
         Supervisor::new(listener, rules, plan, spares, child).serve();
     }
@@ -129,8 +133,13 @@ fn drop_privileges() -> Result<()> {
 }
 
 /// Builds the wall around this process, hands the supervisor its end of it, and becomes the command.
-fn enter(plan: &mut Plan, needs: &filter::Needs, supervisor: &UnixStream, command: &mut Command) -> Result<Infallible> {
-    plan.enforce()?;
+fn enter(
+    plan: &mut Plan,
+    needs: &filter::Needs,
+    mut supervisor: &UnixStream,
+    command: &mut Command,
+) -> Result<Infallible> {
+    thread::set_no_new_privs(true)?;
     let listener = match sys::install_filter(&filter::program(needs)) {
         Err(rustix::io::Errno::BUSY) => bail!("another supervisor watches this process already, and they do not nest"),
         listener => listener.context("cannot install the system-call filter")?,
@@ -138,8 +147,13 @@ fn enter(plan: &mut Plan, needs: &filter::Needs, supervisor: &UnixStream, comman
     let (descriptors, mut space) = ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut message = SendAncillaryBuffer::new(&mut space);
     message.push(SendAncillaryMessage::ScmRights(&descriptors));
-    net::sendmsg(supervisor, &[IoSlice::new(&[0])], &mut message, net::SendFlags::empty())?;
+    let sent = net::sendmsg(supervisor, &[IoSlice::new(&[0])], &mut message, net::SendFlags::empty());
     drop(listener);
+    // The supervisor says when the rules are whole. If it ends instead, it has said why.
+    if sent.is_err() || supervisor.read_exact(&mut [0]).is_err() {
+        process::exit(2);
+    }
+    plan.enforce()?;
     let error = command.exec();
     let name = crate::text::show(&command.get_program().to_string_lossy(), 200);
     let _ = writeln!(std::io::stderr(), "drystone: cannot run {name}: {error}");
@@ -160,7 +174,9 @@ fn front(mut supervisor: UnixStream, mask: &libc::sigset_t) -> Result<Infallible
         let mut bytes = [0; 4];
         supervisor.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes)).context("the supervisor has gone")
     };
-    sys::forward_signals(next()?);
+    // A supervisor that ends before the command starts has said why.
+    let Ok(command) = next() else { process::exit(2) };
+    sys::forward_signals(command);
     sys::restore_signals(mask);
     loop {
         match next()? {

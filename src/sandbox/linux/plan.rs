@@ -4,7 +4,7 @@
 //! rights that hold for all that is in it, and each entry that has more gets a rule of its own. Rules follow inodes, so
 //! what is made later in a split folder has none, and goes through the supervisor.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, ensure};
@@ -28,6 +28,8 @@ pub struct Plan {
     ruleset: Option<RulesetCreated>,
     /// Each split folder, with the rights that everything in it has.
     splits: HashMap<String, Rights>,
+    /// The rules that are yet to be made.
+    wanted: Vec<(String, Rights)>,
     /// The rights of each rule, by device and inode. Landlock keeps the inode alive, so its number is not reused.
     granted: HashMap<(u64, u64), Rights>,
     /// Files can be made where Landlock would not let them be read.
@@ -36,73 +38,90 @@ pub struct Plan {
 
 /// Most landmarks lie in folders that are missing, which is found out once for all that is in them.
 fn kind_at(rules: &Rules<'_>, real: &str) -> Option<Kind> {
-    rules.host.kind(path::parent(real)).and_then(|_| rules.host.kind(real))
+    levels(real).try_fold(Kind::Folder, |_, level| rules.host.kind(level))
 }
 
-/// The rights on a landmark. Those on a missing one are not narrowed for reading: there is nothing to read.
-fn rights_at(rules: &Rules<'_>, real: &str) -> Rights {
-    let kind = kind_at(rules, real);
-    let allows = |changes| rules.bars(changes, real, kind.unwrap_or(Kind::Folder)).is_none();
-    (if kind.is_none() || allows(false) { READ } else { 0 }) | if allows(true) { WRITE } else { 0 }
+/// Each folder above a real path, from the root down, and then the path.
+fn levels(real: &str) -> impl Iterator<Item = &str> {
+    real.match_indices('/').map(|(end, _)| &real[..end.max(1)]).chain([real])
+}
+
+fn rights_at(rules: &Rules<'_>, real: &str, kind: Kind) -> Rights {
+    let allows = |changes| rules.bars(changes, real, kind).is_none();
+    (if allows(false) { READ } else { 0 }) | if allows(true) { WRITE } else { 0 }
+}
+
+/// The rules, and the rights on each landmark that exists.
+struct Ground<'a> {
+    rules: &'a Rules<'a>,
+    present: BTreeMap<String, Rights>,
+}
+
+impl Ground<'_> {
+    /// Whether something could be made below a folder that may not be.
+    fn bars_making_in(&self, folder: &str) -> bool {
+        let mut missing = self.rules.below(folder).filter(|mark| !self.present.contains_key(*mark));
+        missing.any(|mark| self.rules.bars(true, mark, Kind::Folder).is_some())
+    }
 }
 
 impl Plan {
+    /// Works out the rules, and makes none yet.
     pub fn new(rules: &Rules<'_>) -> Result<Plan> {
         let ruleset = Ruleset::default()
             .handle_access(AccessFs::from_all(VERSION))?
             .scope(Scope::AbstractUnixSocket)?
             .create()?;
-        let mut plan =
-            Plan { ruleset: Some(ruleset), splits: HashMap::new(), granted: HashMap::new(), splits_reads: false };
-        // Names stay visible everywhere: git and make depend on that.
-        plan.add(fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, AccessFs::ReadDir.into())?;
-        plan.visit(rules, "/", rights_at(rules, "/"), 0, &mut HashMap::new())?;
-        // So that `> /dev/stdout` works wherever the user has sent it.
-        for output in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
-            if fs::fstat(output).is_ok_and(|found| FileType::from_raw_mode(found.st_mode).is_file()) {
-                let _ = plan.add(output, AccessFs::WriteFile | AccessFs::Truncate);
-            }
-        }
+        let (splits, wanted, granted) = Default::default();
+        let mut plan = Plan { ruleset: Some(ruleset), splits, wanted, granted, splits_reads: false };
+        let rate = |mark: &String| Some((mark.clone(), rights_at(rules, mark, kind_at(rules, mark)?)));
+        let ground = Ground { rules, present: rules.landmarks.iter().filter_map(rate).collect() };
+        plan.visit(&ground, "/".to_owned(), rights_at(rules, "/", Kind::Folder), 0);
         Ok(plan)
     }
 
-    /// Grants what `real` has beyond the rights that it `inherits`. `known` remembers the landmarks' rights.
-    fn visit(
-        &mut self,
-        rules: &Rules<'_>,
-        real: &str,
-        own: Rights,
-        inherits: Rights,
-        known: &mut HashMap<String, Rights>,
-    ) -> Result<()> {
-        let mut rights_of = |mark: &str| *known.entry(mark.to_owned()).or_insert_with(|| rights_at(rules, mark));
-        let is_folder = rules.below(real).next().is_some() && kind_at(rules, real) == Some(Kind::Folder);
-        // A folder that is writable throughout, or not at all, does not depend on what is missing from it.
-        let matters = |mark: &&String| is_folder && (own & WRITE != 0 || kind_at(rules, mark).is_some());
-        let marks: Vec<(&String, Rights)> =
-            rules.below(real).filter(matters).map(|mark| (mark, rights_of(mark))).collect();
-        let (common, any) = marks.iter().fold((own, own), |(common, any), (_, rights)| (common & rights, any | rights));
+    /// Plans what `real` has beyond the rights that it `inherits`.
+    fn visit(&mut self, ground: &Ground<'_>, real: String, own: Rights, inherits: Rights) {
+        let (rules, prefix) = (ground.rules, path::join(&real, ""));
+        let is_folder = rules.below(&real).next().is_some() && kind_at(rules, &real) == Some(Kind::Folder);
+        let marks = ground.present.range(prefix.clone()..).map_while(|(mark, rights)| {
+            Some((mark.strip_prefix(&prefix).filter(|_| is_folder)?.split('/').next()?, *rights))
+        });
+        let (mut common, any) =
+            marks.clone().fold((own, own), |(common, any), (_, rights)| (common & rights, any | rights));
+        if is_folder && common & WRITE != 0 && ground.bars_making_in(&real) {
+            common &= !WRITE;
+        }
         if common & !inherits != 0 {
-            self.grant(real, common)?;
+            self.wanted.push((real.clone(), common));
         }
         if any == common {
-            return Ok(());
+            return;
         }
-        self.splits.insert(real.to_owned(), common | inherits);
         self.splits_reads |= own == READ | WRITE && common & READ == 0;
-        let on_the_way =
-            marks.iter().filter_map(|(mark, _)| path::within(mark, real)?.split('/').next()).map(str::to_owned);
-        let mut names: BTreeSet<String> = on_the_way.collect();
+        let mut names: BTreeSet<String> = marks.map(|(name, _)| name.to_owned()).collect();
         if own != common {
-            names.extend(rules.host.entries(real).filter(|(_, kind)| *kind != Kind::Link).map(|(name, _)| name));
+            names.extend(rules.host.entries(&real).filter(|(_, kind)| *kind != Kind::Link).map(|(name, _)| name));
         }
-        for child in names
-            .iter()
-            .map(|name| path::join(real, name))
-            .filter(|child| !rules.landmarks.contains(child) || kind_at(rules, child).is_some())
-        {
-            let rights = if rules.landmarks.contains(&child) { known.get(&child).copied().unwrap_or(0) } else { own };
-            self.visit(rules, &child, rights, common | inherits, known)?;
+        for child in names.iter().filter(|name| !name.is_empty()).map(|name| path::join(&real, name)) {
+            let rights = ground.present.get(&child).copied().unwrap_or(own);
+            self.visit(ground, child, rights, common | inherits);
+        }
+        self.splits.insert(real, common | inherits);
+    }
+
+    /// Makes the rules. A process forked since [`Self::new`] shares them, until it puts them in force.
+    pub fn make_rules(&mut self) -> Result<()> {
+        // Names stay visible everywhere: git and make depend on that.
+        self.add(fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, AccessFs::ReadDir.into())?;
+        for (real, rights) in std::mem::take(&mut self.wanted) {
+            self.grant(&real, rights)?;
+        }
+        // So that `> /dev/stdout` works wherever the user has sent it.
+        for output in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
+            if fs::fstat(output).is_ok_and(|found| FileType::from_raw_mode(found.st_mode).is_file()) {
+                let _ = self.add(output, AccessFs::WriteFile | AccessFs::Truncate);
+            }
         }
         Ok(())
     }
@@ -142,8 +161,7 @@ impl Plan {
 
     /// Whether Landlock itself lets the call through for what is at, or in, a real path.
     pub fn grants(&self, real: &str, rights: Rights) -> bool {
-        let ends = real.match_indices('/').map(|(end, _)| end.max(1)).chain([real.len()]);
-        for folder in ends.map(|end| &real[..end]) {
+        for folder in levels(real) {
             match self.splits.get(folder) {
                 Some(common) if common & rights == rights => return true,
                 Some(_) => {}

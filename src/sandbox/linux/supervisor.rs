@@ -101,7 +101,7 @@ pub enum Answer {
 pub struct Supervisor<'a> {
     listener: Arc<OwnedFd>,
     pub rules: Rules<'a>,
-    pub plan: Arc<Plan>,
+    pub plan: Plan,
     pub spares: Spares,
     pub lineage: Lineage,
     /// Sockets that were bound inside the wall, by real path or abstract name.
@@ -118,22 +118,12 @@ impl<'a> Supervisor<'a> {
     pub fn new(listener: OwnedFd, rules: Rules<'a>, plan: Plan, spares: Spares, command: Pid) -> Supervisor<'a> {
         let lineage = Lineage::new(command.as_raw_pid() as u32, rules.job);
         let (bound, made_beside, compiled, told) = Default::default();
-        Supervisor {
-            listener: Arc::new(listener),
-            rules,
-            plan: Arc::new(plan),
-            spares,
-            lineage,
-            bound,
-            made_beside,
-            compiled,
-            told,
-        }
+        Supervisor { listener: Arc::new(listener), rules, plan, spares, lineage, bound, made_beside, compiled, told }
     }
 
     /// Answers calls until nothing is left inside the wall.
     pub fn serve(&mut self) {
-        for (number, caller) in Inbox::new(self.listener.clone(), self.plan.clone()) {
+        for (number, caller) in Inbox::new(self.listener.clone()) {
             let shape = CALLS.iter().find(|(known, _)| *known == number).map(|(_, shape)| *shape);
             // A fault in one answer must not leave every process inside waiting.
             let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {

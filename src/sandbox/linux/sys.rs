@@ -156,11 +156,25 @@ pub fn install_filter(program: &[libc::sock_filter]) -> Result<OwnedFd> {
     }
 }
 
-/// Asks for the caller and the supervisor to hand one processor to each other, where the kernel can.
-pub fn prefer_direct_wake_up(listener: BorrowedFd<'_>) {
+/// Sets whether a caller and the supervisor wake each other on their own processor. Before Linux 6.6 they never do.
+pub fn hand_over_processor(listener: BorrowedFd<'_>, is_on: bool) {
     const SET_FLAGS: libc::Ioctl = 0x4008_2104;
     // SAFETY: this request takes its argument by value.
-    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, 1u64) };
+    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, u64::from(is_on)) };
+}
+
+/// Asks for the shortest time slice for this thread, so that a caller that it wakes does not push it aside while others
+/// wait. Before Linux 6.12 it changes nothing.
+pub fn take_short_turns() {
+    const NANOSECONDS: u64 = 100_000;
+    // SAFETY: the structure is plain numbers, and the kernel keeps within the size that it is given.
+    unsafe {
+        let mut wanted: libc::sched_attr = zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &mut wanted, size_of::<libc::sched_attr>(), 0) == 0 {
+            wanted.sched_runtime = NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &wanted, 0);
+        }
+    }
 }
 
 /// Waits for the next call.
