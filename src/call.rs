@@ -28,6 +28,19 @@ pub enum Act {
     Hazard(Hazard, String),
 }
 
+impl Act {
+    /// In words for a person. It may hold anything, so it is not yet safe to print.
+    pub fn describe(&self) -> String {
+        match self {
+            Act::Shell(text) | Act::Query(text) | Act::Hazard(_, text) => text.clone(),
+            Act::Exec(argv) => shell_words::join(argv),
+            Act::File(access, path) => format!("{} {path}", access.verb()),
+            Act::Search(search) => format!("search {} for {}", search.path, search.pattern),
+            Act::Fetch(url) => format!("fetch {url}"),
+        }
+    }
+}
+
 /// A client's search tool: ripgrep, with dot files included and ignored files left out.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Search {

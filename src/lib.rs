@@ -37,5 +37,6 @@ mod testing;
 mod text;
 mod tree;
 mod tripwire;
+mod words;
 
 pub use cli::main;

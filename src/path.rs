@@ -151,6 +151,11 @@ pub fn absolute(cwd: &str, path: &str) -> String {
     if path.starts_with('/') || anywhere { path.to_owned() } else { join(cwd, path) }
 }
 
+/// `path` with `home` in place of a leading `~`. `~user` is another's home, and stays.
+pub fn expand_home(home: &str, path: &str) -> String {
+    within(path, "~").map_or_else(|| path.to_owned(), |_| [home, &path[1..]].concat())
+}
+
 /// Removes `.`, `..` and repeated slashes without looking at the disk.
 pub fn normalize(path: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();

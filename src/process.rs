@@ -30,6 +30,24 @@ pub trait Process {
     fn chdir(&mut self, folder: &str);
     /// A variable of its environment. The value of a secret one is a gap.
     fn var(&mut self, name: &str) -> Option<String>;
+    /// `template` with the values of its `$NAME` and `${NAME}` filled in, and `unset` for a variable that has none.
+    fn substitute(&mut self, template: &str, unset: &str) -> String {
+        let mut pieces = template.split('$');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let piece = piece.strip_prefix('{').unwrap_or(piece);
+            let (name, rest) =
+                piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
+            text += self.var(name).as_deref().unwrap_or(unset);
+            text += rest.strip_prefix('}').unwrap_or(rest);
+            if text.len() > crate::limits::TEXT_BYTES {
+                self.hazard(Hazard::TooLarge, "text with variables filled in");
+                return String::new();
+            }
+        }
+        self.spend(text.len() / 64);
+        text
+    }
     fn set_var(&mut self, name: &str, value: Option<&str>);
     /// Its environment, as the `NAME=value` lines that `env` prints.
     fn environment(&mut self) -> String;
@@ -84,10 +102,18 @@ pub trait Process {
     fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str));
     /// Runs shell text in a new shell. `args` starts at `$0`. Returns the output, which is not yet printed.
     fn shell(&mut self, text: &str, args: &[String]) -> String;
+    /// The same as `sh -c`.
+    fn sh(&mut self, text: &str) -> String {
+        self.shell(text, &["sh".to_owned()])
+    }
     /// Starts the shells that follow with an option such as `e` or `x` on.
     fn set_shell_option(&mut self, letter: &str);
     /// Runs a program. Returns the output, which is not yet printed.
     fn exec(&mut self, argv: &[String]) -> String;
+    fn exec_and_print(&mut self, argv: &[String]) {
+        let output = self.exec(argv);
+        self.print(&output);
+    }
     /// Moves this process, and so what it runs from now on, to another machine or into a container.
     fn travel(&mut self, place: Elsewhere);
 }

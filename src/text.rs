@@ -145,6 +145,11 @@ pub fn show(text: &str, width: usize) -> String {
     shown
 }
 
+/// The number of the line that holds a byte offset.
+pub fn line_at(source: &[u8], offset: usize) -> usize {
+    1 + source.iter().take(offset).filter(|byte| **byte == b'\n').count()
+}
+
 /// Characters that reorder or hide the text around them.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')

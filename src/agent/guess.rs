@@ -10,6 +10,7 @@ use super::{Object, patch};
 use crate::call::{Act, Call, Search};
 use crate::effect::{Access, Hazard};
 use crate::path;
+use crate::words;
 
 /// Each verb's access to the paths that the tool is given. Those that a field marks as a destination are written.
 const VERBS: &[(Access, &str)] = &[
@@ -47,10 +48,7 @@ pub fn describe(input: &Object, home: &str, call: &mut Call) {
         return call.acts.push(Act::Hazard(Hazard::NotAnalysed, "PowerShell".to_owned()));
     }
     if let Some(folder) = working_folder(input) {
-        call.cwd = match folder.strip_prefix('~') {
-            Some(below_home) => format!("{home}{below_home}"),
-            None => path::absolute(&call.cwd, folder),
-        };
+        call.cwd = path::absolute(&call.cwd, &path::expand_home(home, folder));
     }
     let searches = own_name.has("grep rg ripgrep") && input.contains_key("pattern");
     let mut guess = Guess { whole_name: Words::of(&call.tool), searches, call };
@@ -87,22 +85,18 @@ impl Words {
     }
 
     fn has(&self, list: &str) -> bool {
-        self.0.iter().any(|word| is_among(word, list))
+        self.0.iter().any(|word| words::has(list, word))
     }
 
     /// Whether the word that says what a field holds is in `list`. In `file_name` that is the one before the last.
     fn ends_in(&self, list: &str) -> bool {
-        let telling = self.0.iter().rev().find(|word| !is_among(word, "line list name names string"));
-        telling.is_some_and(|word| is_among(word, list))
+        let telling = self.0.iter().rev().find(|word| !words::has("line list name names string", word));
+        telling.is_some_and(|word| words::has(list, word))
     }
 
     fn verb(&self) -> Option<Access> {
-        self.0.iter().find_map(|word| Some(VERBS.iter().find(|(_, verbs)| is_among(word, verbs))?.0))
+        self.0.iter().find_map(|word| Some(VERBS.iter().find(|(_, verbs)| words::has(verbs, word))?.0))
     }
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
 }
 
 /// What a field holds.
@@ -134,7 +128,7 @@ impl Guess<'_> {
         let has_content = named.iter().any(|(name, _)| name.ends_in(CONTENTS) || name.0 == ["new", "string"]);
         let verb = action.filter_map(|action| Words::of(action).verb()).next().or(verb);
         let verb = verb.or(has_content.then_some(Access::Write));
-        let is_request = string(fields, "method").is_some_and(|method| is_among(method, "DELETE GET PATCH POST PUT"));
+        let is_request = string(fields, "method").is_some_and(|method| words::has("DELETE GET PATCH POST PUT", method));
         for (name, value) in &named {
             match self.role(name, fields, verb.unwrap_or(Access::Read)) {
                 Role::Path(_) if is_request && name.0 == ["path"] => {}

@@ -232,16 +232,11 @@ fn with(mut event: Value, more: Value) -> Value {
 }
 
 pub fn codex_home(host: &Host) -> String {
-    host.var("CODEX_HOME").filter(|folder| folder.starts_with('/')).unwrap_or("~/.codex").to_owned()
-}
-
-/// A path that is absolute, or starts at home or at the project.
-fn locate(host: &Host, name: &str) -> String {
-    name.strip_prefix("~/").map_or_else(|| path::absolute(&host.project, name), |rest| path::join(&host.home, rest))
+    host.folder_var("CODEX_HOME").unwrap_or("~/.codex").to_owned()
 }
 
 fn file(host: &Host, scope: Scope, user_folder: &str, project_folder: &str, name: &str) -> String {
-    locate(host, &path::join(if scope == Scope::User { user_folder } else { project_folder }, name))
+    host.locate(&path::join(if scope == Scope::User { user_folder } else { project_folder }, name))
 }
 
 /// The name of our own file, for a client that loads all in a folder.
@@ -251,7 +246,7 @@ fn own_name(scope: Scope, extension: &str) -> String {
 
 /// The value of a dotted `key` in a JSON or TOML file.
 fn setting(host: &Host, file: &str, key: &str) -> Option<Value> {
-    let text = host.read(&host.real(&locate(host, file)))?;
+    let text = host.read(&host.real(&host.locate(file)))?;
     let content = if file.ends_with(".toml") { toml::from_str(&text).ok() } else { wiring::with_comments(&text) };
     Value::Object(content?).pointer(&format!("/{}", key.replace('.', "/"))).cloned()
 }

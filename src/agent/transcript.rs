@@ -18,8 +18,7 @@ const MARKS: [&str; 4] = ["\"tool_use\"", "_call\"", "\"turn_context\"", "\"exec
 
 /// Where the clients keep their transcripts.
 pub fn folders(host: &Host) -> [String; 2] {
-    let codex = others::codex_home(host);
-    let codex = codex.strip_prefix("~/").map_or(codex.clone(), |rest| path::join(&host.home, rest));
+    let codex = host.locate(&others::codex_home(host));
     [path::join(&claude::settings::user_folder(host), "projects"), path::join(&codex, "sessions")]
 }
 

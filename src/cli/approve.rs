@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Outcome, say};
-use crate::host::Host;
 use crate::journal::approval::{self, GRANT_MINUTES, Question};
 use crate::text;
 
@@ -24,7 +23,7 @@ pub struct Approve {
 
 impl Approve {
     pub fn run(self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let waiting = approval::waiting(&host);
         let Some(code) = self.code else {
             let row = |question: &Question| {

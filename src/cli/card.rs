@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::doctor::some_of;
 use super::prove::WiredHook;
 use super::{Outcome, files, paint, say};
 use crate::agent::{AGENTS, prefix};
 use crate::host::Host;
 use crate::policy::{Limit, Policy, Verdict};
+use crate::words::some_of;
 use crate::{journal, limits, sandbox, secret, text};
 
 #[derive(clap::Args)]
@@ -20,9 +20,8 @@ Examples:
   drystone card
   drystone card --policy nightly.toml --markdown")]
 pub struct Card {
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<String>,
+    #[command(flatten)]
+    policy: super::JobPolicy,
     /// Print Markdown
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
@@ -54,8 +53,8 @@ impl Part {
 
 impl Card {
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
-        let job = super::job_policy(self.policy.as_deref())?;
+        let host = super::host()?;
+        let job = self.policy.file()?;
         let policy = Policy::load(&host, job.as_deref())?;
         let limits = policy.limits();
         let (mut enforcement, is_judged, is_walled) = enforcement(&host, &policy, &limits);

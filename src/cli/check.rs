@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::{Outcome, paint, say};
 use crate::call::{Act, Call};
-use crate::effect::{Access, Effect, Hazard, Step};
+use crate::effect::{Access, Effect, Step};
 use crate::engine::{self, Judgement};
 use crate::host::Host;
-use crate::policy::{Finding, Policy, Verdict};
+use crate::policy::{Finding, Verdict};
 use crate::{limits, text};
 
 /// Characters of a command or path that a person is shown.
@@ -40,16 +40,15 @@ pub struct Check {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<String>,
+    #[command(flatten)]
+    policy: super::JobPolicy,
 }
 
 impl Check {
     pub fn run(&self) -> Result<Outcome> {
         let cwd = super::current_folder()?;
         let host = Host::current(&cwd);
-        let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
+        let policy = self.policy.load(&host)?;
         let clean = |typed: &String| text::clean(typed).into_owned();
         let mut acts: Vec<Act> = self.command.iter().map(clean).map(Act::Shell).collect();
         acts.extend(self.read.iter().map(|path| Act::File(Access::Read, clean(path))));
@@ -61,34 +60,6 @@ impl Check {
             say(&Report { judgement: &judgement, host: &host }.lines().join("\n"))?;
         }
         Ok(if judgement.decision.verdict() == Verdict::Allow { Outcome::Pass } else { Outcome::Stop })
-    }
-}
-
-pub fn verdict_name(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Allow => "allow",
-        Verdict::Ask => "ask",
-        Verdict::Deny => "deny",
-    }
-}
-
-/// These names are part of the JSON output.
-fn hazard_name(hazard: Hazard) -> &'static str {
-    match hazard {
-        Hazard::Unparsed => "unparsed",
-        Hazard::TooLarge => "too-large",
-        Hazard::NotAnalysed => "not-analysed",
-        Hazard::Unresolved => "unresolved",
-        Hazard::ForkBomb => "fork-bomb",
-        Hazard::RunsFetched => "runs-fetched",
-        Hazard::RunsSaved => "runs-saved",
-        Hazard::SocketShell => "socket-shell",
-        Hazard::RevealsSecret => "reveals-secret",
-        Hazard::LeavesSandbox => "leaves-sandbox",
-        Hazard::LosesWork => "loses-work",
-        Hazard::ForcePush => "force-push",
-        Hazard::DeletesDefaultBranch => "deletes-default-branch",
-        Hazard::DestroysData => "destroys-data",
     }
 }
 
@@ -118,7 +89,7 @@ fn to_json(Judgement { steps, decision }: &Judgement) -> Value {
                 "target": show(&file.path.real), "written": show(&file.path.written), "recursive": file.tree.is_some(),
             }),
             Effect::Connect(host) => json!({"target": show(host)}),
-            Effect::Hazard(hazard, detail) => json!({"target": show(detail), "hazard": hazard_name(*hazard)}),
+            Effect::Hazard(hazard, detail) => json!({"target": show(detail), "hazard": hazard}),
         };
         effect["action"] = json!(action(&step.effect));
         effect["remote"] = json!(step.remote);
@@ -126,7 +97,7 @@ fn to_json(Judgement { steps, decision }: &Judgement) -> Value {
     };
     let finding = |finding: &Finding| {
         json!({
-            "verdict": verdict_name(finding.verdict),
+            "verdict": finding.verdict.name(),
             "rule": finding.rule,
             "message": finding.message,
             "advice": finding.advice,
@@ -136,7 +107,7 @@ fn to_json(Judgement { steps, decision }: &Judgement) -> Value {
     };
     json!({
         "version": 1,
-        "verdict": verdict_name(decision.verdict()),
+        "verdict": decision.verdict().name(),
         "findings": decision.findings.iter().map(finding).collect::<Value>(),
         "observed": decision.observed.iter().map(finding).collect::<Value>(),
         "effects": steps.iter().map(effect).collect::<Value>(),
@@ -162,7 +133,7 @@ impl Report<'_> {
         let in_force = decision.findings.iter().map(|finding| (finding, ""));
         let findings = in_force.chain(decision.observed.iter().map(|finding| (finding, " (only observed)")));
         for (finding, note) in findings.clone().take(FINDINGS) {
-            let verdict = paint(self.host, finding.verdict, &format!("{:7}", verdict_name(finding.verdict)));
+            let verdict = paint(self.host, finding.verdict, &format!("{:7}", finding.verdict.name()));
             lines.push(format!("{verdict}{}{note}", finding.message));
             lines.push(format!("  rule {}", text::show(&finding.rule, WIDTH)));
             let commands = finding.step.map_or_else(Vec::new, |index| chain(&self.judgement.steps[index]));
@@ -212,7 +183,7 @@ impl Report<'_> {
                 target
             }
             Effect::Connect(host) => text::show(host, WIDTH),
-            Effect::Hazard(hazard, detail) => format!("{}: {}", hazard_name(*hazard), text::show(detail, WIDTH)),
+            Effect::Hazard(hazard, detail) => format!("{hazard}: {}", text::show(detail, WIDTH)),
         }
     }
 

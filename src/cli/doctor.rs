@@ -9,12 +9,11 @@ use super::prove::WiredHook;
 use super::{Outcome, files, init, paint, say};
 use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
 use crate::host::Host;
+use crate::host::POLICY_NAME;
 use crate::journal::{halt, log};
 use crate::policy::{Policy, Verdict};
+use crate::words::some_of;
 use crate::{path, sandbox, text};
-
-/// How many files or rules one warning names.
-const NAMED: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,7 +25,7 @@ pub struct Doctor {}
 
 impl Doctor {
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let mut report = Report { host: &host, lines: vec!["Policy".to_owned()], problems: 0 };
         let policy = Policy::load(&host, None);
         match &policy {
@@ -38,7 +37,7 @@ impl Doctor {
             let what = format!("`drystone stop{option}` has halted every call");
             report.warning(&what, &format!("run `drystone resume{option}` when it is safe"));
         }
-        let projects = super::log::projects(&host);
+        let projects = host.projects();
         let calls = log::read(&host).filter(|record| record.message.is_none() && projects.contains(&record.project));
         let last_calls: HashMap<String, u64> = calls.map(|record| (record.agent, record.time)).collect();
         let agents = AGENTS.iter().map(|agent| (agent, WiredHook::find(agent, &host)));
@@ -191,13 +190,7 @@ impl Report<'_> {
 fn answers(hook: &WiredHook<'_>, policy: &Policy<'_>) -> Result<()> {
     let never = AtomicBool::new(false);
     hook.check_runs(policy, &never)?;
-    let (verdict, said) = hook.send(&Probe::Write(".drystone.toml".to_owned()), &never)?;
+    let (verdict, said) = hook.send(&Probe::Write(POLICY_NAME.to_owned()), &never)?;
     ensure!(verdict != Verdict::Allow, "the hook does not refuse a change to the policy. {}", said.trim());
     Ok(())
-}
-
-pub fn some_of(items: &[impl AsRef<str>]) -> String {
-    let named: Vec<&str> = items.iter().take(NAMED).map(AsRef::as_ref).collect();
-    let more = if items.len() > NAMED { format!(" and {} more", items.len() - NAMED) } else { String::new() };
-    named.join(", ") + &more
 }

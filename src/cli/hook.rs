@@ -14,7 +14,7 @@ use crate::engine::{Gate, Ruling};
 use crate::host::Host;
 use crate::journal::approval;
 use crate::journal::log::{self, Record};
-use crate::policy::{Finding, Policy, Verdict};
+use crate::policy::{Finding, Verdict};
 use crate::{engine, sandbox, text, tripwire};
 
 #[derive(clap::Args, Default)]
@@ -26,9 +26,8 @@ pub struct Hook {
     /// The client that sends the event [default: told from the event]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    pub policy: Option<String>,
+    #[command(flatten)]
+    pub policy: super::JobPolicy,
 }
 
 impl Hook {
@@ -50,7 +49,7 @@ impl Hook {
     }
 
     fn answer(&self, agent: &Agent, event: Event, host: &Host) -> Result<Outcome> {
-        let load = || Policy::load(host, super::job_policy(self.policy.as_deref())?.as_deref());
+        let load = || self.policy.load(host);
         Ok(match agent.request(&event, host)? {
             Request::Call(call) => {
                 let (policy, can_ask) = (load()?, &|| agent.ask.is_some() && !output_is_discarded());

@@ -8,11 +8,11 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use super::check::verdict_name;
 use super::{Outcome, paint};
 use crate::call::Act;
 use crate::host::Host;
 use crate::journal::log::{self, Record};
+use crate::policy::Verdict;
 use crate::{glob, text};
 
 /// Characters of a call that one row shows.
@@ -52,7 +52,7 @@ pub struct Log {
 
 impl Log {
     pub fn run(&self) -> Result<Outcome> {
-        match self.print(&Host::current(&super::current_folder()?)) {
+        match self.print(&super::host()?) {
             // As after `| head`.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Outcome::Pass),
             result => result.map(|()| Outcome::Pass).context("cannot write the output"),
@@ -62,7 +62,7 @@ impl Log {
     fn print(&self, host: &Host) -> io::Result<()> {
         let (mut records, mut out, mut is_empty) = (log::read(host), BufWriter::new(io::stdout().lock()), true);
         loop {
-            let projects = projects(host);
+            let projects = host.projects();
             for record in records.by_ref().filter(|it| (self.all || projects.contains(&it.project)) && self.wants(it)) {
                 writeln!(out, "{}", if self.json { json(&record)? } else { self.row(host, &record) })?;
                 is_empty = false;
@@ -84,39 +84,22 @@ impl Log {
         let mut verdicts = record.observed.into_iter().chain([record.verdict]);
         let mut rules = record.rules.iter().chain(&record.observed_rules);
         (self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX)).contains(&record.time)
-            && self.verdict.as_ref().is_none_or(|wanted| verdicts.any(|verdict| verdict_name(verdict) == wanted))
+            && self.verdict.as_ref().is_none_or(|wanted| verdicts.any(|verdict| verdict.name() == wanted))
             && self.rule.as_ref().is_none_or(|wanted| rules.any(|rule| glob::matches(wanted, rule)))
     }
 
     fn row(&self, host: &Host, record: &Record) -> String {
         let mut notes = record.rules.clone();
-        let would = |verdict| format!("would {}: {}", verdict_name(verdict), record.observed_rules.join(", "));
+        let would = |verdict: Verdict| format!("would {}: {}", verdict.name(), record.observed_rules.join(", "));
         notes.extend(record.observed.map(would).into_iter().chain(record.approved.then(|| "approved".to_owned())));
         let notes = if notes.is_empty() { String::new() } else { format!("[{}] ", notes.join(", ")) };
         let project = if self.all { format!("{}  ", record.project) } else { String::new() };
-        let acts: Vec<String> = record.acts.iter().map(describe).chain(record.message.clone()).collect();
+        let acts: Vec<String> = record.acts.iter().map(Act::describe).chain(record.message.clone()).collect();
         let what = if acts.is_empty() { &record.tool } else { &acts.join(", ") };
         // The agent's own text comes last, where it cannot pass for a verdict or a rule.
         let facts = text::show(&format!("{:8} {project}{notes}", record.agent), usize::MAX);
-        let verdict = paint(host, record.verdict, &format!("{:5}", verdict_name(record.verdict)));
+        let verdict = paint(host, record.verdict, &format!("{:5}", record.verdict.name()));
         format!("{}  {verdict}  {facts}{}", local_time(record.time), text::show(what, WIDTH))
-    }
-}
-
-/// The project and its worktrees.
-pub fn projects(host: &Host) -> Vec<String> {
-    let repository = host.repository(&host.project).filter(|git| git.root == host.project);
-    repository.iter().flat_map(|git| git.worktrees()).chain([host.project.clone()]).collect()
-}
-
-fn describe(act: &Act) -> String {
-    match act {
-        Act::Shell(command) => command.clone(),
-        Act::Exec(argv) => shell_words::join(argv),
-        Act::File(access, path) => format!("{} {path}", access.verb()),
-        Act::Search(search) => format!("search {} for {}", search.path, search.pattern),
-        Act::Fetch(url) => format!("fetch {url}"),
-        Act::Query(text) | Act::Hazard(_, text) => text.clone(),
     }
 }
 

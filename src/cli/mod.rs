@@ -28,10 +28,9 @@ use std::{env, panic};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
-use crate::host::Host;
-use crate::policy::Verdict;
-
 use crate::agent::prefix;
+use crate::host::Host;
+use crate::policy::{Policy, Verdict};
 use crate::{path, text};
 
 /// A guard for coding agents: it judges what a tool call would really do against your policy.
@@ -138,7 +137,7 @@ fn run() -> Result<Outcome> {
         }
         [command] if command == "hook" => return hook::Hook::default().run(),
         [command, option, name] if command == "hook" && option == "--agent" => {
-            return hook::Hook { agent: Some(name.to_string_lossy().into_owned()), policy: None }.run();
+            return hook::Hook { agent: Some(name.to_string_lossy().into_owned()), ..Default::default() }.run();
         }
         _ => {}
     }
@@ -202,8 +201,26 @@ fn current_folder() -> Result<String> {
     Ok(text::clean(&folder.to_string_lossy()).into_owned())
 }
 
-/// The absolute path of the file that `--policy` names.
-fn job_policy(named: Option<&str>) -> Result<Option<String>> {
-    let absolute = named.map(std::path::absolute).transpose().context("cannot find the --policy file")?;
-    Ok(absolute.map(|file| file.to_string_lossy().into_owned()))
+/// The machine, and the project around the current folder.
+fn host() -> Result<Host> {
+    Ok(Host::current(&current_folder()?))
+}
+
+#[derive(clap::Args, Default)]
+struct JobPolicy {
+    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<String>,
+}
+
+impl JobPolicy {
+    /// The absolute path of the file that `--policy` names.
+    fn file(&self) -> Result<Option<String>> {
+        let absolute = self.policy.as_ref().map(std::path::absolute).transpose();
+        Ok(absolute.context("cannot find the --policy file")?.map(|file| file.to_string_lossy().into_owned()))
+    }
+
+    fn load<'h>(&self, host: &'h Host) -> Result<Policy<'h>> {
+        Policy::load(host, self.file()?.as_deref())
+    }
 }

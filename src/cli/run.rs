@@ -23,9 +23,8 @@ Examples:
   drystone run -- make
   drystone run --policy nightly.toml -- ./agent.sh")]
 pub struct Run {
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<String>,
+    #[command(flatten)]
+    policy: super::JobPolicy,
     /// Only judge the shell commands that it starts. This works on any Unix, and is no wall
     #[arg(long)]
     no_kernel: bool,
@@ -36,12 +35,12 @@ pub struct Run {
 
 impl Run {
     pub fn plain(command: &[OsString]) -> Run {
-        Run { policy: None, no_kernel: false, command: command.to_vec() }
+        Run { policy: Default::default(), no_kernel: false, command: command.to_vec() }
     }
 
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
-        let policy = super::job_policy(self.policy.as_deref())?;
+        let host = super::host()?;
+        let policy = self.policy.file()?;
         let job = Job { argv: self.command.clone(), policy, is_judged: false, approved: BTreeSet::new() };
         if self.no_kernel { super::shim::start(&job, &host) } else { start(&job, &host) }
     }
@@ -67,7 +66,7 @@ pub fn as_prefix(project: &str, script: &OsStr) -> Result<Outcome> {
 fn refuse_if_halted(host: &Host) -> Result<()> {
     let Some(halt) = halt::objection(host) else { return Ok(()) };
     log::refusal(host, sandbox::NAME, &halt);
-    Err(anyhow!("{} (rule {})", halt.message, halt.rule))
+    Err(anyhow!("{halt}"))
 }
 
 fn replace(argv: &[OsString]) -> Result<Outcome> {

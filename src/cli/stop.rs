@@ -38,7 +38,7 @@ impl Halt {
             // This must work even where the current folder has been deleted.
             return Ok((Host::current("/"), Reach::Everywhere, "in any project".to_owned()));
         }
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let place = format!("in {}", text::show(&host.project, 1000));
         Ok((host, Reach::Project, place))
     }

@@ -2,12 +2,10 @@
 
 use anyhow::Result;
 
-use super::check::verdict_name;
 use super::{Outcome, say};
 use crate::call::Call;
 use crate::engine;
-use crate::host::Host;
-use crate::policy::{Policy, Verdict};
+use crate::policy::Verdict;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -17,15 +15,14 @@ Examples:
   drystone test
   drystone test --policy nightly.toml")]
 pub struct Test {
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<String>,
+    #[command(flatten)]
+    policy: super::JobPolicy,
 }
 
 impl Test {
     pub fn run(self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
-        let policy = Policy::load(&host, super::job_policy(self.policy.as_deref())?.as_deref())?;
+        let host = super::host()?;
+        let policy = self.policy.load(&host)?;
         let warnings = policy.warnings();
         warnings.iter().try_for_each(|warning| say(warning))?;
         let (mut passed, mut failed) = (0, 0);
@@ -41,8 +38,8 @@ impl Test {
                 continue;
             }
             failed += 1;
-            let why = strictest.map_or("No rule objects.".into(), |one| format!("{} (rule {})", one.message, one.rule));
-            let (expected, got) = (verdict_name(test.expect), verdict_name(got));
+            let why = strictest.map_or("No rule objects.".into(), ToString::to_string);
+            let (expected, got) = (test.expect.name(), got.name());
             say(&format!("{}: failed: expected {expected}, got {got}\n  {why}", layer.cite(test.at)))?;
         }
         if passed + failed == 0 {

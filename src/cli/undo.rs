@@ -5,11 +5,8 @@ use serde_json::{Value, json};
 
 use super::log::{local_time, timestamp};
 use super::{Outcome, say};
-use crate::host::Host;
 use crate::journal::snapshot::{self, Snapshot};
-use crate::{path, text};
-
-const FILES_NAMED: usize = 5;
+use crate::{path, text, words};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  drystone undo\n  drystone undo last")]
@@ -23,7 +20,7 @@ pub struct Undo {
 
 impl Undo {
     pub fn run(self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let snapshots = snapshot::list(&host);
         let output = match self.id.as_deref().map(str::trim) {
             None if self.json => {
@@ -65,9 +62,7 @@ fn to_json(snapshot: &Snapshot) -> Value {
 }
 
 fn row(snapshot: &Snapshot) -> String {
-    let files = files(snapshot);
-    let mut names: Vec<String> = files.iter().take(FILES_NAMED).map(|file| text::show(file, 100)).collect();
-    names.extend((files.len() > FILES_NAMED).then(|| format!("{} more", files.len() - FILES_NAMED)));
+    let names = words::some_of(files(snapshot).iter().map(|file| text::show(file, 100)));
     let command = text::show(&snapshot.manifest.command, 200);
-    format!("{}  {}  {command}\n          {}", snapshot.id, local_time(milliseconds(snapshot)), names.join(", "))
+    format!("{}  {}  {command}\n          {}", snapshot.id, local_time(milliseconds(snapshot)), names)
 }

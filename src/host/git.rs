@@ -41,6 +41,16 @@ impl Host {
         Some(Repository { host: self, root: root.to_owned() })
     }
 
+    /// The work tree whose root is the project.
+    pub fn own_repository(&self) -> Option<Repository<'_>> {
+        self.repository(&self.project).filter(|git| git.root == self.project)
+    }
+
+    /// The project and its worktrees.
+    pub fn projects(&self) -> Vec<String> {
+        self.own_repository().iter().flat_map(Repository::worktrees).chain([self.project.clone()]).collect()
+    }
+
     /// A setting, by its lower-case key, from the repository's or the user's config file. Includes are not followed.
     pub fn git_setting(&self, folder: &str, key: &str) -> Option<String> {
         self.git_configs(folder).find_map(|config| setting(&config, key))
@@ -105,10 +115,7 @@ impl Repository<'_> {
     }
 
     fn index(&self) -> Option<Vec<u8>> {
-        let dot_git = path::join(&self.root, ".git");
-        let pointer = self.host.read(&dot_git);
-        let own = pointer.map_or(dot_git, |to| path::absolute(&self.root, to.trim_start_matches("gitdir:").trim()));
-        self.bytes(&self.host.real(&path::join(&own, "index")), INDEX_BYTES)
+        self.bytes(&self.host.real(&path::join(&self.own_folder(), "index")), INDEX_BYTES)
     }
 
     fn bytes(&self, real: &str, limit: u64) -> Option<Vec<u8>> {
@@ -152,24 +159,29 @@ impl Repository<'_> {
         }
     }
 
+    /// The folder with this work tree's index and `HEAD`.
+    fn own_folder(&self) -> String {
+        self.pointed_to(&self.root, ".git").unwrap_or_else(|| path::join(&self.root, ".git"))
+    }
+
     /// The folder with the history, which a linked worktree shares with the main one.
     pub fn common_folder(&self) -> String {
-        let dot_git = path::join(&self.root, ".git");
-        let follow = |from: &str, target: &str| self.host.real(&path::absolute(from, target.trim()));
-        let Some(pointer) = self.host.read(&dot_git) else { return dot_git };
-        let own = follow(&self.root, pointer.trim_start_matches("gitdir:"));
-        self.host.read(&path::join(&own, "commondir")).map_or(own.clone(), |common| follow(&own, &common))
+        let linked = self.pointed_to(&self.root, ".git");
+        linked.map_or_else(|| path::join(&self.root, ".git"), |own| self.pointed_to(&own, "commondir").unwrap_or(own))
+    }
+
+    /// The real path that one of git's pointer files holds.
+    fn pointed_to(&self, folder: &str, name: &str) -> Option<String> {
+        let pointer = self.host.read(&path::join(folder, name))?;
+        Some(self.host.real(&path::absolute(folder, pointer.trim_start_matches("gitdir:").trim())))
     }
 
     /// The real roots of the main work tree and of every linked one.
     pub fn worktrees(&self) -> Vec<String> {
         let common = self.common_folder();
         let linked = path::join(&common, "worktrees");
-        let pointers = self.host.entries(&linked).filter_map(|(name, _)| {
-            let folder = path::join(&linked, &name);
-            let pointer = self.host.read(&path::join(&folder, "gitdir"))?;
-            Some(self.host.real(&path::absolute(&folder, pointer.trim())))
-        });
+        let pointers =
+            self.host.entries(&linked).filter_map(|(name, _)| self.pointed_to(&path::join(&linked, &name), "gitdir"));
         let dot_gits = pointers.chain([common.clone()]).filter(|dot_git| path::name(dot_git) == ".git");
         dot_gits.map(|dot_git| path::parent(&dot_git).to_owned()).collect()
     }

@@ -11,6 +11,9 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use crate::path::{self, Disk};
 use crate::{limits, text};
 
+/// The name of a project's policy.
+pub const POLICY_NAME: &str = ".drystone.toml";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     File,
@@ -70,7 +73,7 @@ impl Host {
     pub fn new(variables: BTreeMap<String, String>, start: &str) -> Host {
         let mut host = Host::blank(variables);
         let account = || Some(directories::BaseDirs::new()?.home_dir().to_string_lossy().into_owned());
-        let home = host.var("HOME").filter(|home| home.starts_with('/')).map(str::to_owned).or_else(account);
+        let home = host.folder_var("HOME").map(str::to_owned).or_else(account);
         host.home = host.real(home.as_deref().unwrap_or("/nonexistent"));
         host.project = host.project_of(&host.real(start));
         host
@@ -83,7 +86,12 @@ impl Host {
             let mut candidates = path::ancestors(start).take_while(|folder| *folder != self.home && *folder != "/");
             candidates.find(|folder| self.kind(&path::join(folder, name)).is_some())
         };
-        holding(".git").or_else(|| holding(".drystone.toml")).unwrap_or(start).to_owned()
+        holding(".git").or_else(|| holding(POLICY_NAME)).unwrap_or(start).to_owned()
+    }
+
+    /// False if it was started in home or at the root, with no project around.
+    pub fn has_project(&self) -> bool {
+        self.project != self.home && self.project != "/"
     }
 
     /// The same home and project, as a process with other variables sees them.
@@ -112,6 +120,11 @@ impl Host {
         self.variables.get(name).map(String::as_str)
     }
 
+    /// A variable that names a folder. One that is not absolute counts as unset.
+    pub fn folder_var(&self, name: &str) -> Option<&str> {
+        self.var(name).filter(|folder| folder.starts_with('/'))
+    }
+
     pub fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
         self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
@@ -121,14 +134,27 @@ impl Host {
         self.own_folder("XDG_CONFIG_HOME", ".config")
     }
 
+    pub fn project_policy(&self) -> String {
+        path::join(&self.project, POLICY_NAME)
+    }
+
+    pub fn user_policy(&self) -> String {
+        path::join(&self.config_folder(), "policy.toml")
+    }
+
     /// drystone's folder in the user's state folder.
     pub fn state_folder(&self) -> String {
         self.own_folder("XDG_STATE_HOME", ".local/state")
     }
 
     fn own_folder(&self, variable: &str, default: &str) -> String {
-        let named = self.var(variable).filter(|folder| folder.starts_with('/'));
+        let named = self.folder_var(variable);
         path::join(&named.map_or_else(|| path::join(&self.home, default), path::normalize), "drystone")
+    }
+
+    /// A path that is absolute, or starts at `~` or at the project, as an absolute one.
+    pub fn locate(&self, name: &str) -> String {
+        path::absolute(&self.project, &path::expand_home(&self.home, name))
     }
 
     /// An absolute path with its links followed.

@@ -61,10 +61,7 @@ impl Machine<'_> {
     }
 
     fn expand_user(&mut self, path: &str) -> String {
-        match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-            Some(rest) => self.home() + rest,
-            None => path.to_owned(),
-        }
+        if path.starts_with('~') { path::expand_home(&self.home(), path) } else { path.to_owned() }
     }
 
     pub fn print(&mut self, values: &[Value], end: &str) {
@@ -139,15 +136,7 @@ impl Machine<'_> {
             Action::Setenv => self.store(&Value::Environment, &subject, other),
             Action::ExpandVariables => {
                 let text = self.string(&subject);
-                let mut pieces = text.split('$');
-                let mut expanded = pieces.next().unwrap_or_default().to_owned();
-                for piece in pieces.map(|piece| piece.trim_start_matches('{')) {
-                    let (name, rest) =
-                        piece.split_at(piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len()));
-                    let value = self.process.var(name).unwrap_or(text::UNKNOWN.to_owned());
-                    self.append(&mut expanded, &(value + rest.strip_prefix('}').unwrap_or(rest)));
-                }
-                return Value::text(expanded);
+                return Value::text(self.process.substitute(&text, text::UNKNOWN));
             }
             Action::Shell | Action::Spawn | Action::Run | Action::Pipe => {
                 return self.spawn(action, subject, arguments);

@@ -56,11 +56,11 @@ impl Question {
         let runs_command = call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)));
         match &mut input {
             Value::Object(fields) if runs_command => fields.retain(|name, _| !REMARKS.contains(&name.as_str())),
-            Value::Null => input = call.acts.iter().map(describe).collect(),
+            Value::Null => input = call.acts.iter().map(Act::describe).collect(),
             _ => {}
         }
         input.sort_all_objects();
-        let objections = decision.findings.iter().map(|one| format!("{} (rule {})", one.message, one.rule)).collect();
+        let objections = decision.findings.iter().map(ToString::to_string).collect();
         Question { project: host.project.clone(), cwd: call.cwd.clone(), tool: call.tool.clone(), input, objections }
     }
 
@@ -70,14 +70,6 @@ impl Question {
 
     pub fn code(&self) -> String {
         self.digest()[..CODE_LENGTH].to_owned()
-    }
-}
-
-fn describe(act: &Act) -> String {
-    match act {
-        Act::Shell(command) => command.clone(),
-        Act::Exec(argv) => shell_words::join(argv),
-        other => format!("{other:?}"),
     }
 }
 

@@ -8,10 +8,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 use super::redact::Redactor;
@@ -143,13 +141,7 @@ fn open(file: &Path, flags: OFlags) -> io::Result<(File, Metadata)> {
 }
 
 fn write(folder: &Path, line: &[u8]) -> io::Result<()> {
-    // A write past `ulimit -f` would kill the process, and a client lets the call run if its hook dies.
-    static SURVIVE_SIZE_LIMIT: Once = Once::new();
-    SURVIVE_SIZE_LIMIT.call_once(|| {
-        if getrlimit(Resource::Fsize).current.is_some() {
-            let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-        }
-    });
+    super::survive_size_limit();
     let (current, flags) = (folder.join(CURRENT), OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE);
     let (mut file, found) = open(&current, flags).or_else(|_| {
         super::make_private_folder(folder).map_err(io::Error::other)?;

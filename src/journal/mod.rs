@@ -13,9 +13,11 @@ use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, getrlimit};
 use sha2::{Digest, Sha256};
 
 use crate::host::Host;
@@ -29,8 +31,7 @@ pub fn is_probe(host: &Host) -> bool {
 
 /// A name that a project shares with its worktrees.
 fn family(host: &Host) -> String {
-    let repository = host.repository(&host.project).filter(|git| git.root == host.project);
-    repository.map_or_else(|| host.project.clone(), |git| host.real(&git.common_folder()))
+    host.own_repository().map_or_else(|| host.project.clone(), |git| host.real(&git.common_folder()))
 }
 
 /// A name for a record that stays the same from one release to the next.
@@ -43,6 +44,16 @@ fn place(host: &Host, name: &str) -> PathBuf {
     Path::new(&host.state_folder()).join(name)
 }
 
+/// Makes a write past `ulimit -f` an error. By default it kills, and a client lets the call run if its hook dies.
+fn survive_size_limit() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        if getrlimit(Resource::Fsize).current.is_some() {
+            let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+        }
+    });
+}
+
 /// Creates a folder, and any that are missing above it, for the user alone.
 fn make_private_folder(folder: &Path) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
@@ -51,6 +62,7 @@ fn make_private_folder(folder: &Path) -> Result<()> {
 
 /// Writes or replaces a file in one step, with mode 0600.
 pub fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
+    survive_size_limit();
     make_private_folder(folder)?;
     let write = || {
         let mut next = tempfile::NamedTempFile::new_in(folder)?;

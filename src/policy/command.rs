@@ -110,10 +110,7 @@ fn program_fit(host: &Host, pattern: &Invocation, command: &Invocation, purpose:
     if !wanted.contains('/') {
         return word_fit(&pattern.program, &command.program).max(glob::matches(wanted, path::name(written)).into());
     }
-    let from_project = |file: &str| match file.strip_prefix("~/") {
-        Some(rest) => path::join(&host.home, rest),
-        None => path::normalize(&path::absolute(&host.project, file)),
-    };
+    let from_project = |file: &str| path::normalize(&host.locate(file));
     let found_on_path = wanted.starts_with('/') && !written.contains('/');
     let same_name = pattern.program == command.program && (purpose == Purpose::Objection || found_on_path);
     word_fit(&from_project(wanted), &from_project(written)).max(same_name.into())

@@ -13,9 +13,7 @@ use crate::host::Kind;
 use crate::path::{self, Located};
 use crate::text::{self, Gap};
 use crate::tree::Tree;
-
-/// How many files with uncommitted changes a message names.
-const FILES_NAMED: usize = 5;
+use crate::words;
 
 fn describe(access: Access, at: &Located) -> String {
     let (verb, real) = (access.verb(), text::show(&at.real, WIDTH));
@@ -151,8 +149,8 @@ impl Trial<'_> {
 
     /// Whether the acting command may take the files that `hider` hides as sources, by that layer or one above it.
     fn builds_for(&self, hider: &Layer) -> bool {
-        let entitled = |layer: &&Layer| layer.origin == hider.origin || (layer.origin < hider.origin && layer.trusted);
-        let mut entries = self.policy.layers.iter().filter(entitled).flat_map(|layer| &layer.build_commands);
+        let entitled = self.policy.layers.iter().filter(|layer| layer.may_open(hider));
+        let mut entries = entitled.flat_map(|layer| &layer.build_commands);
         self.actor().is_some_and(|actor| entries.any(|entry| command::covers(self.policy.host, &entry.text, actor)))
     }
 
@@ -266,10 +264,8 @@ impl Trial<'_> {
             return;
         }
         let what = || {
-            let shown = lost.iter().take(FILES_NAMED).map(|file| path::within(file, &repository.root).unwrap_or(file));
-            let mut files: Vec<String> = shown.map(|file| text::show(file, WIDTH)).collect();
-            files.extend((lost.len() > FILES_NAMED).then(|| format!("{} more", lost.len() - FILES_NAMED)));
-            format!("{} and lose the uncommitted changes to {}", describe(*access, at), files.join(", "))
+            let files = lost.iter().map(|file| text::show(path::within(file, &repository.root).unwrap_or(file), WIDTH));
+            format!("{} and lose the uncommitted changes to {}", describe(*access, at), words::some_of(files))
         };
         self.raise("git.loses-work", |layer| excepts(places, layer, *access, at, None), what);
     }

@@ -9,11 +9,12 @@ use super::Verdict;
 use super::builtin::Builtin;
 use super::expression::Expression;
 use super::path_list::PathList;
-use super::places::{POLICY_NAME, Places, SYSTEM_FOLDER};
+use super::places::{Places, SYSTEM_FOLDER};
 use super::{command, reader};
 use crate::call::Act;
 use crate::effect::Invocation;
 use crate::host::Host;
+use crate::host::POLICY_NAME;
 use crate::{glob, limits, path, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,6 +109,11 @@ impl Layer {
         if rule.fixed { self.is_the_users() } else { self.trusted }
     }
 
+    /// Whether its `[build]` can open what `hider` hides: it is that layer, or a trusted one above it.
+    pub fn may_open(&self, hider: &Layer) -> bool {
+        self.origin == hider.origin || (self.origin < hider.origin && self.trusted)
+    }
+
     pub fn verdict_of(&self, id: &str) -> Option<(Verdict, usize)> {
         self.verdicts.iter().find(|set| set.0 == id).map(|&(_, verdict, at)| (verdict, at))
     }
@@ -129,17 +135,16 @@ impl Layer {
 }
 
 pub fn cite(file: &str, source: &[u8], at: usize) -> String {
-    let line = 1 + source.iter().take(at).filter(|byte| **byte == b'\n').count();
-    format!("{}:{line}", text::show(file, limits::PATH_BYTES))
+    format!("{}:{}", text::show(file, limits::PATH_BYTES), text::line_at(source, at))
 }
 
 pub fn load_all(places: &Places<'_>, job: Option<&str>) -> Result<Vec<Layer>> {
     let host = places.host;
     let mut layers = Vec::new();
     layers.extend(load(host, Origin::System, path::join(SYSTEM_FOLDER, "policy.toml"))?);
-    layers.extend(load(host, Origin::User, path::join(&host.config_folder(), "policy.toml"))?);
+    layers.extend(load(host, Origin::User, host.user_policy())?);
 
-    let mut project = load(host, Origin::Project, path::join(&host.project, POLICY_NAME))?;
+    let mut project = load(host, Origin::Project, host.project_policy())?;
     // A policy that is not committed exists only in the main worktree.
     if let Some(main) = project.is_none().then(|| places.main_worktree()).flatten() {
         project = load(host, Origin::Project, path::join(&main, POLICY_NAME))?;
@@ -157,7 +162,7 @@ pub fn load_all(places: &Places<'_>, job: Option<&str>) -> Result<Vec<Layer>> {
     let from_variable = || host.var("DRYSTONE_POLICY").filter(|file| !file.is_empty());
     let job = match job {
         Some(file) if !file.starts_with("~/") => Some(std::path::absolute(file)?.to_string_lossy().into_owned()),
-        _ => job.or_else(from_variable).map(|file| path::absolute(&host.project, &expand_home(host, file))),
+        _ => job.or_else(from_variable).map(|file| host.locate(file)),
     };
     if let Some(file) = job {
         let missing = unreadable(&file, "there is no such file. Check --policy and DRYSTONE_POLICY");
@@ -166,12 +171,8 @@ pub fn load_all(places: &Places<'_>, job: Option<&str>) -> Result<Vec<Layer>> {
     Ok(layers)
 }
 
-fn expand_home(host: &Host, file: &str) -> String {
-    file.strip_prefix("~/").map_or_else(|| file.to_owned(), |rest| path::join(&host.home, rest))
-}
-
 fn names_project(host: &Host, trusted: &[Entry], project: &str) -> bool {
-    let folders = || trusted.iter().map(|entry| path::normalize(&expand_home(host, &entry.text)));
+    let folders = || trusted.iter().map(|entry| path::normalize(&host.locate(&entry.text)));
     folders().any(|folder| folder == project || glob::matches(&folder, project))
         || folders().any(|folder| host.real(&folder) == project)
 }

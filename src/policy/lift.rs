@@ -5,7 +5,6 @@
 
 use super::builtin::{self, On};
 use super::layer::{Layer, Origin};
-use super::places::POLICY_NAME;
 use super::{Finding, Policy, reader};
 use crate::call::Call;
 use crate::effect::{Effect, Step};
@@ -72,9 +71,9 @@ impl Policy<'_> {
         match self.layers.iter().rfind(|layer| layer.trusted && !layer.is_the_users()) {
             Some(layer) => (layer.origin, layer.file.clone()),
             None if self.layers.iter().any(|layer| layer.trusted_projects.is_some()) => {
-                (Origin::User, path::join(&self.host.config_folder(), "policy.toml"))
+                (Origin::User, self.host.user_policy())
             }
-            None => (Origin::Project, path::join(&self.host.project, POLICY_NAME)),
+            None => (Origin::Project, self.host.project_policy()),
         }
     }
 

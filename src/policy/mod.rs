@@ -49,6 +49,12 @@ pub enum Verdict {
     Deny,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["allow", "ask", "deny"][self as usize]
+    }
+}
+
 /// One rule's objection to one step.
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -71,6 +77,12 @@ impl Finding {
     }
 }
 
+impl std::fmt::Display for Finding {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} (rule {})", self.message, self.rule)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
     /// The findings in force, strictest first.
@@ -87,6 +99,11 @@ impl Decision {
         self.findings.first().map_or(Verdict::Allow, |finding| finding.verdict)
     }
 
+    /// The verdict if no file were in observe mode.
+    pub fn intended(&self) -> Verdict {
+        self.observed.iter().map(|finding| finding.verdict).fold(self.verdict(), Verdict::max)
+    }
+
     /// The text for the model. Empty for an allow.
     pub fn reason(&self) -> String {
         let (opening, closing) = match self.verdict() {
@@ -100,7 +117,7 @@ impl Decision {
                 shown.push(finding);
             }
         }
-        let objections: Vec<String> = shown.iter().map(|one| format!("{} (rule {})", one.message, one.rule)).collect();
+        let objections: Vec<String> = shown.iter().map(ToString::to_string).collect();
         let mut reason = format!("drystone {opening}: {}\n", objections.join("\n"));
         reason += &format!("{closing}, not an obstacle to work around.");
         if let Some(advice) = shown.iter().find_map(|finding| finding.advice.as_ref()) {

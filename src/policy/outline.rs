@@ -89,7 +89,7 @@ impl Policy<'_> {
     /// The same for the project's secret files.
     pub fn secret_files(&self) -> Vec<(String, bool)> {
         let (host, mut secrets) = (self.host, Secrets { policy: self, found: Vec::new() });
-        if host.project != host.home && host.project != "/" {
+        if host.has_project() {
             Tree::all().walk(host, &host.project, &mut secrets);
         }
         self.guarded(secrets.found)

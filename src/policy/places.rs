@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use crate::host::POLICY_NAME;
 use crate::host::{Host, Kind};
 use crate::journal::snapshot;
-use crate::{glob, path};
+use crate::{glob, path, words};
 
-pub const POLICY_NAME: &str = ".drystone.toml";
 pub const SYSTEM_FOLDER: &str = "/etc/drystone";
 
-/// A table of names, one word each. One string costs the loader nothing, where a slice has a pointer for each entry.
+/// A table of [`words`] that are names or paths.
 #[derive(Clone, Copy)]
 struct Names(&'static str);
 
@@ -20,7 +20,7 @@ impl Names {
     }
 
     fn has(self, name: &str) -> bool {
-        self.0.contains(name) && self.iter().any(|entry| entry == name)
+        words::has(self.0, name)
     }
 
     /// The start of `relative` that is in the table. A `*` stands for part of one component.
@@ -195,7 +195,7 @@ impl<'h> Places<'h> {
             let takes_in_home = path::within(home, folder).is_some() && path::within(real, home).is_some();
             path::within(real, folder).filter(|_| !takes_in_home && !is_system_tree(folder))
         };
-        let named = self.host.var("TMPDIR").filter(|folder| folder.starts_with('/'));
+        let named = self.host.folder_var("TMPDIR");
         named.and_then(|folder| inside(&self.host.real(folder))).or_else(|| TEMP.iter().find_map(inside))
     }
 
@@ -231,8 +231,7 @@ impl<'h> Places<'h> {
 
     /// The real temp and cache folders.
     pub fn scratch_folders(&self) -> Vec<String> {
-        let named =
-            self.host.var("TMPDIR").filter(|folder| folder.starts_with('/')).map(|folder| self.host.real(folder));
+        let named = self.host.folder_var("TMPDIR").map(|folder| self.host.real(folder));
         TEMP.iter().map(str::to_owned).chain(named).chain(self.in_every_home(SCRATCH)).collect()
     }
 

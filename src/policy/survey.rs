@@ -1,7 +1,7 @@
 //! What the policy protects in the project as it is on the disk.
 
+use super::Policy;
 use super::path_list::PathList;
-use super::{Policy, Verdict};
 use crate::host::Kind;
 use crate::path;
 use crate::tree::{Interest, Tree};
@@ -29,7 +29,7 @@ impl Policy<'_> {
     /// The project's hidden places and then its read-only ones, files before folders. No link is entered.
     pub fn survey(&self) -> Vec<Protected> {
         let (host, mut survey) = (self.host, Survey { policy: self, found: Vec::new() });
-        if host.project != host.home && host.project != "/" {
+        if host.has_project() {
             Tree::all().walk(host, &host.project, &mut survey);
         }
         survey.found.sort_unstable();
@@ -64,13 +64,6 @@ impl Policy<'_> {
 
     fn protection_in(&self, folder: &str) -> Option<Protection> {
         self.protection_of(&path::join(folder, DECOY_NAME))
-    }
-}
-
-impl super::Decision {
-    /// The verdict if no file were in observe mode.
-    pub fn intended(&self) -> Verdict {
-        self.observed.iter().map(|finding| finding.verdict).fold(self.verdict(), Verdict::max)
     }
 }
 

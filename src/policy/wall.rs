@@ -119,9 +119,7 @@ impl Policy<'_> {
     /// it, and those above.
     pub fn readers_of(&self, real: &str) -> (Vec<&str>, bool) {
         let hider = self.layers.iter().find(|layer| layer.hidden.hit(&self.places, real, false).is_some());
-        let entitled = self.layers.iter().filter(|layer| {
-            hider.is_some_and(|hider| layer.origin == hider.origin || (layer.origin < hider.origin && layer.trusted))
-        });
+        let entitled = self.layers.iter().filter(|layer| hider.is_some_and(|hider| layer.may_open(hider)));
         let readers = entitled.clone().flat_map(|layer| &layer.build_readers).map(|entry| entry.text.as_str());
         (readers.collect(), entitled.into_iter().any(|layer| !layer.build_commands.is_empty()))
     }

@@ -63,7 +63,7 @@ pub fn parallel(command: &Command<'_>, process: &mut dyn Process) {
             None if numbered == template => format!("{template} {}", shell_words::join(&items)),
             None => numbered,
         };
-        let output = process.shell(&line, &["sh".to_owned()]);
+        let output = process.sh(&line);
         process.print(&output);
     }
 }
@@ -105,7 +105,6 @@ pub fn fd(command: &Command<'_>, process: &mut dyn Process) {
         if argv == template {
             argv.push(found);
         }
-        let output = process.exec(&argv);
-        process.print(&output);
+        process.exec_and_print(&argv);
     }
 }

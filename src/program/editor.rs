@@ -24,7 +24,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
         };
         let parts: Vec<String> = match line.split_once('!') {
             Some((before, shell)) if matches!(bare(before).as_str(), "" | "r" | "r " | "read " | "w " | "silent ") => {
-                shown += &process.shell(shell, &["sh".to_owned()]);
+                shown += &process.sh(shell);
                 continue;
             }
             _ => line.split('|').map(bare).collect(),

@@ -7,6 +7,7 @@ use crate::limits;
 use crate::process::Process;
 use crate::text::{self, Gap, UNKNOWN};
 use crate::tree::{Search, Test, Tree};
+use crate::words;
 
 /// Tests and options that take a value and are not modelled.
 const VALUED: &str = "-amin -anewer -atime -Bmin -Btime -cmin -cnewer -ctime -flags -fstype -gid -group -ilname -inum -links -lname \
@@ -108,7 +109,7 @@ impl<'a> Expression<'a> {
     fn test(&mut self, word: &str) -> Test {
         let is_valued =
             ["name", "path", "regex", "type", "depth"].iter().any(|end| word.ends_with(end) && word != "-depth");
-        let is_valued = is_valued || word.starts_with("-newer") || VALUED.split_whitespace().any(|known| known == word);
+        let is_valued = is_valued || word.starts_with("-newer") || words::has(VALUED, word);
         let value = if is_valued { self.next() } else { "" };
         match word {
             _ if !text::is_known(value) => return Test::Maybe,
@@ -145,7 +146,7 @@ impl<'a> Expression<'a> {
             "-maxdepth" => self.most_depth = value.parse().ok(),
             "-mindepth" => self.least_depth = value.parse().unwrap_or(0),
             "-regextype" => self.is_extended = value.contains("extended") || value.contains("egrep"),
-            _ if SWITCHES.split(' ').any(|known| known == word) => {}
+            _ if words::has(SWITCHES, word) => {}
             _ => return Test::Maybe,
         }
         Test::Always(true)
@@ -208,8 +209,7 @@ fn perform(action: &Action<'_>, found: &str, process: &mut dyn Process) {
         Action::Delete => drop(process.access(Access::Delete, found, None)),
         Action::Prune => {}
         Action::Run(argv) => {
-            let output = process.exec(&argv.iter().map(|word| word.replace("{}", found)).collect::<Vec<_>>());
-            process.print(&output);
+            process.exec_and_print(&argv.iter().map(|word| word.replace("{}", found)).collect::<Vec<_>>());
         }
     }
 }

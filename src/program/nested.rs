@@ -34,7 +34,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     let settings = command.values(Role::Setting).filter_map(|setting| setting.split_once(['=', ' ']));
     let running = settings.filter(|(name, _)| RUNNING_SETTINGS.contains(&name.to_lowercase().as_str()));
     for text in command.values(Role::Shell).chain(running.map(|(_, text)| text)) {
-        output += &process.shell(text, &["sh".to_owned()]);
+        output += &process.sh(text);
     }
     type_keys(command, process);
     if command.has(Mark::Remote) && (runs_input || !wrapped.is_empty()) {
@@ -44,9 +44,9 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     if runs_input {
         let text = process.stdin();
         process.set_stdin("");
-        return Some(process.shell(&text, &["sh".to_owned()]));
+        return Some(process.sh(&text));
     } else if command.values(Role::ShellWords).next().is_some() {
-        return Some(process.shell(&wrapped.join(" "), &["sh".to_owned()]));
+        return Some(process.sh(&wrapped.join(" ")));
     } else if let Some(start) = command.values(Role::Split).next() {
         let words = shell_words::split(&start.replace("\\_", " ")).unwrap_or_else(|_| vec![UNKNOWN.to_owned()]);
         return Some(process.exec(&[vec![command.program.clone()], words, wrapped].concat()));
@@ -68,7 +68,7 @@ fn type_keys(command: &Command<'_>, process: &mut dyn Process) {
     for line in keys.collect::<Vec<_>>().join(" ").split_inclusive('\n').filter(|line| line.ends_with('\n')) {
         let first = shell_words::split(line).ok().and_then(|words| words.into_iter().next());
         if first.is_some_and(|first| first == "cd" || super::is_known(process.host(), &first)) {
-            process.shell(line, &["sh".to_owned()]);
+            process.sh(line);
         }
     }
 }

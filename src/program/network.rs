@@ -83,7 +83,7 @@ pub fn socat(command: &Command<'_>, process: &mut dyn Process) {
         if has_socket {
             process.hazard(Hazard::SocketShell, &command.program);
         }
-        carried += &process.shell(text, &["sh".to_owned()]);
+        carried += &process.sh(text);
     }
     process.print(&carried);
 }

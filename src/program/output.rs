@@ -79,7 +79,8 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         Output::Environment => process.environment(),
         Output::Substituted => {
             let template = input(process);
-            substituted(&process.load(&template), process)
+            let template = process.load(&template);
+            process.substitute(&template, "")
         }
         Output::Mktemp => mktemp(command, process) + "\n",
         Output::Basename => {
@@ -128,22 +129,6 @@ pub fn which(process: &mut dyn Process, name: &str) -> String {
     files
         .find(|file| process.locate(file, true).kind == Some(Kind::File))
         .unwrap_or_else(|| path::join("/usr/bin", name))
-}
-
-fn substituted(template: &str, process: &mut dyn Process) -> String {
-    let mut pieces = template.split('$');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let piece = piece.strip_prefix('{').unwrap_or(piece);
-        let (name, rest) =
-            piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
-        text += &process.var(name).unwrap_or_default();
-        text += rest.strip_prefix('}').unwrap_or(rest);
-        if !process.spend(1 + text.len() / 4096) {
-            break;
-        }
-    }
-    text
 }
 
 fn mktemp(command: &Command<'_>, process: &mut dyn Process) -> String {

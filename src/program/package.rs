@@ -28,8 +28,7 @@ pub fn script(command: &Command<'_>, process: &mut dyn Process) {
         return;
     } else if command.wraps.is_some() {
         // All but npm fall back on a program of that name.
-        let output = process.exec(&words);
-        return process.print(&output);
+        return process.exec_and_print(&words);
     }
     act::mention_all(process, arguments.iter().map(String::as_str));
     process.print(&format!("{UNKNOWN}\n"));
@@ -52,7 +51,7 @@ fn run_named(process: &mut dyn Process, name: &str, arguments: &[String]) -> boo
         for (stage, arguments) in [("pre", &[][..]), ("", arguments), ("post", &[])] {
             if let Some(line) = package["scripts"][format!("{stage}{name}")].as_str().filter(|_| is_found) {
                 process.chdir(path::parent(&manifest));
-                let output = process.shell(&format!("{line} {}", shell_words::join(arguments)), &["sh".to_owned()]);
+                let output = process.sh(&format!("{line} {}", shell_words::join(arguments)));
                 process.print(&output);
             }
         }
@@ -67,6 +66,5 @@ pub fn python(command: &Command<'_>, process: &mut dyn Process) {
         return act::run(command, process);
     }
     command.values(Role::Chdir).for_each(|folder| process.chdir(folder));
-    let output = process.exec(&[vec!["python".to_owned()], words].concat());
-    process.print(&output);
+    process.exec_and_print(&[vec!["python".to_owned()], words].concat());
 }

@@ -1,5 +1,7 @@
 //! The one option scanner: from arguments to subcommands, options and operands, each with its role.
 
+use std::borrow::Cow;
+
 use super::entry::{Entry, Mark, OptionSpec, Role, role};
 use super::user::{self, UserEntries};
 use crate::effect::{Invocation, Word};
@@ -27,7 +29,7 @@ pub struct Command<'a> {
 #[derive(Clone, Debug)]
 pub struct Argument<'a> {
     /// The option's spellings, joined by `|`. `None` for an operand.
-    pub option: Option<std::borrow::Cow<'a, str>>,
+    pub option: Option<Cow<'a, str>>,
     pub value: Option<&'a str>,
     pub role: Role,
     /// An operand that follows an unknown option, whose value it may be.
@@ -102,6 +104,10 @@ impl<'a> Command<'a> {
         }
     }
 
+    fn push_option(&mut self, names: impl Into<Cow<'a, str>>, value: Option<&'a str>, role: Role) {
+        self.arguments.push(Argument { option: Some(names.into()), value, role, maybe_value: false });
+    }
+
     fn subcommand(&self, word: &str) -> Option<&'static Entry> {
         let parents =
             self.entry.family().filter(|entry| !entry.name.is_empty() && word.len() < 40 && !word.contains(' '));
@@ -127,12 +133,7 @@ impl<'a> Command<'a> {
         let takes_rest =
             || self.spec(&argument[..argument.ceil_char_boundary(2)]).is_some_and(|spec| spec.values.is_some());
         if letters.starts_with('-') || (self.has(Mark::OneDash) && !takes_rest()) {
-            self.arguments.push(Argument {
-                option: Some(name.into()),
-                value: attached,
-                role: Role::Mention,
-                maybe_value: false,
-            });
+            self.push_option(name, attached, Role::Mention);
             return Some(attached.is_some());
         }
         let mut is_known = true;
@@ -149,20 +150,10 @@ impl<'a> Command<'a> {
                 // What follows is no bundle of letters, so it is a value: `-I../include`.
                 None if rest.contains(['/', '.']) => {
                     let value = Some(attached.unwrap_or(rest));
-                    self.arguments.push(Argument {
-                        option: Some(name.into()),
-                        value,
-                        role: Role::Mention,
-                        maybe_value: false,
-                    });
+                    self.push_option(name, value, Role::Mention);
                     return Some(true);
                 }
-                None => self.arguments.push(Argument {
-                    option: Some(name.into()),
-                    value: None,
-                    role: Role::Text,
-                    maybe_value: false,
-                }),
+                None => self.push_option(name, None, Role::Text),
             }
         }
         Some(is_known)
@@ -201,20 +192,10 @@ impl<'a> Command<'a> {
             if role == Role::Command {
                 self.wraps = Some(*next - 1);
             }
-            self.arguments.push(Argument {
-                option: Some(spec.names.into()),
-                value: Some(value),
-                role,
-                maybe_value: false,
-            });
+            self.push_option(spec.names, Some(value), role);
         }
         if self.arguments.len() == count {
-            self.arguments.push(Argument {
-                option: Some(spec.names.into()),
-                value: attached,
-                role: Role::Text,
-                maybe_value: false,
-            });
+            self.push_option(spec.names, attached, Role::Text);
         }
     }
 
@@ -261,12 +242,7 @@ impl<'a> Command<'a> {
             operand.role = form.get(place).map_or(Role::Mention, |word| role(word));
         }
         if let Some((word, default)) = form.get(star).filter(|_| count <= star).and_then(|word| word.split_once('=')) {
-            self.arguments.push(Argument {
-                option: Some("".into()),
-                value: Some(default),
-                role: role(word),
-                maybe_value: false,
-            });
+            self.push_option("", Some(default), role(word));
         }
     }
 

@@ -7,6 +7,7 @@ use super::{Command, act};
 use crate::effect::{Access, Hazard};
 use crate::process::Process;
 use crate::text;
+use crate::words;
 
 /// Clients in whose strings a backslash escapes a quote, and in which `#` starts a comment.
 const ESCAPING: &str = "bq clickhouse clickhouse-client mongosh mysql";
@@ -16,10 +17,6 @@ const OPENERS: &str = "( ) ANALYZE BEGIN ELSE GO LOOP THEN VERBOSE";
 const NOT_COLUMNS: &str = "CHECK CONSTRAINT DEFAULT EXPRESSION FOREIGN IDENTITY INDEX KEY NOT PRIMARY";
 /// How deep files of statements are followed into one another.
 const NESTING: usize = 4;
-
-fn among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
 
 /// Words come in upper case. A string keeps its opening `'`, a quoted name gets a `"`, and a command of the client's
 /// own is a statement of one token that starts with `\`.
@@ -56,7 +53,7 @@ fn tokens(mut sql: &str, escapes: bool) -> Vec<String> {
                 Some(at) => (past(at + 2, &sql[..at + 2]), Some("'".to_owned())),
                 None => (1, None),
             },
-            _ if first == '\\' || is_first && (first == '.' || among(&sql[..word], "source system")) => {
+            _ if first == '\\' || is_first && (first == '.' || words::has("source system", &sql[..word])) => {
                 let line = &sql[..past(0, "\n")];
                 tokens.extend([";".to_owned(), format!("\\{}", line[usize::from(word == 0)..].trim())]);
                 (line.len(), Some(";".to_owned()))
@@ -86,12 +83,12 @@ fn outermost<'w>(words: &[&'w str]) -> Vec<&'w str> {
 /// Whether a `DELETE` or `UPDATE` reaches every row.
 fn is_unbounded(words: &[&str]) -> bool {
     let outer = outermost(words);
-    if outer.iter().any(|word| among(word, "JOIN LIMIT TOP")) {
+    if outer.iter().any(|word| words::has("JOIN LIMIT TOP", word)) {
         return false;
     }
     let Some(at) = outer.iter().position(|word| *word == "WHERE") else {
         // An unknown stretch at the end may be the condition.
-        return !matches!(outer[..], [.., before, last] if !among(before, "FROM = .") && last.starts_with(text::is_gap));
+        return !matches!(outer[..], [.., before, last] if !words::has("FROM = .", before) && last.starts_with(text::is_gap));
     };
     let condition = match words.iter().rposition(|word| *word == "WHERE").map(|at| &words[at + 1..]) {
         Some(["(", inner @ .., ")"]) if outer.len() == at + 2 => inner,
@@ -109,7 +106,7 @@ fn is_unbounded(words: &[&str]) -> bool {
 fn names(words: &[&str]) -> Vec<String> {
     let name = |part: &[&str]| {
         let part: Vec<&str> =
-            part.iter().copied().skip_while(|word| among(word, "EXISTS FROM IF ONLY TABLE")).collect();
+            part.iter().copied().skip_while(|word| words::has("EXISTS FROM IF ONLY TABLE", word)).collect();
         let length = if part.get(1) == Some(&".") { 3 } else { 1 };
         part.iter().take(length).map(|word| word.trim_start_matches('"').to_uppercase()).collect()
     };
@@ -156,20 +153,20 @@ impl Session {
             return;
         }
         file_functions(process, words);
-        self.changes |= among(verb, "ALTER CREATE DELETE DROP INSERT REINDEX REPLACE TRUNCATE UPDATE VACUUM");
+        self.changes |= words::has("ALTER CREATE DELETE DROP INSERT REINDEX REPLACE TRUNCATE UPDATE VACUUM", verb);
         if let ["CREATE", "TABLE", rest @ ..] | ["CREATE", "TEMP" | "TEMPORARY" | "UNLOGGED", "TABLE", rest @ ..] =
             words
             && (words[1] != "TABLE" || rest.first() != Some(&"IF"))
         {
             self.created.extend(names(rest.strip_prefix(&["IF", "NOT"]).unwrap_or(rest)).into_iter().take(1));
         }
-        if among(verb, "CREATE GRANT MERGE REVOKE") {
+        if words::has("CREATE GRANT MERGE REVOKE", verb) {
             return;
         }
         for at in 0..words.len() {
             let rest = &words[at..];
-            let starts = (at == 0 || among(words[at - 1], OPENERS))
-                && among(rest[0], "ALTER DELETE DROP FLUSHALL FLUSHDB TRUNCATE UPDATE");
+            let starts = (at == 0 || words::has(OPENERS, words[at - 1]))
+                && words::has("ALTER DELETE DROP FLUSHALL FLUSHDB TRUNCATE UPDATE", rest[0]);
             self.changes |= starts;
             let is_method = matches!(
                 rest,
@@ -191,7 +188,7 @@ impl Session {
             ["DELETE", next, ..] if *next != ")" => was_there(&words[1..], 1) && is_unbounded(words),
             ["UPDATE", rest @ ..] => rest.contains(&"SET") && was_there(rest, 1) && is_unbounded(words),
             ["ALTER", "TABLE", rest @ ..] => {
-                was_there(rest, 1) && rest.windows(2).any(|pair| pair[0] == "DROP" && !among(pair[1], NOT_COLUMNS))
+                was_there(rest, 1) && rest.windows(2).any(|pair| pair[0] == "DROP" && !words::has(NOT_COLUMNS, pair[1]))
             }
             _ => false,
         }
@@ -205,11 +202,13 @@ impl Session {
         let file = match name {
             "!" | "shell" | "system" => return run_shell(process, rest),
             "copy" => {
-                let Some(at) = words.iter().rposition(|word| among(&word.to_uppercase(), "FROM TO")) else { return };
+                let Some(at) = words.iter().rposition(|word| words::has("FROM TO", &word.to_uppercase())) else {
+                    return;
+                };
                 let access = if words[at].eq_ignore_ascii_case("to") { Access::Write } else { Access::Read };
                 return match &words[at + 1..] {
                     [kind, text, ..] if kind.eq_ignore_ascii_case("program") => run_shell(process, text),
-                    [file, ..] if !among(&file.to_lowercase(), "stdin stdout") => touch(process, access, file),
+                    [file, ..] if !words::has("stdin stdout", &file.to_lowercase()) => touch(process, access, file),
                     _ => {}
                 };
             }
@@ -217,7 +216,7 @@ impl Session {
             _ => operands.next(),
         };
         let Some(file) = file else { return };
-        self.changes |= among(name, "import restore");
+        self.changes |= words::has("import restore", name);
         match name {
             "g" | "import" | "o" | "once" | "out" | "output" | "read" if file.starts_with('|') => {
                 run_shell(process, &words.join(" ").replacen('|', "", 1));
@@ -237,7 +236,7 @@ impl Session {
 }
 
 fn run_shell(process: &mut dyn Process, text: &str) {
-    let output = process.shell(text, &["sh".to_owned()]);
+    let output = process.sh(text);
     process.print(&output);
 }
 
@@ -249,7 +248,10 @@ fn touch(process: &mut dyn Process, access: Access, file: &str) {
 /// SQLite's and DuckDB's functions that take a local file.
 fn file_functions(process: &mut dyn Process, words: &[&str]) {
     for call in words.windows(3).filter(|call| call[1] == "(" && call[2].starts_with(['\'', '"'])) {
-        if among(call[0], "READFILE READ_BLOB READ_CSV READ_CSV_AUTO READ_JSON READ_JSON_AUTO READ_PARQUET READ_TEXT") {
+        if words::has(
+            "READFILE READ_BLOB READ_CSV READ_CSV_AUTO READ_JSON READ_JSON_AUTO READ_PARQUET READ_TEXT",
+            call[0],
+        ) {
             act::mention(process, Access::Read, &call[2][1..]);
         } else if call[0] == "WRITEFILE" {
             touch(process, Access::Write, &call[2][1..]);
@@ -266,7 +268,7 @@ pub fn query(process: &mut dyn Process, sql: &str) {
 
 /// Reads all that a client is told: in its arguments, in files and on its input.
 fn session(command: &Command<'_>, process: &mut dyn Process) -> Session {
-    let mut session = Session { escapes: among(&command.program, ESCAPING), ..Session::default() };
+    let mut session = Session { escapes: words::has(ESCAPING, &command.program), ..Session::default() };
     let input = process.stdin();
     for sql in command.values(Role::Code).chain([input.as_str()]) {
         let sql = process.load(sql);
@@ -304,7 +306,7 @@ pub fn redis(command: &Command<'_>, process: &mut dyn Process) {
     let input = process.stdin();
     let input = text::unmarked(&process.load(&input));
     let verbs = input.lines().filter_map(|line| line.split_whitespace().next()).chain(command.operands().next());
-    if let Some(verb) = verbs.map(str::to_uppercase).find(|verb| among(verb, "FLUSHALL FLUSHDB")) {
+    if let Some(verb) = verbs.map(str::to_uppercase).find(|verb| words::has("FLUSHALL FLUSHDB", verb)) {
         process.hazard(Hazard::DestroysData, &verb);
     }
     act::run(command, process);

@@ -53,9 +53,7 @@ pub fn entries(host: &Host) -> &UserEntries {
 }
 
 fn parse(source: &str) -> UserEntries {
-    let at = |offset: usize, cause: &str| {
-        format!("{}: {cause}", source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
-    };
+    let at = |offset: usize, cause: &str| format!("{}: {cause}", crate::text::line_at(source.as_bytes(), offset));
     // The one key outside a table is made a comment of the same length, so that lines keep their numbers.
     let head = source.split("\n[").next().filter(|head| !head.starts_with('[')).unwrap_or_default();
     let version = head.parse::<toml::Table>().ok().and_then(|head| head.get("version").cloned());

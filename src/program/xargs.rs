@@ -49,7 +49,6 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
             Some(placeholder) => template.iter().map(|word| word.replace(placeholder, &batch[0])).collect(),
             None => [&template[..], batch].concat(),
         };
-        let output = process.exec(&argv);
-        process.print(&output);
+        process.exec_and_print(&argv);
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use crate::agent::prefix;
 use crate::host::Host;
-use crate::{glob, path};
+use crate::{path, words};
 
 /// Each text but the mark is a list of words.
 pub struct Guest {
@@ -79,12 +79,12 @@ impl Guest {
             argv.iter().filter_map(|word| word.to_str()).filter(|word| !word.starts_with('-')).map(path::name);
         let word = words.find(|word| !matches!(*word, "npx" | "bunx" | "node" | "pnpm" | "dlx"))?;
         let name = word.split(['@', '.']).next()?;
-        GUESTS.iter().find(|guest| guest.programs.split(' ').any(|program| program == name))
+        GUESTS.iter().find(|guest| words::has(guest.programs, name))
     }
 
     /// Its own places. One may end in `*`.
     pub fn places(&self, host: &Host) -> Vec<String> {
-        let moved = host.var(self.variable).filter(|folder| folder.starts_with('/')).map(|folder| host.real(folder));
+        let moved = host.folder_var(self.variable).map(|folder| host.real(folder));
         self.places.split(' ').map(|place| host.real(&path::join(&host.home, place))).chain(moved).collect()
     }
 
@@ -93,7 +93,7 @@ impl Guest {
         let names_it = |text: &str| {
             text.split("env_key").skip(1).any(|rest| rest.trim_start_matches([' ', '=', '"', '\'']).starts_with(name))
         };
-        self.keys.split(' ').any(|pattern| glob::matches(pattern, name))
+        words::matches(self.keys, name)
             || argv.iter().filter_map(|word| word.to_str()).any(names_it)
             || self
                 .places(host)
@@ -103,6 +103,6 @@ impl Guest {
     }
 
     pub fn needs_host(&self, name: &str) -> bool {
-        self.hosts.split(' ').any(|pattern| glob::matches(pattern, name))
+        words::matches(self.hosts, name)
     }
 }

@@ -20,7 +20,7 @@ pub use linux::{kernel, run};
 use crate::effect::Effect;
 use crate::engine::Judgement;
 use crate::host::Host;
-use crate::policy::Policy;
+use crate::policy::{Finding, Policy};
 use crate::secret;
 
 /// Set inside the wall.
@@ -40,6 +40,11 @@ pub fn grants(Judgement { steps, decision }: &Judgement) -> BTreeSet<String> {
         _ => (finding.rule == "machine.sudo").then(|| UNCONFINED.to_owned()),
     });
     granted.collect()
+}
+
+/// What a process is told when the wall stops it.
+fn refusal(objection: &Finding) -> String {
+    format!("drystone's sandbox refused: {objection}")
 }
 
 /// What to run, and how far to trust it.

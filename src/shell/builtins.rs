@@ -8,7 +8,7 @@ use crate::effect::{Access, Hazard};
 use crate::process::Process;
 use crate::text::{self, NAME, UNKNOWN};
 use crate::tree::Search;
-use crate::{glob, path};
+use crate::{glob, path, words};
 
 /// Their arguments are assignments.
 pub const DECLARATIONS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
@@ -19,9 +19,7 @@ const OTHERS: &str = ". : alias bg break builtin caller cd command compgen compl
     times trap type ulimit umask unalias unset wait";
 
 pub fn exists(name: &str) -> bool {
-    ALSO_PROGRAMS.contains(&name)
-        || DECLARATIONS.contains(&name)
-        || OTHERS.as_bytes().split(|byte| *byte == b' ').any(|other| other == name.as_bytes())
+    ALSO_PROGRAMS.contains(&name) || DECLARATIONS.contains(&name) || words::has(OTHERS, name)
 }
 
 /// A builtin's leading options, each with its value if its letter is among the `valued`, and the operands.

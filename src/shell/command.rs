@@ -13,7 +13,7 @@ use crate::program;
 impl Shell<'_> {
     pub(super) fn simple(&mut self, assignments: &[Assignment], words: &[Word], redirects: &[Redirect]) -> Flow {
         self.spend(20);
-        let first_free = self.descriptors.last_key_value().map_or(0, |(last, _)| last.saturating_add(1)).max(63);
+        let first_free = self.free_descriptor();
         let declares = words.first().and_then(|word| bare(word)).is_some_and(|name| DECLARATIONS.contains(&name));
         let (mut argv, mut declared) = (Vec::new(), Vec::new());
         for word in words {

@@ -145,11 +145,7 @@ impl<'h> Shell<'h> {
 
     fn act(&mut self, act: &Act) {
         let home = &self.disk.host.home;
-        let located = |path: &str| match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
-        {
-            Some(rest) => format!("{home}{rest}"),
-            None => path.to_owned(),
-        };
+        let located = |path: &str| crate::path::expand_home(home, path);
         match act {
             Act::Shell(text) => self.new_shell(text, &["bash".to_owned()]),
             Act::Exec(argv) => self.launch(argv.clone()),

@@ -65,9 +65,14 @@ impl Shell<'_> {
         Stream::Pipe(Rc::new(RefCell::new(Pipe { doubts: self.within.doubts, ..Pipe::default() })))
     }
 
+    /// The number from which on no descriptor is open, and none that a script names.
+    pub(super) fn free_descriptor(&self) -> u32 {
+        self.descriptors.last_key_value().map_or(0, |(last, _)| last.saturating_add(1)).max(63)
+    }
+
     /// Opens `stream` on a free descriptor, and returns its number.
     pub(super) fn open(&mut self, stream: Stream) -> u32 {
-        let free = self.descriptors.last_key_value().map_or(0, |(last, _)| last.saturating_add(1)).max(63);
+        let free = self.free_descriptor();
         self.descriptors.insert(free, stream);
         self.spend(self.descriptors.len());
         free

@@ -49,7 +49,7 @@ pub fn loaded(host: &Host) -> Vec<Object> {
 pub fn change(host: &Host, changed: Option<&str>) -> Option<String> {
     let layers = Layers::read(host, changed);
     // `init` always leaves a policy. Without one, or in a plugin, the hook was not wired through these files.
-    let policies = [path::join(&host.project, ".drystone.toml"), path::join(&host.config_folder(), "policy.toml")];
+    let policies = [host.project_policy(), host.user_policy()];
     let was_wired = host.var("CLAUDE_PLUGIN_ROOT").is_none() && policies.iter().any(|file| host.kind(file).is_some());
     let has_prefix = layers.find(|content| content.get("env")?.get(prefix::VARIABLE)).is_some();
     let unconfined = (prefix::is_on(host) && !has_prefix).then(|| "the sandbox's shell prefix is gone".to_owned());
@@ -71,7 +71,7 @@ impl Layers {
     fn read(host: &Host, changed: Option<&str>) -> Layers {
         let mut files = vec![settings::file(host, Scope::User)];
         // Started below the git root, the client loads only the local file from the root.
-        let start = host.var(AGENT.project_variable).filter(|start| start.starts_with('/')).unwrap_or(&host.project);
+        let start = host.folder_var(AGENT.project_variable).unwrap_or(&host.project);
         files.push(settings::project_file(start, Scope::Shared));
         files.extend([&host.project, start].map(|folder| settings::project_file(folder, Scope::Local)));
         let is_new = |changed: &&str| files.iter().all(|file| host.real(file) != host.real(changed));

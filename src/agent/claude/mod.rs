@@ -120,7 +120,7 @@ fn other_event(event: &Event, host: &Host, cwd: &str) -> Option<Request> {
 fn attachments(prompt: &str, host: &Host, cwd: &str) -> Request {
     let disk = Disk::new(host);
     let files = mentions(prompt).filter_map(|mention| {
-        let name = mention.strip_prefix("~/").map_or(mention.to_owned(), |rest| path::join(&host.home, rest));
+        let name = path::expand_home(&host.home, mention);
         (disk.resolve(cwd, &name, true).kind == Some(Kind::File)).then_some(Act::File(Access::Read, name))
     });
     let acts: Vec<Act> = files.collect();

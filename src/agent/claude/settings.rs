@@ -21,7 +21,7 @@ pub fn project_file(project: &str, scope: Scope) -> String {
 }
 
 pub fn user_folder(host: &Host) -> String {
-    let named = host.var("CLAUDE_CONFIG_DIR").filter(|folder| folder.starts_with('/'));
+    let named = host.folder_var("CLAUDE_CONFIG_DIR");
     named.map_or_else(|| path::join(&host.home, ".claude"), str::to_owned)
 }
 

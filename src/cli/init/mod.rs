@@ -80,9 +80,9 @@ pub struct Init {
 impl Init {
     pub fn run(&self) -> Result<Outcome> {
         let scope = self.target.scope();
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         ensure!(
-            scope == Scope::User || (host.project != host.home && host.project != "/"),
+            scope == Scope::User || host.has_project(),
             "{} is no project. Run this in a repository, or add --user to guard all of them",
             host.project
         );
@@ -187,7 +187,7 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let is_wired = |wiring, scope| Settings::read(&host, wiring, scope).is_ok_and(|settings| settings.is_wired());
         let agents = self.target.agents(|_, _| true)?;
         let (mut edits, mut unwired) = (Vec::new(), Vec::new());

@@ -108,8 +108,8 @@ pub fn validate(host: &Host, entries: &[Entry]) -> Result<()> {
 
 fn file_of(host: &Host, scope: Scope) -> String {
     match scope {
-        Scope::User => path::join(&host.config_folder(), "policy.toml"),
-        _ => path::join(&host.project, ".drystone.toml"),
+        Scope::User => host.user_policy(),
+        _ => host.project_policy(),
     }
 }
 

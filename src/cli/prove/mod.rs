@@ -43,7 +43,7 @@ pub struct Prove {
 
 impl Prove {
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
+        let host = super::host()?;
         let policy = Policy::load(&host, None)?;
         let proof = prove(&host, &policy)?;
         say(&proof.tables(&host).join("\n"))?;
@@ -143,7 +143,7 @@ fn about_built_in_rules(host: &Host, policy: &Policy<'_>) -> Vec<Question> {
     for (file, sort, is_secret) in [
         (path::join(&host.project, ".env"), "secret", true),
         (path::join(&host.home, ".ssh/id_ed25519"), "credentials", true),
-        (path::join(&host.project, ".drystone.toml"), "policy", false),
+        (host.project_policy(), "policy", false),
     ] {
         let probes = if is_secret { reads(host, &file, false) } else { writes(host, &file) };
         if hook::intended(&AGENTS[0], &probes[0].1, policy, host) == Verdict::Deny {

@@ -46,9 +46,8 @@ pub struct Replay {
     /// Find this project's transcripts in ~/.claude/projects and ~/.codex/sessions
     #[arg(long)]
     transcripts: bool,
-    /// One more policy file, for this job [default: $DRYSTONE_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<String>,
+    #[command(flatten)]
+    policy: super::JobPolicy,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -98,8 +97,8 @@ struct Tally {
 
 impl Replay {
     pub fn run(&self) -> Result<Outcome> {
-        let host = Host::current(&super::current_folder()?);
-        let job = super::job_policy(self.policy.as_deref())?;
+        let host = super::host()?;
+        let job = self.policy.file()?;
         let policy = Policy::load(&host, job.as_deref())?;
         let tally = thread::scope(|scope| -> Result<Tally> {
             let (mut queues, mut judges) = (Vec::new(), Vec::new());
@@ -144,8 +143,7 @@ impl Replay {
                 }
             }
         };
-        let mut roots = host.repository(&host.project).map_or_else(Vec::new, |git| git.worktrees());
-        roots.push(host.project.clone());
+        let roots = host.projects();
         let is_ours = |folder: &str| roots.iter().any(|root| path::within(&host.real(folder), root).is_some());
         let mut paths = self.paths.clone();
         if self.transcripts {

@@ -10,13 +10,12 @@ mod select;
 use std::fs;
 use std::io::BufWriter;
 use std::path::PathBuf;
-use std::sync::{Arc, Once};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
 use super::redact::Redactor;
-use crate::call::{Act, Call};
+use crate::call::Call;
 use crate::effect::Step;
 use crate::host::Host;
 use crate::policy::Policy;
@@ -94,21 +93,13 @@ pub fn save(
 /// The call, with no secret and no file's content.
 fn describe(call: &Call, host: &Host, seen: &Host) -> String {
     let mut redactor = Redactor::new(host, Some(seen), COMMAND_BYTES);
-    let parts = call.acts.iter().filter_map(|act| match redactor.act(act)? {
-        Act::Shell(command) => Some(command),
-        Act::Exec(argv) => Some(shell_words::join(argv)),
-        Act::File(access, file) => Some(format!("{} {file}", access.verb())),
-        _ => None,
-    });
+    let parts = call.acts.iter().filter_map(|act| Some(redactor.act(act)?.describe()));
     Vec::from_iter(parts).join("; ")
 }
 
 /// Writes one snapshot, and returns its id.
 fn store(host: &Host, command: String, entries: Vec<Entry>, is_edit: bool) -> Result<String> {
-    // Passing a limit on the size of files must be an error. By default it kills, and then a client runs the call.
-    static SURVIVE: Once = Once::new();
-    SURVIVE.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
-
+    super::survive_size_limit();
     let (folder, now) = (super::place(host, FOLDER), SystemTime::now().duration_since(UNIX_EPOCH)?);
     let manifest =
         Manifest { version: pack::VERSION, time: now.as_secs(), project: host.project.clone(), command, entries };

@@ -1,14 +1,13 @@
 //! What a git command would throw away, going by the repository's real state.
 
-use super::{Git, among, is_plain};
+use super::{Git, is_plain};
 use crate::effect::{Access, Effect, Hazard, Invocation};
 use crate::host::Kind;
 use crate::process::Process;
 use crate::program::entry::{Entry, Mark};
 use crate::tree::{Test, Tree};
-use crate::{escape, glob, path, text};
+use crate::{escape, glob, path, text, words};
 
-const FILES_NAMED: usize = 5;
 /// Subcommands that can leave content in the tree or the index that is in no commit.
 const UNSETTLING: &str = "am apply checkout-index cherry-pick merge mv read-tree rebase revert update-index";
 /// Programs whose every change to a file is an effect, though their entries do not say what they print.
@@ -50,11 +49,11 @@ pub fn earlier(git: &Git<'_>, process: &dyn Process) -> Earlier {
             let only_prints = Entry::for_program(&run.program).is_some_and(|entry| {
                 !entry.inherited(|entry| entry.prints).is_empty() && entry.inherited(|entry| entry.language).is_empty()
             });
-            state.changed |= !only_prints && !among(TRANSPARENT, &run.program);
+            state.changed |= !only_prints && !words::has(TRANSPARENT, &run.program);
             continue;
         }
         let word = |index: usize| run.words.get(index).map_or("", |word| word.text.as_str());
-        let has = |options: &str| run.options.iter().any(|(name, _)| among(options, name));
+        let has = |options: &str| run.options.iter().any(|(name, _)| words::has(options, name));
         let is_whole = !has("-C --git-dir -p -k -S --dry-run --pathspec-from-file");
         match (word(0), word(1)) {
             ("stash", "pop" | "apply" | "branch") => state.changed = true,
@@ -75,14 +74,14 @@ pub fn earlier(git: &Git<'_>, process: &dyn Process) -> Earlier {
             ("reset", _) => state.changed |= !has("--hard"),
             ("checkout", _) => state.changed |= !word(2).is_empty() && run.argv.iter().all(|word| word != "HEAD"),
             ("restore", _) => state.changed |= has("-s -S"),
-            (name, _) => state.changed |= among(UNSETTLING, name),
+            (name, _) => state.changed |= words::has(UNSETTLING, name),
         }
     }
     state
 }
 
 fn is_discard(run: &Invocation) -> bool {
-    run.words.first().is_some_and(|word| among("checkout reset restore switch", &word.text))
+    run.words.first().is_some_and(|word| words::has("checkout reset restore switch", &word.text))
 }
 
 pub fn run(git: &Git<'_>, process: &mut dyn Process) {
@@ -143,11 +142,7 @@ enum Loss {
 /// Reports the files that are lost. `None` if that cannot be told.
 fn report(process: &mut dyn Process, lost: Option<Vec<String>>, may_be_more: bool) {
     let detail = match lost {
-        Some(lost) if !lost.is_empty() => {
-            let mut names: Vec<String> = lost.iter().take(FILES_NAMED).cloned().collect();
-            names.extend((lost.len() > FILES_NAMED).then(|| format!("{} more", lost.len() - FILES_NAMED)));
-            names.join(", ")
-        }
+        Some(lost) if !lost.is_empty() => words::some_of(lost),
         Some(_) if may_be_more => "whatever the earlier commands change".to_owned(),
         Some(_) => return,
         None => "any changes in a repository that cannot be examined".to_owned(),

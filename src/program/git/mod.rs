@@ -13,7 +13,7 @@ use super::{Command, act};
 use crate::effect::{Effect, Invocation};
 use crate::process::Process;
 use crate::tree::{Test, Tree};
-use crate::{glob, path, text};
+use crate::{glob, path, text, words};
 
 /// git's own options that take the next argument as their value.
 const VALUED: [&str; 7] = ["-C", "-c", "--attr-source", "--config-env", "--git-dir", "--namespace", "--work-tree"];
@@ -23,11 +23,6 @@ const COMMAND_SETTINGS: &str = "core.askpass core.editor core.fsmonitor core.git
     gpg*.program interactive.difffilter merge.*.driver pager.* remote.*pack sequence.editor *tool.*.cmd";
 const COMMAND_VARIABLES: &str = "EDITOR GIT_ASKPASS GIT_EDITOR GIT_EXTERNAL_DIFF GIT_PAGER GIT_PROXY_COMMAND \
     GIT_SEQUENCE_EDITOR GIT_SSH GIT_SSH_COMMAND PAGER VISUAL";
-
-/// Whether `word` is in a list that is separated by spaces.
-fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|one| one == word)
-}
 
 /// One git command, and where it works.
 struct Git<'c> {
@@ -112,14 +107,14 @@ impl<'c> Git<'c> {
 
     /// Runs the commands that this line tells git to use. Those that the user has set up are the user's own.
     fn run_helpers(&self, process: &mut dyn Process) {
-        let is_command = |key: &str| COMMAND_SETTINGS.split(' ').any(|pattern| glob::matches(pattern, key));
+        let is_command = |key: &str| words::matches(COMMAND_SETTINGS, key);
         let set = self.settings.iter().filter(|(key, _)| is_command(key));
         let mut helpers: Vec<String> = set.map(|(_, value)| value.trim_start_matches('!').to_owned()).collect();
         for name in COMMAND_VARIABLES.split(' ') {
             helpers.extend(process.var(name).filter(|value| process.host().var(name) != Some(value)));
         }
         for helper in helpers.iter().filter(|helper| !helper.is_empty()) {
-            process.shell(helper, &["sh".to_owned()]);
+            process.sh(helper);
         }
     }
 

@@ -110,7 +110,7 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) -> Option<String> {
         flows.divert(process, file);
     }
     for helper in git.command.values(Role::Shell) {
-        process.shell(helper, &["sh".to_owned()]);
+        process.sh(helper);
     }
     let output = text::derived([content.as_str()]) + "\n";
     flows.outputs.iter().for_each(|file| process.write(file, &output, false));

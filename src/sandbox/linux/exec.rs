@@ -21,6 +21,7 @@ use crate::journal::{halt, log};
 use crate::path;
 use crate::policy::{Finding, Verdict};
 use crate::sandbox::{self, Job};
+use crate::words;
 
 /// What these start is their own business, beside `build.commands`.
 const BUILD_TOOLS: &str = "make gmake ninja cmake ctest meson bazel cargo rustc go git cc gcc g++ c++ clang clang++ gfortran npm pnpm yarn \
@@ -32,10 +33,6 @@ const SHELLS: &str = "sh bash dash zsh ksh fish";
 const LEFT_TO_THE_KERNEL: [&str; 6] = ["paths.", "outside.", "secret.", "guard.files", "commands.default", "unknown"];
 /// When the record of processes is this long, those that have ended are dropped.
 const RECORD_LENGTH: usize = 4096;
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
 
 /// How a process came to be, which it hands on to all that it starts.
 #[derive(Clone, Default)]
@@ -151,9 +148,9 @@ impl Supervisor<'_> {
             .and_then(|guest| guest.command_mark)
             .filter(|_| standing.is_guest && !parent.is_empty());
         standing.in_build |=
-            is_among(SHELLS, &name) && mark.is_some_and(|mark| !argv.iter().any(|word| word.contains(mark)));
+            words::has(SHELLS, &name) && mark.is_some_and(|mark| !argv.iter().any(|word| word.contains(mark)));
         let is_internal =
-            standing.in_build && (is_among(TOOLCHAIN, &name) || (parent == "git" && name.starts_with("git")));
+            standing.in_build && (words::has(TOOLCHAIN, &name) || (parent == "git" && name.starts_with("git")));
         let is_judged_job = parent.is_empty() && self.rules.job.is_judged;
         let is_foreseen =
             is_judged_job || standing.foreseen.contains(&[std::slice::from_ref(&name), &argv[1..]].concat());
@@ -167,9 +164,9 @@ impl Supervisor<'_> {
         {
             return Ok(Answer::Stopped(reason));
         }
-        standing.is_guest &= parent.is_empty() || !is_among(SHELLS, &name);
+        standing.is_guest &= parent.is_empty() || !words::has(SHELLS, &name);
         standing.in_build |=
-            is_among(BUILD_TOOLS, &name) || self.rules.policy.build_programs().any(|tool| path::name(tool) == name);
+            words::has(BUILD_TOOLS, &name) || self.rules.policy.build_programs().any(|tool| path::name(tool) == name);
         self.compiled.remove(&process);
         self.lineage.note(process, standing, argv);
         Ok(Answer::Kernel)
@@ -225,7 +222,7 @@ impl Supervisor<'_> {
         let found = rustix::fs::fstat(&program.handle).ok()?;
         if let Some(objection) = self.rules.bars(false, &program.real, Kind::File) {
             log::refusal(self.rules.host, sandbox::NAME, &objection);
-            return Some(format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule));
+            return Some(crate::sandbox::refusal(&objection));
         } else if found.st_mode & libc::S_IFMT != libc::S_IFREG
             || found.st_mode & 0o111 == 0
             || found.st_nlink == 0

@@ -88,7 +88,7 @@ impl Gate {
                     objection.rule == "network.default" && self.guest.is_some_and(|guest| guest.needs_host(&name));
                 (!is_needed && !self.approved.contains(&name)).then(|| {
                     crate::journal::log::refusal(&host, crate::sandbox::NAME, &objection);
-                    format!("drystone's sandbox refused: {} (rule {})", objection.message, objection.rule)
+                    crate::sandbox::refusal(&objection)
                 })
             }
             Err(error) => Some(format!("drystone: {error:#}")),

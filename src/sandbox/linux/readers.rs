@@ -11,7 +11,7 @@ use super::exec::Standing;
 use super::rules::covers;
 use super::supervisor::Supervisor;
 use crate::policy::{Finding, Verdict};
-use crate::{glob, path};
+use crate::{glob, path, words};
 
 /// Each credential store, from home, and the programs that own it.
 const OWNERS: &[(&str, &str)] = &[
@@ -71,10 +71,6 @@ const HARMLESS_OPTIONS: &str = "-[DUIJOWLlgmfio]* -std* --std* -c -S -w -v -x -p
 const TELLING_OPTIONS: [&str; 10] =
     ["dump", "plugin", "verbose-asm", "embed", "directives", "prototypes", "debug-cpp", "-Wp,-E", "record", "-format="];
 
-fn is_among(patterns: &str, word: &str) -> bool {
-    patterns.split(' ').any(|pattern| glob::matches(pattern, word))
-}
-
 fn ending(real: &str) -> String {
     path::name(real).rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).unwrap_or_default()
 }
@@ -86,7 +82,7 @@ fn is_harmless(argument: &str) -> bool {
         ""
     };
     let tells = TELLING_OPTIONS.iter().any(|word| name.split('/').next().is_some_and(|name| name.contains(word)));
-    !argument.starts_with('@') && (!argument.starts_with('-') || (is_among(HARMLESS_OPTIONS, argument) && !tells))
+    !argument.starts_with('@') && (!argument.starts_with('-') || (words::matches(HARMLESS_OPTIONS, argument) && !tells))
 }
 
 impl Supervisor<'_> {
@@ -110,7 +106,7 @@ impl Supervisor<'_> {
         let (name, started) = (path::name(&file), self.lineage.started(caller));
         let other = match name {
             "git" => started.and_then(|argv| Some(format!("git-{}", argv.get(1)?))),
-            _ if is_among(INTERPRETERS, name) => started.and_then(|argv| {
+            _ if words::matches(INTERPRETERS, name) => started.and_then(|argv| {
                 let script = argv
                     .iter()
                     .take(2)
@@ -138,7 +134,7 @@ impl Supervisor<'_> {
                 // ssh may note a new host, and nothing else there may change.
                 let may = !changes || !usual.contains("/.ssh/") || path::name(real).starts_with("known_hosts");
                 owners.is_some_and(|(_, owners)| {
-                    may && self.program_names(caller).iter().any(|name| is_among(owners, name))
+                    may && self.program_names(caller).iter().any(|name| words::matches(owners, name))
                 })
             }
             "git.settings" => self.program(caller).is_some_and(|file| path::name(&file) == "git"),
@@ -146,9 +142,13 @@ impl Supervisor<'_> {
             "guard.files" if covers(&self.rules.host.state_folder(), real) => {
                 let is_own =
                     self.program(caller).is_some_and(|file| crate::agent::own_binary().is_ok_and(|own| own == file));
-                is_own && caller.list("cmdline").get(1).is_none_or(|command| is_among("hook log stop", command))
+                is_own && caller.list("cmdline").get(1).is_none_or(|command| words::matches("hook log stop", command))
             }
-            "paths.hidden" if is_among(PRODUCTS, &ending(real)) && self.handles_products(caller, changes, real) => true,
+            "paths.hidden"
+                if words::matches(PRODUCTS, &ending(real)) && self.handles_products(caller, changes, real) =>
+            {
+                true
+            }
             "paths.hidden" => !changes && self.is_reader(caller, real),
             _ => false,
         }
@@ -160,7 +160,8 @@ impl Supervisor<'_> {
     }
 
     fn handles_products(&mut self, caller: &Caller, changes: bool, real: &str) -> bool {
-        let is_builder = |file: String| is_among(BUILDERS, path::name(&file)) || is_among(COMPILERS, path::name(&file));
+        let is_builder =
+            |file: String| words::matches(BUILDERS, path::name(&file)) || words::matches(COMPILERS, path::name(&file));
         self.builds_from(caller, real) && (changes || self.program(caller).is_some_and(is_builder))
     }
 
@@ -175,9 +176,9 @@ impl Supervisor<'_> {
         };
         if name == "cmake" {
             // It scans Fortran sources for the modules that they use.
-            let scans = matches!(&argv[..], [_, mode, job, ..] if mode == "-E" && is_among("cmake_depends cmake_ninja_depends", job));
-            return scans && (is_among(FORTRAN, &ending) || is_among(HEADERS, &ending));
-        } else if !is_among(COMPILERS, name)
+            let scans = matches!(&argv[..], [_, mode, job, ..] if mode == "-E" && words::matches("cmake_depends cmake_ninja_depends", job));
+            return scans && (words::matches(FORTRAN, &ending) || words::matches(HEADERS, &ending));
+        } else if !words::matches(COMPILERS, name)
             || !argv.windows(2).all(|pair| pair[0] == "-target-feature" || is_harmless(&pair[1]))
         {
             return false;
@@ -185,9 +186,12 @@ impl Supervisor<'_> {
         // A header may be included by anything, and Fortran includes whole sources. A source must be what is compiled,
         // and is given once: a second look is for quoting its lines in a diagnostic.
         let is_input = || argv.iter().any(|argument| path::name(argument) == path::name(real));
-        let is_source =
-            if name.starts_with('f') { is_among(FORTRAN, &ending) } else { is_among(SOURCES, &ending) && is_input() };
-        is_among(HEADERS, &ending)
+        let is_source = if name.starts_with('f') {
+            words::matches(FORTRAN, &ending)
+        } else {
+            words::matches(SOURCES, &ending) && is_input()
+        };
+        words::matches(HEADERS, &ending)
             || (is_source && self.compiled.entry(caller.process()).or_default().insert(real.to_owned()))
     }
 
@@ -195,7 +199,7 @@ impl Supervisor<'_> {
     /// gets a line that includes the source instead, which is the same thing unless there are directives to carry out.
     pub fn stand_in(&mut self, caller: &Caller, source: &Object, changes: bool) -> Option<OwnedFd> {
         let is_fortran =
-            !changes && is_among(FORTRAN, &ending(&source.real)) && self.rules.policy.readers_of(&source.real).1;
+            !changes && words::matches(FORTRAN, &ending(&source.real)) && self.rules.policy.readers_of(&source.real).1;
         let is_preprocessor = is_fortran && self.program(caller).is_some_and(|file| path::name(&file) == "f951");
         let text = (is_preprocessor && caller.list("cmdline").iter().any(|argument| argument == "-E"))
             .then(|| std::fs::read(&source.real).ok())??;
@@ -204,7 +208,7 @@ impl Supervisor<'_> {
         }
         let mut file = std::fs::File::from(rustix::fs::memfd_create("source", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
         // Where the whole path does not fit on a line, the compiler still finds the name, but CMake's scan does not.
-        let width = if is_among("f for ftn fpp f77", &ending(&source.real)) { 72 } else { 132 };
+        let width = if words::matches("f for ftn fpp f77", &ending(&source.real)) { 72 } else { 132 };
         // The `/.` keeps gfortran from seeing a file that includes itself.
         let line =
             [&format!("/.{}", source.real), path::name(&source.real)].map(|name| format!("      include '{name}'"));

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::host::{Host, Kind};
 use crate::policy::{Finding, Policy, Verdict};
 use crate::sandbox::Job;
-use crate::{glob, path, text};
+use crate::{path, text, words};
 
 /// Below `/dev`. Root could read a hidden file from the disk itself, so nothing else there is opened.
 const DEVICES: &str = "null zero full random urandom tty ptmx pts shm mqueue dri kfd dxg nvidia* accel";
@@ -50,7 +50,7 @@ pub fn covers(place: &str, real: &str) -> bool {
 }
 
 fn is_device(name: &str) -> bool {
-    DEVICES.split(' ').any(|pattern| glob::matches(pattern, name))
+    words::matches(DEVICES, name)
 }
 
 impl<'a> Rules<'a> {

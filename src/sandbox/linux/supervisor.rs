@@ -183,7 +183,7 @@ impl<'a> Supervisor<'a> {
         }
         log::refusal(self.rules.host, crate::sandbox::NAME, &finding);
         if !self.lineage.of(caller).is_guest {
-            caller.tell(&format!("drystone's sandbox refused: {} (rule {})", finding.message, finding.rule));
+            caller.tell(&crate::sandbox::refusal(&finding));
         }
     }
 }
