@@ -1,17 +1,19 @@
 //! Questions to git, asked so that nothing of the repository's own runs: no hook, filter, monitor or pager.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use sha1::{Digest, Sha1};
-
+use super::index::Index;
 use super::{Host, Kind};
 use crate::{limits, path, text};
 
-/// What git has said already, by folder and arguments.
-pub(super) type Answers = RefCell<BTreeMap<Vec<String>, Option<Rc<str>>>>;
+/// What is known already: each work tree's index, and what git has said, by folder and arguments.
+#[derive(Default)]
+pub(super) struct Memory {
+    indexes: BTreeMap<String, Option<Rc<Index>>>,
+    pub answers: BTreeMap<Vec<String>, Option<Rc<str>>>,
+}
 
 /// A larger index is left to git.
 const INDEX_BYTES: u64 = 4 << 20;
@@ -99,23 +101,13 @@ fn setting(config: &str, key: &str) -> Option<String> {
 impl Repository<'_> {
     /// False only if the index surely has nothing at or below a real path. This does not start git.
     pub fn may_track(&self, real: &str) -> bool {
-        let Some(relative) = path::within(real, &self.root) else { return false };
-        let mut answers = self.host.git_answers.borrow_mut();
-        let index = answers.entry(vec![self.root.clone()]).or_insert_with(|| {
-            let index = String::from_utf8_lossy(&self.index()?).into_owned();
-            // Versions 2 and 3 spell every path out, unless the index is split or sparse.
-            let is_plain = (index.starts_with("DIRC\0\0\0\x02") || index.starts_with("DIRC\0\0\0\x03"))
-                && !index.contains("link\0\0")
-                && !index.contains("sdir\0\0");
-            is_plain.then(|| index.into())
-        });
-        index.as_ref().is_none_or(|index| {
-            index.match_indices(relative).any(|(at, _)| index[at + relative.len()..].starts_with(['\0', '/']))
-        })
+        path::within(real, &self.root).is_some_and(|name| self.index().is_none_or(|index| index.may_have(name)))
     }
 
-    fn index(&self) -> Option<Vec<u8>> {
-        self.bytes(&self.host.real(&path::join(&self.own_folder(), "index")), INDEX_BYTES)
+    fn index(&self) -> Option<Rc<Index>> {
+        let read = || self.bytes(&self.host.real(&path::join(&self.own_folder(), "index")), INDEX_BYTES);
+        let mut memory = self.host.git.borrow_mut();
+        memory.indexes.entry(self.root.clone()).or_insert_with(|| Index::new(read()?).map(Rc::new)).clone()
     }
 
     fn bytes(&self, real: &str, limit: u64) -> Option<Vec<u8>> {
@@ -124,17 +116,17 @@ impl Repository<'_> {
     }
 
     /// True only if `git restore` would surely bring back a file's present content. This starts git only for a large file.
-    ///
-    /// An entry of the index ends in the hash of the content, two bytes of flags, and the path. Where it is laid out
-    /// otherwise, or a filter changes the content, nothing matches.
     pub fn holds_copy(&self, real: &str) -> bool {
-        let Some(content) = self.bytes(real, limits::FILE_BYTES) else {
+        if self.host.size(real).is_some_and(|size| size >= limits::FILE_BYTES) {
             return self.may_track(real) && self.tracked().is_some_and(|files| files.get(real) == Some(&true));
-        };
-        let (Some(index), Some(relative)) = (self.index(), path::within(real, &self.root)) else { return false };
-        let hash = Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content).finalize();
-        let flags = (relative.len().min(0xfff) as u16).to_be_bytes();
-        memchr::memmem::find(&index, &[&hash[..], &flags, relative.as_bytes(), b"\0"].concat()).is_some()
+        }
+        self.matches_index(real)
+    }
+
+    /// True only if the index surely has a small file's present content. This does not start git.
+    fn matches_index(&self, real: &str) -> bool {
+        let (Some(index), Some(name)) = (self.index(), path::within(real, &self.root)) else { return false };
+        self.bytes(real, limits::FILE_BYTES).is_some_and(|content| index.has_content(name, &content))
     }
 
     /// For each file in the index, by its real path, whether it is exactly as committed. `None` if git cannot say.
@@ -149,7 +141,9 @@ impl Repository<'_> {
 
     /// Whether a file is in the index and among the NUL-separated names that git prints for `args`.
     pub fn lists(&self, args: &[String], real: &str) -> Option<bool> {
-        if !self.may_track(real) {
+        let compares_with_index = args.first().is_some_and(|name| name == "diff")
+            && args[1..].iter().all(|option| option.starts_with('-') && option != "--cached");
+        if !self.may_track(real) || (compares_with_index && self.matches_index(real)) {
             return Some(false);
         }
         let relative = path::within(real, &self.root)?;
@@ -205,10 +199,9 @@ impl Repository<'_> {
     /// Whether git tracks the file at a real path. It is taken to, if git cannot say.
     pub fn tracks(&self, real: &str) -> bool {
         let Some(relative) = path::within(real, &self.root) else { return false };
-        self.may_track(real)
-            && self
-                .ask(&self.root, &["--literal-pathspecs", "ls-files", "--", relative])
-                .is_none_or(|names| !names.is_empty())
+        let listed = || self.ask(&self.root, &["--literal-pathspecs", "ls-files", "--", relative]);
+        self.index().is_some_and(|index| index.has(relative))
+            || (self.may_track(real) && listed().is_none_or(|names| !names.is_empty()))
     }
 
     /// Whether the file at a real path is exactly as last committed.
@@ -228,8 +221,8 @@ impl Repository<'_> {
             }
         }
         let key: Vec<String> = std::iter::once(&folder).chain(args).map(|arg| (*arg).to_owned()).collect();
-        let mut answers = self.host.git_answers.borrow_mut();
-        answers.entry(key).or_insert_with(|| self.run(folder, &settings, args)).clone()
+        let mut memory = self.host.git.borrow_mut();
+        memory.answers.entry(key).or_insert_with(|| self.run(folder, &settings, args)).clone()
     }
 
     /// Whether any of git's settings could name a filter.

@@ -1,6 +1,7 @@
 //! The disk, the environment and git, as the other rooms see them. Nothing here changes anything.
 
 mod git;
+mod index;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -48,7 +49,7 @@ pub struct Host {
     variables: BTreeMap<String, String>,
     kinds: RefCell<BTreeMap<String, Option<Kind>>>,
     ignores_case: OnceCell<bool>,
-    git_answers: git::Answers,
+    git: RefCell<git::Memory>,
 }
 
 impl Host {
@@ -66,7 +67,7 @@ impl Host {
             programs: OnceCell::new(),
             kinds: RefCell::default(),
             ignores_case: OnceCell::new(),
-            git_answers: git::Answers::default(),
+            git: RefCell::default(),
         }
     }
 
@@ -103,7 +104,7 @@ impl Host {
     /// Drops what it remembers of the disk, for a host that outlives one call.
     pub fn forget(&self) {
         self.kinds.borrow_mut().clear();
-        self.git_answers.borrow_mut().clear();
+        self.git.take();
     }
 
     /// Bounds what it remembers, for a host that judges many calls against one state of the disk.
@@ -111,8 +112,8 @@ impl Host {
         if self.kinds.borrow().len() > 20_000 {
             self.kinds.borrow_mut().clear();
         }
-        if self.git_answers.borrow().len() > 1000 {
-            self.git_answers.borrow_mut().clear();
+        if self.git.borrow().answers.len() > 1000 {
+            self.git.take();
         }
     }
 

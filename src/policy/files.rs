@@ -256,7 +256,7 @@ impl Trial<'_> {
         if places.in_dependencies(&at.real) || places.zone(&at.real) == Zone::Scratch {
             return;
         }
-        let Some(repository) = host.repository(folder) else { return };
+        let Some(repository) = host.repository(folder).filter(|git| git.may_track(&at.real)) else { return };
         let changed = repository.changes().unwrap_or_default().into_iter().map(|change| change.path);
         let reaches = |file: &str| tree.as_ref().is_some_and(|tree| tree.reaches(host, &at.real, file, Kind::File));
         let lost: Vec<String> = changed.filter(|file| *file == at.real || reaches(file)).collect();
