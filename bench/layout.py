@@ -38,7 +38,7 @@ def functions_run(binary: str, commands: list[str]) -> Counter[str]:
             call = {"tool_name": "Bash", "tool_input": {"command": command.replace("{project}", str(project))}}
             event = json.dumps({"hook_event_name": "PreToolUse", "cwd": str(project), "session_id": "1", **call})
             subprocess.run(argv, input=event, cwd=project, env=env, capture_output=True, text=True, check=False)
-            seen.update(set(re.findall(r"^fn=([\w$.]+)", profile.read_text(), re.MULTILINE)))
+            seen.update(set(re.findall(r"^fn=([A-Za-z_][\w$.]*)", profile.read_text(), re.MULTILINE)))
     return seen
 
 
