@@ -147,10 +147,25 @@ impl Repository<'_> {
             return Some(false);
         }
         let relative = path::within(real, &self.root)?;
-        match self.ask(&self.root, &Vec::from_iter(args.iter().map(String::as_str))) {
+        let args = Vec::from_iter(args.iter().map(String::as_str));
+        let may_succeed = args.iter().skip(1).all(|arg| arg.starts_with('-') || self.may_have_revision(arg));
+        match may_succeed.then(|| self.ask(&self.root, &args)).flatten() {
             Some(names) => Some(names.split('\0').any(|name| name.trim_start_matches('\n') == relative)),
             None => (!self.tracks(real)).then_some(false),
         }
+    }
+
+    /// False only if a revision starts with a name that no ref has, as a mistyped path does. This does not start git.
+    fn may_have_revision(&self, revision: &str) -> bool {
+        let name = revision.split(['^', '~', '@', ':']).next().and_then(|name| name.split("..").next()).unwrap_or("");
+        let (common, hash) = (self.common_folder(), name.rsplit("-g").next().unwrap_or(name));
+        let exists = |file: &str| self.host.kind(&path::join(&common, file)).is_some();
+        let packed = || self.host.read(&path::join(&common, "packed-refs"));
+        hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+            || name.ends_with("HEAD")
+            || ["reftable", "worktrees"].into_iter().any(exists)
+            || ["", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"].iter().any(|at| exists(&[at, name].concat()))
+            || (exists("packed-refs") && packed().is_none_or(|refs| refs.contains(name)))
     }
 
     /// The folder with this work tree's index and `HEAD`.
@@ -281,6 +296,25 @@ mod tests {
         assert_eq!(changed, [world.path("src/app.py")]);
         assert!(repository.is_committed(&world.path("README.md")) && !repository.is_committed(&world.path(".env")));
         assert!(!std::path::Path::new(&world.path("ran")).exists());
+    }
+
+    #[test]
+    fn no_revision_that_git_knows_is_ruled_out() {
+        let world = World::new();
+        world.commit();
+        world.git(&["tag", "packed"]);
+        world.git(&["pack-refs", "--all"]);
+        world.git(&["branch", "topic/one.rs"]);
+        world.git(&["update-ref", "refs/remotes/origin/next", "HEAD"]);
+        let host = world.host();
+        let git = host.repository(&host.project).unwrap();
+        let described = git.ask(&git.root, &["describe", "--tags", "--long"]).unwrap();
+        let known = ["@", "HEAD^!", "packed^0", "tags/packed", "topic/one.rs", "origin/next..", "..packed"];
+        for revision in known.into_iter().chain([described.trim(), described.trim().rsplit('g').next().unwrap()]) {
+            assert!(git.ask(&git.root, &["rev-parse", revision, "--"]).is_some(), "{revision}");
+            assert!(git.may_have_revision(revision), "{revision}");
+        }
+        assert!(!git.may_have_revision("src/missing.rs") && !git.may_have_revision("origin/other...HEAD"));
     }
 
     #[test]
