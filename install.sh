@@ -37,7 +37,8 @@ folder=$(cd "$folder" && pwd)
 # Renamed into place, so that a running agent never meets half a binary.
 next=$(mktemp "$folder/.drystone.XXXXXX")
 trap 'rm -f "$next"' EXIT
-cp "$target/release/drystone" "$next"
+# One large write leaves the file in the page cache in large pieces, which every call maps faster than those of cp.
+said=$(dd if="$target/release/drystone" of="$next" bs=16777216 2>&1) || fail "$said"
 chmod 755 "$next"
 mv -f "$next" "$folder/drystone"
 printf 'installed %s\n' "$folder/drystone"
