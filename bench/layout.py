@@ -23,6 +23,9 @@ from pathlib import Path
 SAMPLES = 60
 POLICY = '[paths]\nhidden = ["restricted/", "*.db"]\nreadonly = ["vendor/**"]\n[commands]\nask = ["git push"]\n'
 HEADER = "/* Written by bench/layout.py: the code that ordinary calls run, most used first. */\n"
+# What a profile does not show: code that is in no libc.a or not run under valgrind, and the sandbox, by module.
+START_UP = [f"*{file}(.text*)" for file in ("crt1.o", "crtbeginT.o", "libgcc_eh.a:*-fde-dip.o", "libc.a:dl-object.o")]
+SANDBOX = [f"*(.text*.*{module}*)" for module in ("drystone7sandbox", "drystone6policy4wall", "8landlock")]
 
 
 def functions_run(binary: str, commands: list[str]) -> Counter[str]:
@@ -34,6 +37,7 @@ def functions_run(binary: str, commands: list[str]) -> Counter[str]:
         (project / ".drystone.toml").write_text(POLICY)
         tool = ["valgrind", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
         argv, env = [*tool, f"--callgrind-out-file={profile}", binary, "hook"], {"HOME": home, "PATH": os.defpath}
+        env |= {f"SETTING_{index * 7 % 50}": "some value" for index in range(50)}
         for command in commands:
             call = {"tool_name": "Bash", "tool_input": {"command": command.replace("{project}", str(project))}}
             event = json.dumps({"hook_event_name": "PreToolUse", "cwd": str(project), "session_id": "1", **call})
@@ -49,18 +53,28 @@ def libc_members() -> dict[str, str]:
     return {name: member for member, name in re.findall(r":([\w-]+\.o):\w+ [TtWi] (\S+)", symbols)}
 
 
+def without_hash(name: str) -> str:
+    """A pattern for a function under any compiler. It also takes the other instances of a generic function."""
+    return re.sub(r"Cs\w{10,11}_(?=\d)", "Cs*_", re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name))
+
+
 def main() -> None:
+    binary = str(Path(sys.argv[1]).absolute())
     commands = [json.loads(line)["command"] for line in Path(sys.argv[2]).read_text().split("\n") if line]
-    seen = functions_run(str(Path(sys.argv[1]).absolute()), random.Random(0).sample(commands, SAMPLES))
-    members, lines = libc_members(), []
+    seen = functions_run(binary, random.Random(0).sample(commands, SAMPLES))
+    instances = Counter(map(without_hash, subprocess.check_output(["nm", "-j", binary], text=True).split()))
+    members, lines, later = libc_members(), list(START_UP), []
     for name, count in sorted(seen.items(), key=lambda item: (-(item[1] * 4 // SAMPLES), item[0])):
-        # Hashes change with every build.
-        pattern = re.sub(r"Cs\w{10,11}_(?=\d)", "Cs*_", re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name))
-        if count > 1:
-            lines.append(f"*libc.a:{members[name]}(.text*)" if name in members else f"*(.text*.{pattern})")
-    # valgrind cannot run the sandbox, so its code is named by module.
-    lines += [f"*(.text*.*{module}*)" for module in ("drystone7sandbox", "drystone6policy4wall", "8landlock")]
-    script = f"{HEADER}SECTIONS {{ .text.hot : {{\n" + "\n".join(dict.fromkeys(lines)) + "\n} } INSERT BEFORE .text;\n"
+        pattern = without_hash(name)
+        if count > 1 and name in members:
+            # valgrind's processor has no AVX-512.
+            kinds = [members[name], *(re.sub(r"-avx.*", kind, members[name]) for kind in ("-evex*", "-avx512-u*"))]
+            lines += [f"*libc.a:{member}(.text*)" for member in kinds]
+        elif count > 1:
+            lines.append(f"*(.text*.{pattern if instances[pattern] == 1 else name})")
+            later.append(f"*(.text*.{pattern})")
+    listed = "\n".join(dict.fromkeys(lines + later + SANDBOX))
+    script = f"{HEADER}SECTIONS {{ .text.hot : {{\n{listed}\n}} }} INSERT BEFORE .text;\n"
     (Path(__file__).parent.parent / "build/hot.ld").write_text(script)
 
 
