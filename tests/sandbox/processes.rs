@@ -30,6 +30,14 @@ fn a_job_ends_as_it_would_without_the_wall() {
 }
 
 #[test]
+fn a_broken_policy_is_explained_before_run_ends() {
+    let Some(world) = walled("[paths", "") else { return };
+    let run = world.bare(&format!("'{BINARY}' run -- touch ran 2>said; echo $?; read -r line <said; echo $line; ls"));
+    assert!(run.stdout.starts_with("2\ndrystone: ") && run.stdout.contains("not valid TOML"), "{run:?}");
+    assert!(!run.stdout.contains("\nran\n"), "{run:?}");
+}
+
+#[test]
 fn every_program_is_judged() {
     let Some(world) = walled("[commands]\ndeny = ['tac']\nask = ['uname']\n", "make python3 script") else { return };
     world.judged("echo started; cat .env").fails_with("rule secret.read");

@@ -65,9 +65,9 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
     let (to_supervisor, to_front) = UnixStream::pair()?;
     let mask = sys::block_signals();
     // First of all, while this process has little to copy.
-    if sys::fork()?.is_some() {
+    if let Some(supervisor) = sys::fork()? {
         drop(to_front);
-        return front(to_supervisor, &mask);
+        return front(supervisor, to_supervisor, &mask);
     }
     drop(to_supervisor);
     let policy = Policy::load(host, job.policy.as_deref())?;
@@ -169,13 +169,16 @@ fn receive(command: &UnixStream) -> Option<OwnedFd> {
 }
 
 /// Stands in for the command: it stops when that stops, and ends as that ends.
-fn front(mut supervisor: UnixStream, mask: &libc::sigset_t) -> Result<Infallible> {
+fn front(supervisor: Pid, mut news: UnixStream, mask: &libc::sigset_t) -> Result<Infallible> {
     let mut next = || {
         let mut bytes = [0; 4];
-        supervisor.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes)).context("the supervisor has gone")
+        news.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes)).context("the supervisor has gone")
     };
-    // A supervisor that ends before the command starts has said why.
-    let Ok(command) = next() else { process::exit(2) };
+    let Ok(command) = next() else {
+        // It has given up, and says why before it ends.
+        rustix::process::waitpid(Some(supervisor), WaitOptions::empty())?;
+        process::exit(2)
+    };
     sys::forward_signals(command);
     sys::restore_signals(mask);
     loop {
