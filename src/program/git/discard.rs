@@ -19,6 +19,8 @@ pub struct Earlier {
     /// They may have made work that the disk does not show yet.
     changed: bool,
     pub added: bool,
+    /// The pathspecs that they have added with `--force`, which takes ignored files too.
+    pub forced: Vec<String>,
     /// They have committed or stashed every change to a tracked file.
     saved: bool,
     /// And the untracked files.
@@ -65,6 +67,10 @@ pub fn earlier(git: &Git<'_>, process: &dyn Process) -> Earlier {
             }
             ("add", paths) => {
                 state.added = true;
+                if has("-f") {
+                    let named = run.words.iter().skip(1).map(|word| word.text.clone());
+                    state.forced.extend(named.chain(paths.is_empty().then(|| ":/".to_owned())));
+                }
                 added_all |= is_whole && ((paths.is_empty() && has("-A")) || (paths == "." && git.cwd == *root));
             }
             ("commit", "") if is_whole && (added_all || has("-a")) => {

@@ -169,8 +169,14 @@ fn changed(git: &Git<'_>, process: &dyn Process, revisions: &[&str], has_paths: 
             return listed_by(&[history("log"), Vec::from_iter(since.as_deref())].concat());
         }
         "log" | "whatchanged" | "format-patch" => history("log"),
-        _ if git.given("--cached") && discard::earlier(git, process).added => {
-            let new = Test::All(vec![!Test::Ignored, !Test::Tracked]);
+        _ if git.given("--cached")
+            && let discard::Earlier { added: true, forced, .. } = discard::earlier(git, process) =>
+        {
+            let (root, forced) =
+                (git.root.as_ref().unwrap_or(&git.cwd), Vec::from_iter(forced.iter().map(String::as_str)));
+            let mut taken = vec![!Test::Ignored];
+            taken.extend((!forced.is_empty()).then(|| git.select(root, &forced).keep));
+            let new = Test::All(vec![Test::Any(taken), !Test::Tracked]);
             return Test::Any(vec![listed_by(&["diff", revisions.first().unwrap_or(&"HEAD")]), new]);
         }
         _ => vec!["diff"],

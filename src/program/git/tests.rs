@@ -63,6 +63,8 @@ fn a_patch_is_denied_only_if_it_has_a_hidden_file() {
     world.write("README.md", "edited");
     world.commit();
     check(&world, Allow, &["git show", "git log -p -1", "git diff HEAD~1", "git add -A && git diff --cached"]);
+    check(&world, Deny, &["git add -f .env && git diff --cached", "git add -fA && git diff --staged"]);
+    check(&world, Allow, &["git add -f build/app.o && git diff --cached", "git add -f .env && git diff --cached src"]);
     world.write("restricted/solver.c", "edited");
     check(&world, Deny, &["git diff", "git diff --name-only | xargs cat", "git add -A && git diff --cached"]);
     check(&world, Allow, &["git diff --cached", "git diff src", "git diff --stat"]);
