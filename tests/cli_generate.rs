@@ -13,6 +13,17 @@ fn commands(world: &World) -> Vec<String> {
 }
 
 #[test]
+fn a_reader_that_has_left_gets_no_complaint() {
+    let world = World::new();
+    for args in [&["rules"][..], &["check", "ls"], &["schema"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = world.command(common::BINARY).args(args).stdout(writer).output().unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(2), &b""[..]), "{args:?}");
+    }
+}
+
+#[test]
 fn every_command_has_an_example_a_completion_and_a_place_in_the_manual_and_the_docs() {
     let world = World::new();
     let manual = world.drystone(&["manual"]).succeeds().stdout;

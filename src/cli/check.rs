@@ -131,8 +131,10 @@ impl Report<'_> {
             lines.push(paint(self.host, Verdict::Allow, "allow"));
         }
         let in_force = decision.findings.iter().map(|finding| (finding, ""));
-        let findings = in_force.chain(decision.observed.iter().map(|finding| (finding, " (only observed)")));
-        for (finding, note) in findings.clone().take(FINDINGS) {
+        let mut findings = Vec::from_iter(in_force.chain(decision.observed.iter().map(|it| (it, " (only observed)"))));
+        // Opening a file and filling it are two steps with one objection.
+        findings.dedup_by_key(|(finding, note)| (&finding.message, *note));
+        for (finding, note) in findings.iter().take(FINDINGS) {
             let verdict = paint(self.host, finding.verdict, &format!("{:7}", finding.verdict.name()));
             lines.push(format!("{verdict}{}{note}", finding.message));
             lines.push(format!("  rule {}", text::show(&finding.rule, WIDTH)));
@@ -142,7 +144,7 @@ impl Report<'_> {
             }
             lines.extend(finding.advice.iter().map(|advice| format!("  next {advice}")));
         }
-        lines.extend(left_out(findings.count().saturating_sub(FINDINGS)));
+        lines.extend(left_out(findings.len().saturating_sub(FINDINGS)));
         lines
     }
 

@@ -55,7 +55,7 @@ impl Log {
         match self.print(&super::host()?) {
             // As after `| head`.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Outcome::Pass),
-            result => result.map(|()| Outcome::Pass).context("cannot write the output"),
+            result => result.map(|()| Outcome::Pass).context(super::CANNOT_PRINT),
         }
     }
 

@@ -102,6 +102,8 @@ Example:
     Schema,
 }
 
+const CANNOT_PRINT: &str = "cannot write the output";
+
 /// How a command that did its job ends.
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
@@ -113,10 +115,16 @@ pub fn main() -> ExitCode {
     panic::set_hook(Box::new(|panic| complain(&format!("internal error: {panic}"))));
     match panic::catch_unwind(run) {
         Ok(Ok(Outcome::Pass)) => return ExitCode::SUCCESS,
-        Ok(Err(error)) => complain(&format!("{error:#}")),
-        Ok(Ok(Outcome::Stop)) | Err(_) => {}
+        Ok(Err(error)) if !is_unread(&error) => complain(&format!("{error:#}")),
+        _ => {}
     }
     ExitCode::from(2)
+}
+
+/// Whether whoever read the output has stopped, as after `| head`, which needs no message.
+fn is_unread(error: &anyhow::Error) -> bool {
+    error.downcast_ref() == Some(&CANNOT_PRINT)
+        && error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn run() -> Result<Outcome> {
@@ -171,7 +179,7 @@ fn run() -> Result<Outcome> {
 /// Prints a line. Unlike `println!`, it does not panic on a closed pipe.
 fn say(line: &str) -> Result<()> {
     let mut out = io::stdout().lock();
-    writeln!(out, "{line}").and_then(|()| out.flush()).context("cannot write the output")
+    writeln!(out, "{line}").and_then(|()| out.flush()).context(CANNOT_PRINT)
 }
 
 /// `words` in the colour of a verdict, if the output is a terminal that wants colour.

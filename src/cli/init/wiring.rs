@@ -61,7 +61,8 @@ impl<'a> Settings<'a> {
         let plugin = self.wiring.plugin(&wired);
         if wired != self.content || plugin.is_some() {
             let text = plugin.map_or_else(|| self.render(&wired), Ok)?;
-            edits.push(Edit::new(&self.file, Some(text), format!("{title} calls the hook for every tool")));
+            let more = if confines { ", and runs its shell commands in the sandbox" } else { "" };
+            edits.push(Edit::new(&self.file, Some(text), format!("{title} calls the hook for every tool{more}")));
         }
         Ok(())
     }
