@@ -12,6 +12,7 @@ use super::path_list::{self, PathList};
 use crate::call::Act;
 use crate::effect::Access;
 use crate::host::Host;
+use crate::text;
 
 const VERSION: &str = "1";
 
@@ -28,6 +29,13 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("rule", &["id", "command", "regex", "verdict", "reason"]),
     ("test", &["command", "read", "write", "expect"]),
     ("tools", &["default", "allow", "ask", "deny"]),
+];
+
+/// What comes along when a policy is pasted from a page or a chat, and is hard to see.
+const PASTED: &[(&[char], &str)] = &[
+    (&['\u{a0}', '\u{202f}', '\u{3000}', '\u{200b}'], "a no-break or other special space. Type a plain one"),
+    (&['“', '”', '„', '‘', '’'], "curly quotes. Type straight ones"),
+    (&['`'], "backticks. Leave out a Markdown fence, and quote with \""),
 ];
 
 /// What is wrong, at which byte.
@@ -47,9 +55,12 @@ struct Field<'a> {
 }
 
 pub fn read(host: &Host, source: &str, layer: &mut Layer) -> Result<()> {
-    let document = DeTable::parse(source).map_err(|error| Fault {
-        at: error.span().map_or(0, |span| span.start),
-        message: format!("this is not valid TOML: {}", error.message()),
+    let document = DeTable::parse(source).map_err(|error| {
+        let at = error.span().map_or(0, |span| span.start);
+        let line = source.split('\n').nth(text::line_at(source.as_bytes(), at) - 1).unwrap_or_default();
+        let pasted = PASTED.iter().find(|(marks, _)| line.contains(*marks));
+        let hint = pasted.map_or(String::new(), |(_, what)| format!(". The line has {what}"));
+        Fault { at, message: format!("this is not valid TOML: {}{hint}", error.message()) }
     })?;
     // A newer format may have keys that are unknown here, and its version is then the thing to report.
     if let Some(field) = fields(document.get_ref()).find(|field| field.key == "version") {
