@@ -100,7 +100,7 @@ def main() -> None:
     hook = [options.drystone, "hook"]
     with tempfile.TemporaryDirectory() as home:
         small, ruled = make_project(Path(home, "small"), POLICY), make_project(Path(home, "ruled"), many_rules(0))
-        mixed = make_project(Path(home, "mixed"), many_rules(250))
+        mixed, tables = (make_project(Path(home, f"with {count}"), many_rules(count)) for count in (250, 1000))
         large = make_project(Path(home, "large"), POLICY, files=100_000)
         guards = [
             Case("cat", ["cat"], small),
@@ -113,6 +113,7 @@ def main() -> None:
                 Case("an ordinary call", hook, small),
                 Case("with 1,000 rules", hook, ruled),
                 Case("with 250 of them regexes", hook, mixed),
+                Case("with all of them regexes", hook, tables),
                 Case("with 100,000 files", hook, large),
             ],
             300,
