@@ -148,8 +148,8 @@ impl Repository<'_> {
         }
         let relative = path::within(real, &self.root)?;
         let args = Vec::from_iter(args.iter().map(String::as_str));
-        let may_succeed = args.iter().skip(1).all(|arg| arg.starts_with('-') || self.may_have_revision(arg));
-        match may_succeed.then(|| self.ask(&self.root, &args)).flatten() {
+        let may_succeed = || args.iter().skip(1).all(|arg| arg.starts_with('-') || self.may_have_revision(arg));
+        match self.remembered(&self.root, &args, || may_succeed().then(|| self.run(&self.root, &args))?) {
             Some(names) => Some(names.split('\0').any(|name| name.trim_start_matches('\n') == relative)),
             None => (!self.tracks(real)).then_some(false),
         }
@@ -226,6 +226,22 @@ impl Repository<'_> {
 
     /// The output of a git command that only reads, run in `folder`. `None` if it fails.
     pub fn ask(&self, folder: &str, args: &[&str]) -> Option<Rc<str>> {
+        self.remembered(folder, args, || self.run(folder, args))
+    }
+
+    /// A walk asks the same for each file, so all that it takes to answer belongs in `answer`.
+    fn remembered(&self, folder: &str, args: &[&str], answer: impl FnOnce() -> Option<Rc<str>>) -> Option<Rc<str>> {
+        let key: Vec<String> = std::iter::once(&folder).chain(args).map(|arg| (*arg).to_owned()).collect();
+        if let Some(known) = self.host.git.borrow().answers.get(&key) {
+            return known.clone();
+        }
+        let answer = answer();
+        self.host.git.borrow_mut().answers.insert(key, answer.clone());
+        answer
+    }
+
+    /// The `key=value` settings under which git runs nothing of the repository's for `args`.
+    fn safe_settings(&self, args: &[&str]) -> Vec<String> {
         // Comparing a file with the index runs its clean filter, which no switch turns off but its own name.
         let mut settings =
             ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.quotePath=false"].map(str::to_owned).to_vec();
@@ -235,9 +251,7 @@ impl Repository<'_> {
                 settings.push(format!("{key}={}", if key.ends_with(".required") { "false" } else { "" }));
             }
         }
-        let key: Vec<String> = std::iter::once(&folder).chain(args).map(|arg| (*arg).to_owned()).collect();
-        let mut memory = self.host.git.borrow_mut();
-        memory.answers.entry(key).or_insert_with(|| self.run(folder, &settings, args)).clone()
+        settings
     }
 
     /// Whether any of git's settings could name a filter.
@@ -252,7 +266,7 @@ impl Repository<'_> {
         self.host.read(&own).is_none() || self.host.git_configs(&self.root).chain(system).any(leads_to_one)
     }
 
-    fn run(&self, folder: &str, settings: &[String], args: &[&str]) -> Option<Rc<str>> {
+    fn run(&self, folder: &str, args: &[&str]) -> Option<Rc<str>> {
         // git would wait for ever on a FIFO in place of one of its files.
         let common = self.common_folder();
         if ["HEAD", "index", "config"]
@@ -265,7 +279,7 @@ impl Repository<'_> {
         let on_path = self.host.var("PATH").unwrap_or("/usr/bin:/bin").split(':');
         let trusted = on_path.filter(|folder| folder.starts_with('/') && path::within(folder, &self.root).is_none());
         let program = trusted.map(|folder| path::join(folder, "git")).find(|git| self.host.is_executable(git))?;
-        let mut git = Command::new(program);
+        let (mut git, settings) = (Command::new(program), self.safe_settings(args));
         git.env_clear().envs(self.host.vars().filter(|(name, _)| !name.starts_with("GIT_")));
         git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]);
         git.env("GIT_CONFIG_COUNT", settings.len().to_string());
