@@ -43,6 +43,8 @@ pub trait Process {
             if text.len() > crate::limits::TEXT_BYTES {
                 self.hazard(Hazard::TooLarge, "text with variables filled in");
                 return String::new();
+            } else if !self.spend(1 + text.len() / 4096) {
+                break;
             }
         }
         self.spend(text.len() / 64);

@@ -24,6 +24,7 @@ fn input_past_a_limit_is_asked_about() {
         "f() { f a$1; f b$1; }; f".to_owned(),
         r#"x='eval "$x"'; eval "$x""#.to_owned(),
         "sh again.sh".to_owned(),
+        format!("t='{}'; {}", "$z".repeat(100_000), "x=$(echo \"$t\" | envsubst); ".repeat(20)),
     ] {
         let run = world.hook(world.bash(&command));
         assert!(run.verdict() == "ask" && run.stdout.contains("input.too-large"), "{command:.60}: {run:?}");
