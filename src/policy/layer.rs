@@ -13,8 +13,7 @@ use super::places::{Places, SYSTEM_FOLDER};
 use super::{command, reader};
 use crate::call::Act;
 use crate::effect::Invocation;
-use crate::host::Host;
-use crate::host::POLICY_NAME;
+use crate::host::{Host, POLICY_NAME};
 use crate::{glob, limits, path, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

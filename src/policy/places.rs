@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use crate::host::POLICY_NAME;
-use crate::host::{Host, Kind};
+use crate::host::{Host, Kind, POLICY_NAME};
 use crate::journal::snapshot;
 use crate::{glob, path, words};
 
