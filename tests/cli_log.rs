@@ -193,3 +193,30 @@ fn the_sandbox_logs_its_refusals() {
     assert!(refused[1]["message"].as_str().unwrap().contains(".drystone.toml"));
     assert!(world.drystone(&["run", "--", BINARY, "log"]).succeeds().stdout.contains(".env"));
 }
+
+#[test]
+fn commands_after_a_long_program_are_kept() {
+    let world = World::new();
+    world.hook(world.bash(&format!("python3 - <<E\n{}E\necho after", "print(\"one\")\n".repeat(8000))));
+    let record = &records(&world, &[])[0];
+    assert!(record["acts"][0]["shell"].as_str().unwrap().ends_with("\nE\necho after"));
+    assert_eq!(record["cut"], true);
+}
+
+#[test]
+fn what_a_relay_has_masked_is_shown_once() {
+    let world = World::new();
+    world.hook(world.bash("ls"));
+    let masking = |call: Option<&str>, labels: &[&str]| {
+        let mut record = records(&world, &[]).remove(0);
+        record["session"] = "s".into();
+        record["call_id"] = json!(call);
+        record["masked"] = json!(labels);
+        record["message"] = labels.join(", ").into();
+        format!("{record}\n")
+    };
+    let lines = [masking(None, &["A"]), masking(Some("1"), &["A", "B"]), masking(Some("2"), &["A"])];
+    world.write(FILE, &lines.concat());
+    let shown = Vec::from_iter(records(&world, &[]).iter().map(|record| record["masked"].clone()));
+    assert_eq!(shown, [json!(["A"]), json!(["B"]), json!(["A"])]);
+}

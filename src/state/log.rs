@@ -15,8 +15,10 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::recorded_act;
 use crate::host::Host;
 use crate::host::platform::{self, Identity, Purpose};
 use crate::model::call::{Act, Call};
@@ -42,6 +44,8 @@ const LABEL_BYTES: usize = 300;
 /// The two records of a call that reaches two wirings are at most so far apart, in milliseconds and in records.
 const TWIN_MILLISECONDS: u64 = 10_000;
 const TWIN_RECORDS: usize = 8;
+/// Masks of relays that a reader keeps in mind.
+const RELAYED_LABELS: usize = 500;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -253,12 +257,19 @@ pub fn append(host: &Host, mut record: Record, logged: Option<Logged<'_>>) {
     for room in [limits::LOG_LINE_BYTES * 3 / 4, limits::LOG_LINE_BYTES / 16] {
         let mut redactor =
             Redactor::new(host, logged.map(|it| it.seen), room).knowing(logged.map_or(&[], |it| it.secrets));
-        if let Some(Logged { call, .. }) = logged {
+        if let Some(Logged { call, seen, secrets }) = logged {
             record.tool = Text::with_gaps(redactor.fit(&call.tool));
             record.cwd = WrittenPath::with_gaps(redactor.fit(call.cwd.as_str()));
             record.shell = call.shell;
-            record.acts =
-                call.acts.iter().map_while(|act| redactor.act(&super::recorded_act::without_contents(act))).collect();
+            let whole = || Redactor::new(host, Some(seen), usize::MAX).knowing(secrets);
+            record.acts = Vec::new();
+            for act in call.acts.iter().map(recorded_act::without_contents) {
+                // The tool's name and the folder need some room too.
+                let shortened = recorded_act::shortened(&act, room * 7 / 8, |text| whole().text(text));
+                redactor.has_cut |= shortened.is_some();
+                let Some(act) = redactor.act(&shortened.unwrap_or(act)) else { break };
+                record.acts.push(act);
+            }
         }
         record.message = message.as_deref().map(|message| redactor.text(message));
         record.cut = redactor.has_cut;
@@ -320,11 +331,23 @@ fn rotated(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// Fails if the user may not read one of the log's files, whose records [`read`] would leave out.
+pub(super) fn ensure_files_readable(folder: &Path) -> anyhow::Result<()> {
+    for file in rotated(folder).into_iter().chain([folder.join(CURRENT)]) {
+        if let Err(cause) = open(&file, Purpose::Read)
+            && cause.kind() == io::ErrorKind::PermissionDenied
+        {
+            return Err(cause).with_context(|| format!("cannot read {}", file.display()));
+        }
+    }
+    Ok(())
+}
+
 /// Every project's records, oldest first, in flat memory. Torn lines, those of other versions and twins are skipped.
 pub fn read(host: &Host) -> Reader {
     let folders = [super::place(host, Stored::Log), super::spare_place(host, Stored::Log)];
     let sources = folders.map(|folder| Source { folder, parts: Vec::new(), at: 0, recent: VecDeque::new() });
-    let mut reader = Reader { sources, ahead: [None, None] };
+    let mut reader = Reader { sources, ahead: [None, None], relayed: VecDeque::new() };
     reader.refresh();
     reader
 }
@@ -334,6 +357,8 @@ pub struct Reader {
     sources: [Source; 2],
     /// The next record of each, if it has been read already.
     ahead: [Option<Record>; 2],
+    /// What relays have lately masked and no hook has reported yet, each with its session.
+    relayed: VecDeque<(Option<Text>, String)>,
 }
 
 impl Reader {
@@ -341,16 +366,46 @@ impl Reader {
     pub fn refresh(&mut self) {
         self.sources.iter_mut().for_each(Source::refresh);
     }
+
+    fn oldest(&mut self) -> Option<Record> {
+        for (source, ahead) in self.sources.iter_mut().zip(&mut self.ahead) {
+            *ahead = ahead.take().or_else(|| source.next());
+        }
+        self.ahead.iter_mut().min_by_key(|ahead| ahead.as_ref().map_or(u64::MAX, |record| record.time))?.take()
+    }
+
+    /// A relay logs what it masks, and knows no call. The hook logs the same masks when it sees them in the call's
+    /// result, since it cannot tell whether the relay could write the log.
+    fn without_repeated_masks(&mut self, mut record: Record) -> Option<Record> {
+        if record.masked.is_empty() {
+            return Some(record);
+        }
+        if record.call_id.is_none() {
+            for label in &record.masked {
+                self.relayed.truncate(RELAYED_LABELS);
+                self.relayed.push_front((record.session.clone(), label.clone()));
+            }
+            return Some(record);
+        }
+        record.masked.retain(|label| {
+            let earlier = self.relayed.iter().position(|(session, it)| *session == record.session && it == label);
+            earlier.and_then(|at| self.relayed.remove(at)).is_none()
+        });
+        record.message = Some(record.masked.join(", "));
+        (!record.masked.is_empty()).then_some(record)
+    }
 }
 
 impl Iterator for Reader {
     type Item = Record;
 
     fn next(&mut self) -> Option<Record> {
-        for (source, ahead) in self.sources.iter_mut().zip(&mut self.ahead) {
-            *ahead = ahead.take().or_else(|| source.next());
+        loop {
+            let record = self.oldest()?;
+            if let Some(record) = self.without_repeated_masks(record) {
+                return Some(record);
+            }
         }
-        self.ahead.iter_mut().min_by_key(|ahead| ahead.as_ref().map_or(u64::MAX, |record| record.time))?.take()
     }
 }
 

@@ -3,13 +3,15 @@
 //! A here-document is followed from program to program. It is left out if it ends in a file, and each program on the
 //! way is known to take it for mere text. Any other program may take it for code.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::syntax::{self, Body, Command, Descriptor, Dialect, Direction, Form, List, Part, Pipeline, Word};
+use super::syntax::{self, Command, Descriptor, Dialect, Direction, Form, List, Part, Pipeline, Word};
+use crate::analysis::machine::name_length;
 use crate::model::path;
 
 /// These put their input into files.
-const WRITERS: &[&str] = &["apply", "cp", "dd", "install", "patch", "sponge", "tee"];
+const WRITERS: &[&str] = &["apply", "apply_patch", "applypatch", "cp", "dd", "install", "patch", "sponge", "tee"];
 /// These print their input, changed or not.
 #[rustfmt::skip]
 const FILTERS: &[&str] = &[
@@ -23,13 +25,17 @@ const CARRIERS: &[&str] = &[
     "timeout",
 ];
 /// These leave their input to the next command.
-const PREPARATIONS: &[&str] = &["cd", "mkdir", "set", "umask"];
+const PREPARATIONS: &[&str] = &["cd", "local", "mkdir", "set", "shift", "umask"];
 const SHELLS: &[&str] = &["ash", "bash", "dash", "ksh", "sh", "zsh"];
 /// Scripts within scripts that are looked into.
 const DEEPEST: usize = 8;
+/// These print their arguments.
+const PRINTERS: &[&str] = &["echo", "printf"];
+/// How the lines of a patch start that name its files.
+const PATCH_HEADER: &str = "*** ";
 
-/// What becomes of a text.
-#[derive(Clone, Copy, PartialEq)]
+/// What becomes of a text. Of several fates, the last in this order counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Shown,
     Stored,
@@ -45,13 +51,25 @@ pub fn without_written_documents(source: &str) -> String {
     source.char_indices().filter(|(at, _)| !dropped[*at]).map(|(_, c)| c).collect()
 }
 
+/// Where `source` has here-documents that are no script of a shell's, in order.
+pub fn documents_of_programs(source: &str) -> Vec<Range<usize>> {
+    let documents = Search::through(source, 0).documents.into_values();
+    documents.filter(|document| !document.is_script).map(|document| document.lines).collect()
+}
+
+/// How many commands `source` has, those in substitutions included.
+pub fn count_commands(source: &str) -> usize {
+    Search::through(source, 0).commands
+}
+
 /// For each byte of `source`, whether it is the content of a file.
 fn contents(source: &str, depth: usize) -> Vec<bool> {
-    let mut search = Search { source, depth, dropped: vec![false; source.len()], scripts: Vec::new() };
-    if source.contains("<<") && depth < DEEPEST {
-        search.list(&parse(source), Fate::Shown);
-        search.quoted_scripts();
+    if !source.contains("<<") || depth >= DEEPEST {
+        return vec![false; source.len()];
     }
+    let mut search = Search::through(source, depth);
+    std::mem::take(&mut search.documents).values().for_each(|document| search.document(document));
+    search.quoted_scripts();
     search.dropped
 }
 
@@ -62,41 +80,150 @@ fn parse(source: &str) -> List {
     }
 }
 
+struct Document {
+    lines: Range<usize>,
+    expands: bool,
+    fate: Fate,
+    is_script: bool,
+}
+
+/// What becomes of each function's input, for each [`Fate`] of its output.
+type Functions = HashMap<String, [Fate; 3]>;
+
+#[derive(Default)]
 struct Search<'s> {
     source: &'s str,
     depth: usize,
     dropped: Vec<bool>,
     /// Of each script that a shell is handed as a word, the piece of text that opens a here-document.
     scripts: Vec<String>,
+    /// By where they start.
+    documents: BTreeMap<usize, Document>,
+    functions: Functions,
+    /// The fates of each function's output.
+    calls: BTreeSet<(String, Fate)>,
+    /// How often each variable is printed into a file.
+    stored_uses: HashMap<String, usize>,
+    /// The variables that are used for nothing else.
+    stored_variables: BTreeSet<String>,
+    commands: usize,
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
+    fn through(source: &'s str, depth: usize) -> Search<'s> {
+        // What stands in backticks or in another here-document is parsed as a text of its own, and has its places in that.
+        // Behind a margin as long as the source, the places in the source itself cannot be taken for those.
+        let list = parse(&(" ".repeat(source.len()) + source));
+        let fresh = || Search { source, depth, dropped: vec![false; source.len()], ..Search::default() };
+        // Where a variable or a function's output goes shows only after its text has been passed.
+        let mut first = fresh();
+        first.list(&list, Fate::Shown);
+        let mut uses = HashMap::new();
+        for after in source.split('$').skip(1).map(|after| after.trim_start_matches('{')) {
+            *uses.entry(&after[..name_length(after)]).or_insert(0) += 1;
+        }
+        let only_stored = first.stored_uses.into_iter().filter(|(name, count)| uses.get(name.as_str()) == Some(count));
+        let mut second =
+            Search { calls: first.calls, stored_variables: only_stored.map(|(name, _)| name).collect(), ..fresh() };
+        second.list(&list, Fate::Shown);
+        second
+    }
+
     fn list(&mut self, list: &List, output: Fate) {
         for pipeline in pipelines(list) {
             let is_redirected = pipeline.commands.last().is_some_and(|it| output_fate(it, Fate::Shown) != Fate::Shown);
             let (mut output, mut feeds_shell) = (if is_redirected { Fate::Shown } else { output }, false);
             for command in pipeline.commands.iter().rev() {
-                let input = input_fate(command, output, self.depth);
+                let fills_stored_variable = matches!(words(command), [read, .., name]
+                    if syntax::bare(read) == Some("read") && syntax::bare(name).is_some_and(|it| self.stored_variables.contains(it)));
+                let input = if fills_stored_variable {
+                    Fate::Stored
+                } else {
+                    input_fate(command, output, self.depth, &self.functions)
+                };
                 feeds_shell = is_shell(command) || (feeds_shell && program(words(command)) == Some("cat"));
-                for body in command.redirects.iter().filter_map(|redirect| redirect.body.get()) {
-                    self.document(body, input, feeds_shell);
-                }
-                lists_in(command).into_iter().for_each(|list| self.list(list, output_fate(command, output)));
-                let pieces = script(words(command)).map(|word| literal_pieces(word)).unwrap_or_default();
-                self.scripts.extend(pieces.into_iter().find(|piece| piece.contains("<<")).map(str::to_owned));
+                self.redirects(command, input, feeds_shell);
+                self.command(command, output);
                 output = input;
             }
         }
     }
 
-    fn document(&mut self, body: &Body, fate: Fate, is_script: bool) {
-        if fate == Fate::Stored {
-            self.dropped[body.lines.clone()].fill(true);
-        } else if is_script {
-            self.script(body.lines.clone(), if body.expands { "$`\\" } else { "" });
+    fn redirects(&mut self, command: &Command, input: Fate, is_script: bool) {
+        let margin = self.source.len();
+        for redirect in &command.redirects {
+            if let Some(body) = redirect.body.get().filter(|body| body.lines.start > margin) {
+                let lines = body.lines.start - margin..body.lines.end - margin;
+                self.documents.insert(lines.start, Document { lines, expands: body.expands, fate: input, is_script });
+            }
+            let fate = if redirect.direction == Direction::HereString { input } else { Fate::MayRun };
+            redirect.target.get().into_iter().for_each(|word| self.word(word, fate));
         }
-        if body.expands {
-            self.keep_substitutions(body.lines.clone());
+    }
+
+    fn command(&mut self, command: &Command, onward: Fate) {
+        self.commands += 1;
+        let mut output = output_fate(command, onward);
+        match &command.form {
+            Form::Function { name, body } => {
+                let fates = [Fate::Shown, Fate::Stored, Fate::MayRun];
+                self.functions.insert(name.clone(), fates.map(|it| input_fate(body, it, self.depth, &self.functions)));
+                let of_calls = fates.into_iter().rfind(|fate| self.calls.contains(&(name.clone(), *fate)));
+                output = output_fate(body, of_calls.unwrap_or(Fate::Shown));
+            }
+            Form::Simple { assignments, words } => {
+                for assignment in assignments {
+                    let is_stored = words.is_empty() && self.stored_variables.contains(&assignment.name);
+                    self.word(&assignment.value, if is_stored { Fate::Stored } else { Fate::MayRun });
+                }
+                let name = names(words).next().unwrap_or_default();
+                if self.functions.contains_key(name) {
+                    self.calls.insert((name.to_owned(), output));
+                }
+                let prints = PRINTERS.contains(&name) && !self.functions.contains_key(name);
+                words.iter().for_each(|word| self.word(word, if prints { output } else { Fate::MayRun }));
+                let pieces = script(words).map(|word| literal_pieces(word)).unwrap_or_default();
+                self.scripts.extend(pieces.into_iter().find(|piece| piece.contains("<<")).map(str::to_owned));
+            }
+            _ => {}
+        }
+        lists_in(command).into_iter().for_each(|list| self.list(list, output));
+    }
+
+    /// `fate` is that of the word's text.
+    fn word(&mut self, word: &[Part], fate: Fate) {
+        for part in word {
+            match part {
+                Part::Double(inner) => self.word(inner, fate),
+                Part::Command(list) => self.list(list, fate),
+                Part::Process { list, .. } => self.list(list, Fate::MayRun),
+                Part::Parameter(parameter) => {
+                    if fate == Fate::Stored {
+                        *self.stored_uses.entry(parameter.name.clone()).or_default() += 1;
+                    }
+                    parameter.operands.iter().for_each(|operand| self.word(operand, Fate::MayRun));
+                }
+                Part::Arithmetic(inner) => self.word(inner, Fate::MayRun),
+                Part::Array(items) => items.iter().for_each(|item| self.word(item, Fate::MayRun)),
+                Part::Bare(_) | Part::Quoted(_) => {}
+            }
+        }
+    }
+
+    fn document(&mut self, Document { lines, expands, fate, is_script }: &Document) {
+        if *fate == Fate::Stored {
+            let text = &self.source[lines.clone()];
+            let is_patch = text.trim_start().starts_with("*** Begin Patch");
+            let mut at = lines.start;
+            for line in text.split_inclusive('\n') {
+                self.dropped[at..at + line.len()].fill(!(is_patch && line.starts_with(PATCH_HEADER)));
+                at += line.len();
+            }
+        } else if *is_script {
+            self.script(lines.clone(), if *expands { "$`\\" } else { "" });
+        }
+        if *expands {
+            self.keep_substitutions(lines.clone());
         }
     }
 
@@ -189,13 +316,16 @@ fn output_fate(command: &Command, onward: Fate) -> Fate {
     }
 }
 
-fn input_fate(command: &Command, onward: Fate, depth: usize) -> Fate {
+fn input_fate(command: &Command, onward: Fate, depth: usize, functions: &Functions) -> Fate {
     let output = output_fate(command, onward);
     let words = match &command.form {
         Form::Simple { words, .. } => words,
-        Form::Group(list) | Form::Subshell(list) => return list_input_fate(list, output, depth),
+        Form::Group(list) | Form::Subshell(list) => return list_input_fate(list, output, depth, functions),
         _ => return Fate::MayRun,
     };
+    if let Some(fates) = words.first().and_then(|name| functions.get(syntax::bare(name)?)) {
+        return fates[output as usize];
+    }
     let has = |wanted: &str| words.iter().any(|word| syntax::bare(word) == Some(wanted));
     let is_file = |word: &Word| !syntax::bare(word).is_some_and(|word| word.starts_with('-') || word == "/dev/stdin");
     match (program(words), script(words)) {
@@ -210,16 +340,19 @@ fn input_fate(command: &Command, onward: Fate, depth: usize) -> Fate {
         (Some(name), _) if WRITERS.contains(&name) => Fate::Stored,
         (Some(name), _) if FILTERS.contains(&name) => output,
         (_, Some(script)) if depth < DEEPEST => {
-            list_input_fate(&parse(&literal_pieces(script).join("_")), output, depth + 1)
+            list_input_fate(&parse(&literal_pieces(script).join("_")), output, depth + 1, functions)
         }
         _ => Fate::MayRun,
     }
 }
 
-fn list_input_fate(list: &List, output: Fate, depth: usize) -> Fate {
-    let prepares = |command: &Command| names(words(command)).next().is_some_and(|name| PREPARATIONS.contains(&name));
+fn list_input_fate(list: &List, output: Fate, depth: usize, functions: &Functions) -> Fate {
+    let prepares = |command: &Command| match names(words(command)).next() {
+        Some(name) => PREPARATIONS.contains(&name),
+        None => matches!(&command.form, Form::Simple { assignments, .. } if !assignments.is_empty()),
+    };
     pipelines(list).find(|pipeline| !pipeline.commands.iter().all(prepares)).map_or(Fate::MayRun, |reader| {
-        reader.commands.iter().rfold(output, |onward, command| input_fate(command, onward, depth))
+        reader.commands.iter().rfold(output, |onward, command| input_fate(command, onward, depth, functions))
     })
 }
 
