@@ -6,15 +6,17 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{Host, ProjectId};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
-use crate::model::path::{RealPath, WrittenPath};
+use crate::model::path::RealPath;
 use crate::model::stored::Stored;
-use crate::model::text;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Remembered {
     version: u8,
+    /// Where the work tree was when this was written. `None` if the record is its predecessor's.
+    #[serde(default)]
+    pub root: Option<RealPath>,
     pub project: RememberedFile,
     pub local: RememberedFile,
 }
@@ -29,17 +31,19 @@ pub struct RememberedFile {
 }
 
 impl Remembered {
-    pub fn new(project: RememberedFile, local: RememberedFile) -> Remembered {
-        Remembered { version: Stored::Policies.version(), project, local }
+    pub fn new(root: &RealPath, project: RememberedFile, local: RememberedFile) -> Remembered {
+        Remembered { version: Stored::Policies.version(), root: Some(root.clone()), project, local }
     }
 
-    /// Where the record for the work tree at `root` is kept.
-    pub fn file(host: &Host, root: &RealPath) -> WrittenPath {
-        host.stored(Stored::Policies).join(&text::digest(root.as_str())[..16])
-    }
-
+    /// The record of the work tree at `root`, or else the one that it takes over.
     pub fn read(host: &Host, root: &RealPath) -> Option<Remembered> {
-        let record: Remembered = serde_json::from_slice(&fs::read(Remembered::file(host, root).to_os()).ok()?).ok()?;
+        let inherited = || Remembered::of(host, &ProjectId::predecessor(host, root)?);
+        Remembered::of(host, &ProjectId::of(root)).or_else(|| Some(Remembered { root: None, ..inherited()? }))
+    }
+
+    pub fn of(host: &Host, project: &ProjectId) -> Option<Remembered> {
+        let bytes = fs::read(project.record(host, Stored::Policies).to_os()).ok()?;
+        let record: Remembered = serde_json::from_slice(&bytes).ok()?;
         (record.version == Stored::Policies.version()).then_some(record)
     }
 

@@ -25,6 +25,8 @@ pub enum Stored {
     Policies,
     /// The launchers that a client starts in place of its shell.
     Prefixes,
+    /// Where each project was last seen.
+    Projects,
     /// The outcomes of `prove --live`.
     Proofs,
     /// The links and start-up files of `run --no-kernel`.
@@ -64,6 +66,7 @@ impl Stored {
             Stored::Originals => Row { folder: "originals", version: 1, days: None },
             Stored::Policies => Row { folder: "policies", version: 1, days: None },
             Stored::Prefixes => Row { folder: "prefixes", version: 1, days: None },
+            Stored::Projects => Row { folder: "projects", version: 1, days: None },
             Stored::Proofs => Row { folder: "proofs", version: 1, days: None },
             Stored::Shims => Row { folder: "shims", version: 1, days: None },
             Stored::Snapshots => Row { folder: "snapshots", version: 1, days: as_checkpoints },

@@ -18,8 +18,8 @@ pub enum Origin {
     Project,
     /// One person's, beside the project's.
     Local,
-    /// A text that a call has put in place of the project's or the local one, or that of another linked worktree. It can
-    /// only tighten.
-    Unaccepted,
+    /// A text that a call has put in place of the project's or the local one, or that of another linked worktree. The
+    /// user has not accepted it for this work tree.
+    TighteningOnly,
     Job,
 }

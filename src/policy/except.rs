@@ -18,8 +18,8 @@ impl Policy<'_> {
     /// Each of the project's own files that loosens anything, as it is on the disk, with every entry that does.
     pub fn exceptions_of_project(&self) -> Vec<(&WrittenPath, Vec<String>)> {
         let is_replaced = |layer: &Layer| {
-            layer.origin != Origin::Unaccepted
-                && self.layers.iter().any(|other| other.origin == Origin::Unaccepted && other.file == layer.file)
+            layer.origin != Origin::TighteningOnly
+                && self.layers.iter().any(|other| other.origin == Origin::TighteningOnly && other.file == layer.file)
         };
         let own = self.layers.iter().filter(|layer| !layer.is_the_users() && layer.origin != Origin::Job);
         let listed = own.filter(|layer| !is_replaced(layer)).map(|layer| (&layer.file, loosenings(layer)));

@@ -9,7 +9,7 @@ use super::entry::{Entry, Origin};
 use super::layer::{Layer, cite};
 use super::places::{Places, SYSTEM_POLICY};
 use super::reader;
-use crate::host::{Host, Remembered};
+use crate::host::{Host, ProjectId, Remembered};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE, POLICY_VARIABLE};
 use crate::model::path::{RealPath, WrittenPath};
 use crate::model::{limits, text};
@@ -35,7 +35,7 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<(Vec
     // A policy that is not committed exists only in the main worktree.
     if let Some(main) = places.main_worktree() {
         let (mut of_main, record_of_main) = load_from_tree(host, main)?;
-        let accepted = || own.iter().filter(|layer| layer.origin != Origin::Unaccepted);
+        let accepted = || own.iter().filter(|layer| layer.origin != Origin::TighteningOnly);
         of_main.retain(|layer| accepted().all(|own| own.file.name() != layer.file.name()));
         own.extend(of_main);
         own.sort_by_key(|layer| layer.origin);
@@ -46,7 +46,7 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<(Vec
     }
     let is_trusted = is_project_trusted(places, &layers);
     layers.extend(
-        own.into_iter().map(|layer| Layer { trusted: is_trusted && layer.origin != Origin::Unaccepted, ..layer }),
+        own.into_iter().map(|layer| Layer { trusted: is_trusted && layer.origin != Origin::TighteningOnly, ..layer }),
     );
 
     // The variable outlives any `cd`, so it is read from the project and not from wherever the hook is started.
@@ -60,10 +60,18 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<(Vec
 
 /// For a worktree whose branch has no policy, where the main one has none either or is bare. It can only tighten.
 fn of_another_worktree(places: &Places<'_>) -> Result<Option<Layer>> {
-    for root in &places.roots()[1..] {
-        let (layers, _) = load_from_tree(places.host, root)?;
-        if let Some(layer) = layers.into_iter().find(|layer| layer.origin == Origin::Project) {
-            return Ok(Some(Layer { origin: Origin::Unaccepted, ..layer }));
+    let host = places.host;
+    // The main worktree has been read already.
+    for root in places.roots()[1..].iter().filter(|root| places.main_worktree() != Some(root)) {
+        let file = root.join(POLICY_FILE);
+        let own_record = Remembered::of(host, &ProjectId::of(root));
+        let remembered = own_record.or_else(|| Remembered::of(host, &ProjectId::of_path(root)));
+        let layer = match remembered.map(|it| it.project).filter(|known| known.is_held()).and_then(|it| it.accepted) {
+            Some(source) => Some(parse(host, Origin::TighteningOnly, file, source)?),
+            None => load(host, Origin::TighteningOnly, file)?,
+        };
+        if layer.is_some() {
+            return Ok(layer);
         }
     }
     Ok(None)
@@ -72,7 +80,11 @@ fn of_another_worktree(places: &Places<'_>) -> Result<Option<Layer>> {
 /// The layers in one work tree. Where a call has changed a file, the remembered text stands in for it.
 fn load_from_tree(host: &Host, root: &RealPath) -> Result<(Vec<Layer>, RecordState)> {
     let remembered = Remembered::read(host, root);
-    let mut record = if remembered.is_some() { RecordState::Current } else { RecordState::Missing };
+    let mut record = match &remembered {
+        Some(known) if known.root.as_ref() == Some(root) => RecordState::Current,
+        Some(_) => RecordState::Outdated,
+        None => RecordState::Missing,
+    };
     let mut layers = Vec::new();
     for (origin, name, known) in [
         (Origin::Project, POLICY_FILE, remembered.as_ref().map(|it| &it.project)),
@@ -86,7 +98,7 @@ fn load_from_tree(host: &Host, root: &RealPath) -> Result<(Vec<Layer>, RecordSta
             Some(known) if known.is_held() => {
                 let accepted = known.accepted.clone().map(|source| parse(host, origin, root.join(name), source));
                 layers.extend(accepted.transpose()?);
-                layers.extend(on_disk.map(|layer| Layer { origin: Origin::Unaccepted, ..layer }));
+                layers.extend(on_disk.map(|layer| Layer { origin: Origin::TighteningOnly, ..layer }));
                 continue;
             }
             _ => {}

@@ -57,7 +57,10 @@ impl Policy<'_> {
 
     /// The files that can only tighten.
     pub fn untrusted_files(&self) -> impl Iterator<Item = &WrittenPath> {
-        self.layers.iter().filter(|layer| !layer.trusted && layer.origin != Origin::Unaccepted).map(|layer| &layer.file)
+        self.layers
+            .iter()
+            .filter(|layer| !layer.trusted && layer.origin != Origin::TighteningOnly)
+            .map(|layer| &layer.file)
     }
 
     fn protection_of(&self, file: &WrittenPath) -> Option<Protection> {

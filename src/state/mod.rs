@@ -11,6 +11,7 @@ pub mod halt;
 pub mod log;
 pub mod policies;
 pub mod probe;
+pub mod projects;
 pub mod proof;
 pub mod recorded_act;
 mod snapshot;
@@ -57,6 +58,9 @@ pub fn ensure_readable(host: &Host, kind: Stored) -> Result<()> {
     let folder = place_to_write(host, kind);
     if folder.exists() && !host.is_in_sandbox() {
         fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
+        if kind == Stored::Log {
+            log::ensure_files_readable(&folder)?;
+        }
     }
     Ok(())
 }

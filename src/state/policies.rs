@@ -2,16 +2,18 @@
 //!
 //! The rule `guard.files` refuses a call that is seen to change a policy. But `git stash -u`, a switch to an older branch
 //! or a Makefile do so unseen. So when a file is no longer as it was remembered, the question is who changed it. If it
-//! was a call, the old text stays in force, and the new one can only tighten it.
+//! was a call or a switch of branch, the old text stays in force, and the new one can only tighten it.
 
 use std::fs;
 
 use anyhow::Result;
 
 use super::checkpoint::{self, Footprint};
-use crate::host::{Host, Remembered, RememberedFile};
+use crate::host::git::Repository;
+use crate::host::{Host, ProjectId, Remembered, RememberedFile};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
 use crate::model::path::{RealPath, WrittenPath};
+use crate::model::stored::Stored;
 use crate::policy::{Policy, RecordState};
 
 /// Loads the policy for a call that will run, and remembers it.
@@ -30,23 +32,15 @@ fn load_reviewing<'h>(least: RecordState, host: &'h Host, job: Option<&WrittenPa
         return Ok(policy);
     }
     let running = checkpoint::open_calls(host);
-    let is_calls_doing = |root: &RealPath, name: &str, text: Option<&str>| {
-        let git = host.repository(root).filter(|git| git.root == *root);
-        if text.is_some() {
-            // The user may be typing while a call runs. What git has put there is as the index has it.
-            running.iter().any(|call| call.runs_git)
-                && git.is_some_and(|git| git.matches_index(&root.child(name)).is_yes())
-        } else {
-            let has_commit_in = |revisions: &str| {
-                let args = ["rev-list", "--full-history", "-1", "--ignore-missing", revisions, "--", name];
-                git.as_ref().is_some_and(|git| git.ask(root, &args).is_ok_and(|commit| !commit.is_empty()))
-            };
-            // Nor has the user removed a file by stashing it, or by going to a branch that never had it.
-            running.iter().any(|call| call.is_open_ended) || (has_commit_in("--all") && !has_commit_in("HEAD"))
-        }
-    };
     for root in policy_roots(host) {
-        review(host, &root, &|name, text| is_calls_doing(&root, name, text));
+        review(host, &root, &|file| {
+            let is_calls_doing = || match file.on_disk {
+                // The user may be typing while a call runs.
+                Some(_) => running.iter().any(|call| call.runs_git) && file.is_checked_out(),
+                None => running.iter().any(|call| call.is_open_ended),
+            };
+            !file.has_changed() || is_calls_doing() || file.is_left_on_another_branch()
+        });
     }
     Policy::read(host, job)
 }
@@ -57,25 +51,43 @@ pub fn after_call(host: &Host, footprint: &Footprint) -> Vec<WrittenPath> {
         return Vec::new();
     }
     let before = held(host);
-    review(host, &host.project, &|_, _| true);
+    review(host, &host.project, &|_| true);
     held(host).into_iter().filter(|file| !before.contains(file)).collect()
 }
 
-/// Takes the files as they are for the user's will.
+/// Takes the files as they are for the user's will. That a branch lacks one is nobody's will.
 pub fn accept(host: &Host) {
     for root in policy_roots(host) {
-        forget(host, &root);
-        review(host, &root, &|_, _| false);
+        review(host, &root, &|file| file.is_only_on_another_branch());
     }
 }
 
 /// Takes one file as it is for the user's will.
-pub fn accept_file(host: &Host, file: &WrittenPath) {
-    review(host, &host.real(&file.parent()), &|name, _| name != file.name());
+pub fn accept_file(host: &Host, accepted: &WrittenPath) {
+    review(host, &host.real(&accepted.parent()), &|file| !file.has_changed() || file.name != accepted.name());
 }
 
 pub fn forget(host: &Host, root: &RealPath) {
-    let _ = fs::remove_file(Remembered::file(host, root).to_os());
+    if Remembered::read(host, root).is_some() {
+        // Or else it would take over its predecessor's record.
+        let _ = super::projects::note(host, root);
+        remove(host, &ProjectId::of(root));
+        remove(host, &ProjectId::of_path(root));
+    }
+}
+
+fn remove(host: &Host, project: &ProjectId) {
+    let _ = fs::remove_file(project.record(host, Stored::Policies).to_os());
+}
+
+/// Whether a policy file is in force and not on the disk, because it is on another branch or in a stash.
+pub fn is_only_on_another_branch(host: &Host, file: &WrittenPath) -> bool {
+    let root = host.real(&file.parent());
+    let Some(record) = Remembered::read(host, &root) else { return false };
+    let mut named = record.files().into_iter().filter(|(name, _)| *name == file.name());
+    named.any(|(name, known)| {
+        PolicyFile { host, root: &root, name, known, on_disk: text_on_disk(&root, name) }.is_only_on_another_branch()
+    })
 }
 
 /// The policy files whose text in force is not the one on the disk.
@@ -95,26 +107,85 @@ fn policy_roots(host: &Host) -> Vec<RealPath> {
     [host.project.clone()].into_iter().chain(main).collect()
 }
 
-/// Brings the record up to date. `is_calls_doing` takes the name and the new text of a file that has changed.
-fn review(host: &Host, root: &RealPath, is_calls_doing: &dyn Fn(&str, Option<&str>) -> bool) {
+/// One policy file, as it is remembered and as it is now.
+struct PolicyFile<'a> {
+    host: &'a Host,
+    root: &'a RealPath,
+    name: &'a str,
+    known: &'a RememberedFile,
+    on_disk: Option<String>,
+}
+
+impl PolicyFile<'_> {
+    fn has_changed(&self) -> bool {
+        self.known.on_disk != self.on_disk
+    }
+
+    fn git(&self) -> Option<Repository<'_>> {
+        self.host.repository(self.root).filter(|git| git.root == *self.root)
+    }
+
+    /// What git has put there is as the index has it.
+    fn is_checked_out(&self) -> bool {
+        self.git().is_some_and(|git| git.matches_index(&self.root.child(self.name)).is_yes())
+    }
+
+    fn is_only_on_another_branch(&self) -> bool {
+        self.on_disk.is_none() && self.is_left_on_another_branch()
+    }
+
+    /// Whether the text in force is in git, and the branch that is checked out has never had it. Whoever goes to such a
+    /// branch, or stashes the file, has not decided against the rules. A branch that had the text and changed it has.
+    fn is_left_on_another_branch(&self) -> bool {
+        let (Some(git), Some(accepted)) = (self.git(), &self.known.accepted) else { return false };
+        let mut search = vec!["log", "-1", "--format=%H", "--no-show-signature", "--no-follow", "--full-history"];
+        let has_the_text;
+        if self.on_disk.is_some() {
+            if !self.is_checked_out() {
+                return false;
+            }
+            let Ok(id) = git.output(&["hash-object", "--stdin", "--path", self.name], accepted.as_bytes()) else {
+                return false;
+            };
+            has_the_text = format!("--find-object={}", String::from_utf8_lossy(&id).trim());
+            search.extend(["-m", "--no-patch", &has_the_text]);
+        }
+        let is_in = |revisions: &str| {
+            let args = [&search[..], &["--ignore-missing", revisions, "--", self.name]].concat();
+            git.ask(self.root, &args).is_ok_and(|commit| !commit.is_empty())
+        };
+        !is_in("HEAD") && is_in("--all")
+    }
+}
+
+fn text_on_disk(root: &RealPath, name: &str) -> Option<String> {
+    let file = root.join(name).to_os().into_owned();
+    file.is_file().then(|| fs::read_to_string(&file).ok()).flatten()
+}
+
+/// Brings the record up to date. `holds` says whether a file's accepted text stays in force, if the disk has another.
+fn review(host: &Host, root: &RealPath, holds: &dyn Fn(&PolicyFile<'_>) -> bool) {
     let old = Remembered::read(host, root);
     let reviewed = |name: &str, known: Option<&RememberedFile>| {
-        let file = root.join(name).to_os().into_owned();
-        let on_disk = file.is_file().then(|| fs::read_to_string(&file).ok()).flatten();
-        let accepted = match known {
-            Some(known) if known.on_disk == on_disk || is_calls_doing(name, on_disk.as_deref()) => {
-                known.accepted.clone()
-            }
-            _ => on_disk.clone(),
+        let on_disk = text_on_disk(root, name);
+        let is_held = |known: &&RememberedFile| {
+            known.accepted != on_disk && holds(&PolicyFile { host, root, name, known, on_disk: on_disk.clone() })
         };
+        let accepted = known.filter(is_held).map_or(&on_disk, |known| &known.accepted).clone();
         RememberedFile { accepted, on_disk }
     };
     let project = reviewed(POLICY_FILE, old.as_ref().map(|old| &old.project));
-    let new = Remembered::new(project, reviewed(LOCAL_POLICY_FILE, old.as_ref().map(|old| &old.local)));
+    let new = Remembered::new(root, project, reviewed(LOCAL_POLICY_FILE, old.as_ref().map(|old| &old.local)));
     if Some(&new) != old.as_ref() && !super::leaves_no_trace(host) {
-        let file = Remembered::file(host, root);
         // Every call can be judged with no state at all, and `doctor` reports a folder that cannot be written.
-        let _ =
-            serde_json::to_vec(&new).map(|record| super::write_private(&file.parent().to_os(), file.name(), &record));
+        let _ = store(host, root, &new);
     }
+}
+
+fn store(host: &Host, root: &RealPath, record: &Remembered) -> Result<()> {
+    let file = ProjectId::of(root).record(host, Stored::Policies);
+    super::write_private(&file.parent().to_os(), file.name(), &serde_json::to_vec(record)?)?;
+    // A record that is named by the path would go to the next project there too.
+    remove(host, &ProjectId::of_path(root));
+    super::projects::note(host, root)
 }

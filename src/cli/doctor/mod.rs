@@ -93,7 +93,13 @@ impl Report<'_> {
                 "read it, then run `drystone init`",
             );
         }
-        for file in policies::held(host).iter().map(|file| host.short(file)) {
+        for held in policies::held(host) {
+            let file = host.short(&held);
+            if policies::is_only_on_another_branch(host, &held) {
+                let what = format!("{file} is on another branch or in a stash, and its text is still in force here");
+                self.warning(&what, "to have the file here too, merge that branch or apply the stash");
+                continue;
+            }
             let what =
                 format!("a call or a switch of branches has changed {file}, so its earlier text is still in force");
             self.warning(&what, "if the change is what you want, run `drystone init`");
