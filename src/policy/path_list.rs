@@ -73,11 +73,36 @@ pub fn check(host: &Host, pattern: &str) -> Check {
         Err(format!("starts at the project, as in .gitignore. Write \"/{pattern}\" for the absolute path"))
     } else if after('(').any(|rest| rest.contains('|') && !rest.contains("\\|")) && !extended::has_group(pattern) {
         Err("has a | in brackets, which is no choice here. Write {a,b}, or \\| if the name has one".to_owned())
+    } else if let Some(mark) = unpaired(pattern) {
+        Err(format!(
+            "has a {mark} without its other half. Add that, or write '\\{mark}' in single quotes if the name has one"
+        ))
     } else if alternatives(pattern).is_none() {
         Err("has braces or groups that stand for too many patterns. Use a wildcard, and a `!` line for what is left out".to_owned())
     } else {
         Ok(())
     }
+}
+
+/// A brace that has no partner, or the start of a class or a group that never ends. The pattern would match only a name
+/// that has it.
+fn unpaired(pattern: &str) -> Option<char> {
+    let (mut open, mut rest, mut previous) = (Vec::new(), pattern.chars(), ' ');
+    while let Some(c) = rest.next() {
+        match c {
+            '\\' => drop(rest.next()),
+            '[' if !rest.any(|later| later == ']') => return Some(c),
+            '{' => open.push(c),
+            '(' if matches!(previous, '@' | '?') => open.push(c),
+            ')' => drop(open.pop_if(|last| *last == '(')),
+            '}' if open.pop_if(|last| *last == '{').is_none() && !pattern.contains("\\{") => {
+                return open.pop().or(Some(c));
+            }
+            _ => {}
+        }
+        previous = c;
+    }
+    open.pop()
 }
 
 /// What braces and groups stand for, beside the pattern as it is, since a name may really have them.

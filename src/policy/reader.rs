@@ -467,6 +467,9 @@ impl<'a> Field<'a> {
             return self
                 .fail(format!("\"{text}\" in `{}` has braces that stand for too much. Use a wildcard", self.key));
         };
+        if text.contains(',') && text.matches('{').count() > text.matches('}').count() {
+            return self.fail(format!("\"{text}\" in `{}` has a {{ without its other half. Add that", self.key));
+        }
         Ok(all.iter().map(|one| one.trim()).filter(|one| *one != text && !one.is_empty()).map(str::to_owned).collect())
     }
 

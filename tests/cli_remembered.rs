@@ -1,0 +1,133 @@
+//! The policy that is remembered: across branches, renames, copies and strangers.
+#![cfg(unix)]
+
+mod common;
+
+use std::fs;
+
+use common::{World, run};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+const HIDING: &str = "paths.hidden = ['restricted/']\n";
+
+fn commit_policy(world: &World, policy: &str) {
+    world.write(".drystone.toml", policy);
+    world.git(&["add", ".drystone.toml"]);
+    world.git(&["commit", "-m", "policy"]);
+}
+
+fn verdict(world: &World) -> &'static str {
+    world.hook(world.bash("cat restricted/decoy.txt")).verdict()
+}
+
+/// On the branch `newest`, which hides a folder. `older` has a policy that does not, and `bare` has none.
+fn with_branches() -> World {
+    let world = World::new();
+    world.git(&["add", "README.md"]);
+    world.git(&["commit", "-m", "start"]);
+    world.git(&["branch", "bare"]);
+    commit_policy(&world, "version = 1\n");
+    world.git(&["branch", "older"]);
+    world.git(&["switch", "-c", "newest"]);
+    commit_policy(&world, HIDING);
+    assert_eq!(verdict(&world), "deny");
+    world
+}
+
+fn on_bare_branch() -> World {
+    let world = with_branches();
+    world.git(&["switch", "bare"]);
+    assert_eq!(verdict(&world), "deny");
+    world
+}
+
+#[test]
+fn it_follows_a_renamed_project_and_leaves_a_stranger_alone() {
+    let mut world = on_bare_branch();
+    let renamed = world.home.join("renamed");
+    fs::rename(&world.project, &renamed).unwrap();
+    world.write("restricted/decoy.txt", "another\n");
+    world.git(&["init"]);
+    world.git(&["commit", "--allow-empty", "-m", "a stranger"]);
+    assert_eq!(verdict(&world), "allow");
+    world.project = renamed;
+    assert_eq!(verdict(&world), "deny");
+}
+
+#[test]
+fn it_holds_for_a_restored_copy_and_for_the_original() {
+    let mut world = on_bare_branch();
+    let aside = world.home.join("aside");
+    fs::rename(&world.project, &aside).unwrap();
+    run(world.command("cp").current_dir(&world.home).args(["-R", "aside", "project"]), "").succeeds();
+    assert_eq!(verdict(&world), "deny");
+    world.project = aside;
+    assert_eq!(verdict(&world), "deny");
+}
+
+#[test]
+fn it_follows_a_move_to_another_disk() {
+    let mut world = on_bare_branch();
+    fs::create_dir(world.home.join("disk")).unwrap();
+    run(world.command("cp").args(["-R", ".", "../disk/project"]), "").succeeds();
+    fs::remove_dir_all(&world.project).unwrap();
+    world.project = world.home.join("disk/project");
+    assert_eq!(verdict(&world), "deny");
+}
+
+#[test]
+fn a_record_that_is_named_by_the_path_is_taken_over() {
+    let mut world = World::new();
+    let digest = Sha256::digest(world.project.to_str().unwrap());
+    let name = String::from_iter(digest[..8].iter().map(|byte| format!("{byte:02x}")));
+    let record = json!({"version": 1, "project": {"accepted": HIDING, "on_disk": null}, "local": {}});
+    let file = format!("../.local/state/drystone/policies/{name}");
+    world.write(&file, &record.to_string());
+    assert_eq!(verdict(&world), "deny");
+    assert!(!world.path(&file).exists());
+    fs::rename(&world.project, world.home.join("renamed")).unwrap();
+    world.project = world.home.join("renamed");
+    assert_eq!(verdict(&world), "deny");
+}
+
+#[test]
+fn newer_rules_hold_on_an_older_branch_until_a_successor_ends_them() {
+    let world = with_branches();
+    world.git(&["switch", "older"]);
+    assert_eq!(verdict(&world), "deny");
+    assert!(world.drystone(&["doctor"]).stdout.contains("still in force"));
+    world.git(&["switch", "newest"]);
+    commit_policy(&world, "# Nothing is hidden any more.\n");
+    assert_eq!(verdict(&world), "allow");
+}
+
+#[test]
+fn an_edit_and_its_discarding_take_effect_at_once() {
+    let world = with_branches();
+    world.git(&["switch", "older"]);
+    world.write(".drystone.toml", "# Edited.\n");
+    assert_eq!(verdict(&world), "allow");
+    world.write(".drystone.toml", &format!("# Edited.\n{HIDING}"));
+    assert_eq!(verdict(&world), "deny");
+    world.git(&["restore", ".drystone.toml"]);
+    assert_eq!(verdict(&world), "allow");
+}
+
+#[test]
+fn a_pattern_that_is_not_closed_is_refused() {
+    let world = World::new();
+    for list in [
+        "paths.hidden = ['*.{pem,key']",
+        "paths.readonly = ['a,b}']",
+        "paths.hidden = ['key[0-9']",
+        "paths.hidden = ['@(a']",
+        "git.protected = ['{main,dev']",
+    ] {
+        world.write(".drystone.toml", list);
+        world.drystone(&["test"]).fails_with("without its other half");
+    }
+    world.write(".drystone.toml", r"paths.hidden = ['draft\{1', 'a[{]b', '{{name}}/', 'app/[id]/', 'a (1']");
+    assert_eq!(world.hook(world.bash("cat 'draft{1'")).verdict(), "deny");
+    assert_eq!(world.hook(world.bash("cat README.md")).verdict(), "allow");
+}
