@@ -31,11 +31,25 @@ fn verdict(world: &World, closed: &str, command: &str) -> &'static str {
 
 #[test]
 fn a_halt_holds_when_it_cannot_be_read() {
-    let world = World::new();
-    world.drystone(&["stop"]).succeeds();
     for folder in ["../.local/state/drystone", "../.local/state/drystone/halts"] {
+        let world = World::new();
+        world.drystone(&["stop"]).succeeds();
         assert_eq!(verdict(&world, folder, "ls"), "deny", "{folder}");
+        // Only root can give a folder away, as `sudo drystone stop` leaves one.
+        if rustix::process::geteuid().is_root() {
+            std::os::unix::fs::chown(world.path(folder), Some(12345), None).unwrap();
+            let event = world.bash("ls").to_string();
+            with_mode(0o700, &world, &world.path(folder), &["hook", "--agent", "claude"], &event).fails_with("chown");
+        }
     }
+}
+
+#[test]
+fn a_stop_that_sudo_has_sent_to_roots_home_says_so() {
+    let world = World::new();
+    let mut stop = world.command(common::BINARY);
+    stop.arg("stop").env("HOME", world.home.join("root")).env("SUDO_USER", "dev");
+    run(&mut stop, "").fails_with("without sudo");
 }
 
 #[test]
@@ -60,6 +74,7 @@ fn unreadable_records_are_an_error() {
     world.hook(world.bash("sudo true"));
     for (folder, command) in [
         ("log", "log"),
+        ("log/current.jsonl", "log"),
         ("log", "replay"),
         ("approvals", "approve"),
         ("log", "report"),

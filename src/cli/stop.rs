@@ -1,10 +1,11 @@
 //! `drystone stop` and `drystone resume`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Outcome, output, say};
 use crate::host::Host;
 use crate::model::path::RealPath;
+use crate::model::text;
 use crate::state::halt::{self, Reach};
 
 #[derive(clap::Args)]
@@ -18,6 +19,12 @@ impl Halt {
     pub fn stop(&self) -> Result<Outcome> {
         let host = self.host()?;
         halt::impose(&host, self.reach())?;
+        if let Some(user) = host.var("SUDO_USER").filter(|user| user.as_str() != "root" && is_roots_home(&host)) {
+            bail!(
+                "only agents that run as root are halted. For those of {}, run this without sudo",
+                text::show(user, 100)
+            );
+        }
         let place = self.place(&host);
         let option = self.reach().option();
         say(&format!("Every call {place} is now refused. To lift this, run `drystone resume{option}`."))?;
@@ -50,4 +57,9 @@ impl Halt {
     fn place(&self, host: &Host) -> String {
         if self.all { "in any project".to_owned() } else { format!("in {}", host.project.show()) }
     }
+}
+
+/// Most systems' `sudo` changes the home, and with it the state folder.
+fn is_roots_home(host: &Host) -> bool {
+    host.home.name() == "root"
 }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use crate::host::Host;
@@ -40,7 +40,7 @@ impl Reach {
 
 enum Halt {
     Recorded(Reach),
-    /// This folder of the user's own cannot be read, and may hold any record.
+    /// This folder cannot be read, and may hold any record.
     Possible(RealPath),
 }
 
@@ -50,7 +50,28 @@ fn find(host: &Host) -> Option<Halt> {
         return None;
     }
     let recorded = [Reach::Everywhere, Reach::Project].into_iter().find(|reach| folder.join(reach.name(host)).exists());
-    recorded.map(Halt::Recorded).or_else(|| host.locked_out_of(&host.stored(Stored::Halts)).map(Halt::Possible))
+    let closed = || host.locked_out_of(&host.stored(Stored::Halts)).or_else(|| closed_by_another_user(host));
+    recorded.map(Halt::Recorded).or_else(|| closed().map(Halt::Possible))
+}
+
+/// The folder on the way to the halts that another user has made in one of this user's, as `sudo drystone stop` does.
+/// A home that is another account's is none, and nor is what a sandbox has mounted over a folder.
+#[cfg(unix)]
+fn closed_by_another_user(host: &Host) -> Option<RealPath> {
+    use std::os::unix::fs::MetadataExt;
+    let halts = host.real(&host.stored(Stored::Halts));
+    let (nearest, found) = halts.ancestors().find_map(|it| fs::metadata(it.to_os()).ok().map(|found| (it, found)))?;
+    let (user, parent) = (rustix::process::geteuid().as_raw(), fs::metadata(nearest.parent().to_os()).ok()?);
+    let is_refused = fs::metadata(halts.to_os().join(Reach::Everywhere.name(host)))
+        .is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
+    let is_closed = is_refused && found.uid() != user && found.mode() & 0o001 == 0;
+    let is_among_own = parent.uid() == user && parent.dev() == found.dev() && !host.home.is_within(&nearest);
+    (is_closed && (nearest == halts || is_among_own)).then_some(nearest)
+}
+
+#[cfg(not(unix))]
+fn closed_by_another_user(_: &Host) -> Option<RealPath> {
+    None
 }
 
 /// The widest halt that holds for this project.
@@ -69,7 +90,7 @@ pub fn objection(host: &Host) -> Option<Finding> {
         ),
         Halt::Possible(folder) => (
             format!("Every call is halted: {} cannot be read, and may hold a `drystone stop`.", folder.show()),
-            "`chmod u+rwx` on that folder".to_owned(),
+            "`chmod u+rwx` on that folder, or `sudo chown -R \"$USER\"` if it is not theirs".to_owned(),
         ),
     };
     let advice = format!("End your turn. Only the user can lift this, with {remedy}.");
@@ -88,6 +109,9 @@ pub fn impose(host: &Host, reach: Reach) -> Result<()> {
 /// Lifts the project's halt, or every halt there is. Returns whether there was one.
 pub fn lift(host: &Host, reach: Reach) -> Result<bool> {
     let (folder, own) = (super::place(host, Stored::Halts), reach.name(host));
+    if let Some(closed) = closed_by_another_user(host) {
+        bail!("{} belongs to another user. Take it back with `sudo chown -R \"$USER\"` on it", closed.show());
+    }
     super::ensure_readable(host, Stored::Halts)?;
     let mut lifted = false;
     for record in fs::read_dir(&folder).into_iter().flatten().flatten() {
