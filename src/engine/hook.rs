@@ -68,10 +68,10 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         (Ruling::Run, Some(output)) => Answer::Replace { output, notice },
         (Ruling::Run, None) => Answer::Allow { notice },
     };
-    let grants = Grants::of(&judgement);
     if let Some(Act::Shell(command)) = call.acts.first()
-        && !grants.is_empty()
         && prefix::is_on(host)
+        && let grants = Grants::of(&judgement)
+        && !grants.is_empty()
     {
         // Should this fail, the sandbox refuses the command and says why.
         let _ = approval::offer(host, command, &grants);
