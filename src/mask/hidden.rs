@@ -14,7 +14,7 @@ use crate::model::path::RealPath;
 use crate::model::stored::Stored;
 use crate::model::{limits, text};
 use crate::secrets::line::{self, LineHash};
-use crate::secrets::tripwire;
+use crate::secrets::{self, tripwire};
 use crate::state::{self, checkpoint::Stamp};
 
 const RECORD: &str = "lines";
@@ -45,8 +45,8 @@ impl HiddenLines {
         }
         let stamps = parallel::map(&files, files.iter().map(|hidden| hidden.names.len()).sum(), stamps_of).concat();
         let mut hasher = DefaultHasher::new();
-        // With the version in the digest, a table of another one is made anew.
-        (Stored::Masks.version(), &stamps).hash(&mut hasher);
+        // The table of another release is made anew, since that may have hashed other lines.
+        (Stored::Masks.version(), env!("CARGO_PKG_VERSION"), &stamps).hash(&mut hasher);
         let digest = hasher.finish();
         let table = Table::stored(host, digest).unwrap_or_else(|| {
             let now = state::since_epoch();
@@ -92,12 +92,15 @@ fn build(host: &Host, files: &[HiddenIn], stamps: &[Stamp], digest: u64) -> Vec<
     let mut entries = Vec::new();
     for (number, file) in by_size {
         let Some(content) = host.read_start(&file, allowance).filter(|_| allowance > 0) else { continue };
-        let bytes = text::to_bytes(&content);
+        let decoded = secrets::decoded(&content);
+        let bytes = text::to_bytes(&decoded);
         allowance = allowance.saturating_sub(bytes.len() as u64);
         // A decoy must get through, to set off the alarm.
         let is_binary = bytes.iter().take(8 << 10).any(|byte| *byte == 0);
-        if !is_binary && !tripwire::is_tripped(&content) {
-            entries.extend(line::hashes(&bytes).into_iter().map(|hash| (hash, number as u64)));
+        if !is_binary && !tripwire::is_tripped(&decoded) {
+            let wide = if *decoded == *content.as_str() { Vec::new() } else { secrets::wide_forms(&decoded) };
+            let hashes = wide.iter().map(Vec::as_slice).chain([&*bytes]).flat_map(line::hashes);
+            entries.extend(hashes.map(|hash| (hash, number as u64)));
         }
     }
 

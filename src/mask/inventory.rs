@@ -8,9 +8,10 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
+use super::unlisted::{self, Leads};
 use crate::host::Host;
 use crate::model::limits;
-use crate::model::path::{self, Kind, RealPath};
+use crate::model::path::{Kind, RealPath};
 use crate::model::stored::Stored;
 use crate::model::text::Text;
 use crate::policy::{self, Policy};
@@ -19,7 +20,6 @@ use crate::state::checkpoint::Stamp;
 use crate::state::{self, frame};
 
 const RECORD: &str = "folders";
-const LOADED_BY_NAME: [&str; 6] = [".env", ".env.development", ".env.local", ".env.production", ".env.test", ".envrc"];
 
 #[derive(Default)]
 pub struct Inventory {
@@ -58,7 +58,9 @@ impl Inventory {
         let names = host.entries(&host.project).map(|(name, _)| name).filter(|name| secret_name(name).is_some());
         names.map(|name| host.project.child(&name)).collect()
     }
-    pub fn take(host: &Host, policy: &Policy<'_>) -> Inventory {
+
+    /// `named` are the files that the call names.
+    pub fn take(host: &Host, policy: &Policy<'_>, named: &[RealPath]) -> Inventory {
         let patterns = policy.hidden_patterns();
         let stored = fs::read(super::record_file(host, RECORD)).unwrap_or_default();
         let earlier = frame::decode::<KnownFolders>(Stored::Masks, &stored).ok().map(|(record, _)| record);
@@ -78,14 +80,22 @@ impl Inventory {
                 continue;
             }
             let is_own = trees.iter().any(|tree| real.is_within(tree));
-            let folder = earlier.remove(&real).filter(|folder| folder.stamp == Some(stamp)).unwrap_or_else(|| {
+            let known = earlier.remove(&real).unwrap_or_default();
+            let folder = if known.stamp == Some(stamp) {
+                known
+            } else {
                 has_news = true;
                 let stamp = (!stamp.is_fresh(state::since_epoch())).then_some(stamp);
                 match host.list(&real) {
                     Ok(entries) => Folder { stamp, ..Folder::of(entries.collect(), host, policy, &real, &trees) },
-                    Err(_) => Folder::of(guessed_entries(host, policy, &real), host, policy, &real, &trees),
+                    Err(_) => {
+                        let earlier = [known.folders, known.secret, known.hidden].concat();
+                        let nearby = inventory.folders.iter().chain(&pending).collect();
+                        let entries = unlisted::entries(host, policy, &real, Leads { named, earlier, nearby });
+                        Folder::of(entries, host, policy, &real, &trees)
+                    }
                 }
-            });
+            };
             pending.extend(folder.folders.iter().map(|name| real.child(name)));
             inventory.secret_files.extend(folder.secret.iter().map(|name| real.child(name)));
             inventory.folders.extend(is_own.then(|| real.clone()));
@@ -102,15 +112,6 @@ impl Inventory {
         inventory.hidden_files = in_folders.chain(alone).filter(|hidden| !hidden.names.is_empty()).collect();
         inventory
     }
-}
-
-/// For a folder that cannot be listed. A program may still open what it knows by name, as a loader knows its `.env`.
-fn guessed_entries(host: &Host, policy: &Policy<'_>, folder: &RealPath) -> Vec<(Text, Kind)> {
-    let patterns = policy.hidden_patterns();
-    let spelled_out =
-        patterns.iter().flat_map(|pattern| path::components(pattern)).filter(|name| !matches!(*name, "." | ".."));
-    let names = BTreeSet::from_iter(spelled_out.chain(LOADED_BY_NAME));
-    names.into_iter().filter_map(|name| Some((Text::with_gaps(name), host.kind(&folder.child(name))?))).collect()
 }
 
 impl Folder {

@@ -14,6 +14,7 @@ pub mod resent;
 mod stream;
 #[cfg(unix)]
 pub mod terminal;
+mod unlisted;
 mod values;
 mod visible;
 pub mod write_back;
@@ -57,7 +58,7 @@ struct Span {
 impl<'a> Masker<'a> {
     /// `named` are the files that the call names. A line that it prints is most likely from one of them.
     pub fn new(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
-        let Inventory { folders, secret_files, hidden_files } = Inventory::take(host, policy);
+        let Inventory { folders, secret_files, hidden_files } = Inventory::take(host, policy, &named);
         Masker {
             host,
             policy,

@@ -35,7 +35,7 @@ pub fn secret_file(host: &Host, name: &str, real: &RealPath, kind: Option<Kind>)
     };
     // Certificates and keys share their endings, and the armour says which this is.
     let content = (name.ends_with(".pem") || name.ends_with(".key")).then(|| host.read_start(real, 64 << 10));
-    let is_secret = match content.flatten() {
+    let is_secret = match content.flatten().as_deref().map(super::decoded) {
         Some(content) if content.contains("-----BEGIN") => content.contains("PRIVATE KEY"),
         _ => by_name != SecretName::Possible,
     };

@@ -107,6 +107,7 @@ fn encodings(value: &[u8]) -> Vec<Vec<u8>> {
     if value.iter().all(u8::is_ascii_alphanumeric) {
         return forms;
     }
+    forms.extend(super::wide_forms(&String::from_utf8_lossy(value)));
     let percent = [IN_PATH, IN_QUERY, IN_COMPONENT].map(|set| percent_encode(value, set).to_string());
     let as_form_data = percent[1].replace("%20", "+");
     let quoted = serde_json::Value::from(String::from_utf8_lossy(value)).to_string();

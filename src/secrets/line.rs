@@ -53,8 +53,16 @@ pub fn find(text: &[u8], mut is_sought: impl FnMut(LineHash) -> bool) -> Vec<(Ra
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let ends = memchr::memchr3_iter(b'\n', b'\r', 0, text).chain([text.len()]);
+    let ends = memchr::memchr3_iter(b'\n', b'\r', 0, text).filter(|at| !is_half_of_character(text, *at));
+    let ends = ends.chain([text.len()]);
     ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end))
+}
+
+/// A zero byte ends a line, as after `grep -z`, unless it is one of those that UTF-16 has in every other place.
+fn is_half_of_character(text: &[u8], at: usize) -> bool {
+    let is_zero = |place: Option<usize>| place.and_then(|place| text.get(place)) == Some(&0);
+    // A character or two between them may have no zero byte.
+    text[at] == 0 && [2, 4, 6].into_iter().any(|step| is_zero(at.checked_sub(step)) || is_zero(Some(at + step)))
 }
 
 /// The parts between the escaped line ends in a line. None, if it has no such escape.
@@ -101,10 +109,13 @@ impl Squeezed {
         let mut may_start = true;
         while at < end {
             let skipped = match &text[at..end] {
-                [b' ' | b'\t' | 0x0c, ..] => Some(1),
+                [b' ' | b'\t' | 0x0c | 0, ..] => Some(1),
                 [b'\\', b't' | b'r', ..] => Some(2),
+                [b'\\', 0, b't' | b'r', ..] => Some(3),
                 [b'\\', ..] => Some(1),
-                [0xef, 0xbb, 0xbf, ..] => Some(3),
+                // A byte-order mark, also as a client has replaced it.
+                [0xef, 0xbb, 0xbf, ..] | [0xef, 0xbf, 0xbd, ..] => Some(3),
+                [0xfe | 0xff, ..] => Some(1),
                 rest => super::colour_code(rest),
             };
             if let Some(length) = skipped {

@@ -16,6 +16,12 @@ pub mod tripwire;
 pub mod value;
 pub mod variable;
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::model::text;
+
 /// How every mask starts.
 pub const MASK_START: &str = "[hidden:";
 
@@ -31,6 +37,28 @@ pub fn mask(label: &str) -> String {
 /// The labels of what look like masks in a text.
 pub fn mask_labels(text: &str) -> impl Iterator<Item = &str> {
     text.split(MASK_START).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0))
+}
+
+/// A file's text as its loaders read it. With a byte-order mark it may be UTF-16, which PowerShell's `>` writes.
+pub fn decoded(content: &str) -> Cow<'_, str> {
+    let bytes = text::to_bytes(content);
+    match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => {
+            text::clean(encoding.decode(&bytes).0.as_bytes()).into_string().into()
+        }
+        _ => content.into(),
+    }
+}
+
+/// What `cat` prints of a text in UTF-16, less the zero bytes, in both byte orders. A client may have replaced the bytes
+/// that are not UTF-8. There are none for ASCII, which then reads as it does in UTF-8.
+pub fn wide_forms(text: &str) -> Vec<Vec<u8>> {
+    if text.is_ascii() {
+        return Vec::new();
+    }
+    let orders = [u16::to_le_bytes, u16::to_be_bytes].map(|order| Vec::from_iter(text.encode_utf16().flat_map(order)));
+    let replaced = orders.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned().into_bytes());
+    orders.into_iter().chain(replaced).map(|bytes| bytes.into_iter().filter(|byte| *byte != 0).collect()).collect()
 }
 
 /// The length of the terminal's colour code at the start of `text`, if there is one.

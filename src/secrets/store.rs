@@ -16,6 +16,13 @@ pub struct Stored {
 
 /// `file_name` tells the few formats that have no `NAME=value` or `name: value` in them.
 pub fn secrets_in(file_name: &str, content: &str) -> Vec<Stored> {
+    // Where both PowerShell and another shell have added to a file, only a part of it is UTF-16.
+    let mut readings = vec![content.to_owned(), super::decoded(content).into_owned(), content.replace('\0', "")];
+    readings.dedup();
+    readings.iter().flat_map(|content| secrets_in_text(file_name, content)).collect()
+}
+
+fn secrets_in_text(file_name: &str, content: &str) -> Vec<Stored> {
     let mut found = Vec::new();
     let mut add = |name: Option<&str>, values: Vec<String>| {
         let strong = values.into_iter().filter(|value| !value::is_weak(value));

@@ -144,3 +144,11 @@ fn a_mask_is_never_written_over_the_real_value() {
         ["allow"; 2]
     );
 }
+
+#[test]
+fn a_line_that_powershell_has_added_in_utf_16_is_read() {
+    let world = World::with_secrets();
+    let added = String::from_iter("API_KEY=k9Qz7Lw2Xv5Tn8Rb\r\n".chars().flat_map(|c| [c, '\0']));
+    world.write(".env", &(world.read(".env") + &added));
+    assert_eq!(world.seen(&format!("{PASSWORD} k9Qz7Lw2Xv5Tn8Rb")), "[hidden:DB_PASSWORD] [hidden:API_KEY]");
+}

@@ -55,3 +55,50 @@ fn the_stored_table_follows_the_files_and_the_policy() {
     }
     assert_eq!(world.seen("a private remark"), "[hidden:~/notes/a.txt]");
 }
+
+#[test]
+fn a_file_in_utf_16_is_masked_as_text_and_as_bytes() {
+    let (value, line) = ("Grüße-k9Qz7Lw2Xv5", "größte Formel(n) + 7;");
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let world = World::with_secrets();
+        let settings = format!("DB_PASSWORD={}\r\nAPI_KEY={value}\r\n", super::PASSWORD);
+        for (file, text) in [(".env", settings), ("restricted/wide.c", format!("int k9Qz7(void) {{\r\n{line}\r\n"))] {
+            let bytes = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order));
+            std::fs::write(world.path(file), &bytes).unwrap();
+            for printed in [text, String::from_utf8_lossy(&bytes).into_owned()] {
+                let seen = world.seen(&printed).replace('\0', "");
+                assert_eq!(seen.matches("[hidden:").count(), 2, "{seen:?}");
+                assert!(!["k9Qz7", "Formel", super::PASSWORD].iter().any(|part| seen.contains(part)), "{seen:?}");
+            }
+        }
+        assert!(!world.drystone(&["show", ".env"]).stdout.replace('\0', "").contains(super::PASSWORD));
+    }
+}
+
+#[test]
+fn a_file_that_a_wildcard_hides_is_masked_in_a_folder_that_cannot_be_listed() {
+    use std::os::unix::fs::PermissionsExt;
+
+    for source in ["index", "script", "call", "earlier listing"] {
+        let world = World::with_secrets();
+        let line = "the quick private formula is 42";
+        world.write(".drystone.toml", "paths.hidden = ['*.plan']");
+        world.write("drop/deep/a.plan", line);
+        match source {
+            "index" => world.commit(),
+            "script" => world.write("show.sh", "cat \"$ROOT/drop/deep/a.plan\"\n"),
+            "earlier listing" => assert!(world.seen(line).contains("[hidden:")),
+            _ => {}
+        }
+        let mut hook = world.command("setpriv");
+        if rustix::process::geteuid().is_root() {
+            hook.args(["--bounding-set=-all", "--inh-caps=-all"]);
+        }
+        let event = world.result(if source == "call" { "./tool drop/deep/a.plan" } else { "make" }, line);
+        let set_mode = |mode| std::fs::set_permissions(world.path("drop"), PermissionsExt::from_mode(mode)).unwrap();
+        set_mode(0o311);
+        let answer = super::run(hook.args([super::BINARY, "hook"]), event.to_string());
+        set_mode(0o700);
+        assert_eq!(super::seen(answer, line), "[hidden:drop/deep/a.plan]", "{source}");
+    }
+}
