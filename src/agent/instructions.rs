@@ -20,8 +20,18 @@ pub struct Instructions {
     pub follows_calls: bool,
     /// The names that a file's text imports, from that file's folder.
     pub(super) imports: fn(&str) -> Vec<String>,
-    /// The files that it attaches for a custom command, if the event starts one.
-    pub of_commands: fn(&Event, &Host) -> Vec<Loaded>,
+    /// What it does for the custom commands that the event starts.
+    pub of_commands: fn(&Event, &Host) -> Invoked,
+}
+
+/// What a client does for custom commands or skills, with no tool call.
+#[derive(Default)]
+pub struct Invoked {
+    pub attached: Vec<Loaded>,
+    /// The shell lines that it runs once the hook has answered.
+    pub shell_lines: Vec<String>,
+    /// The file of a command whose shell lines have run already, so that the prompt holds their output.
+    pub has_run: Option<WrittenPath>,
 }
 
 /// A file that the client sends.

@@ -49,7 +49,7 @@ use anyhow::{Context, Result};
 pub use claude::{prefix, resend};
 pub use entry::{Binary, own_binary};
 pub use event::{Event, strings_in};
-pub use instructions::Loaded;
+pub use instructions::{Invoked, Loaded};
 pub use json::{Object, parse_settings};
 pub use protocol::{Probe, Protocol, Refusal, Replacement, Request, Unmasked, with_fields};
 pub use record::{Agent, Footprint, Movable, Unseen};

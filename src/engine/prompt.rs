@@ -1,14 +1,17 @@
 //! What a client sends with no tool call: the files that a prompt or a custom command mentions, and those that its
-//! instructions import. Nothing can mask these, so the prompt is stopped.
+//! instructions import. Nothing can mask these, so the prompt is stopped. A custom command's shell lines are judged here too.
 
 use std::fs;
 
 use anyhow::Result;
 
+use super::asking::Ruling;
+use super::before::guard;
 use super::exchange::{Answer, Exchange};
+use super::guarding::{Door, Guarding};
 use super::judge::judge;
 use super::resent;
-use crate::agent::Loaded;
+use crate::agent::{Invoked, Loaded};
 use crate::host::Host;
 use crate::mask::Masker;
 use crate::model::call::{Act, Call, CallId};
@@ -16,7 +19,7 @@ use crate::model::effect::Access;
 use crate::model::path::{RealPath, WrittenPath};
 use crate::model::rule::Rule;
 use crate::model::stored::Stored;
-use crate::model::text;
+use crate::model::text::{self, Text};
 use crate::model::verdict::Verdict;
 use crate::policy::{Finding, Policy};
 use crate::state::{self, frame};
@@ -25,6 +28,8 @@ const WITHOUT_MENTION: &str = "Leave the mention out. If you ask the agent to re
 const WITHOUT_IMPORT: &str = "Only the user can mend that, by taking that import or mention out of the file.";
 const WITHOUT_EITHER: &str =
     "Take that mention or import out of the file. If the agent reads a file itself, what it gets is masked.";
+const WITHOUT_SHELL_LINE: &str =
+    "Take that shell line out of the command. If the agent runs it, what it prints is masked.";
 const IN_NEW_SESSION: &str = "Remove the import or put it in backticks, and then start a new session.";
 const ONCE_MORE: &str = "Stopping the prompt has made the client drop that change, so you can now send it again.";
 
@@ -33,10 +38,11 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
     let Exchange { event, id, host, .. } = exchange;
     let stop = |finding: &Finding, next: &str| Ok(exchange.refuse("stopped this prompt", finding, next));
     let instructions = instructions(exchange);
-    let brought = brought_by(files_in(mentions).iter().map(|file| host.real(file)).collect(), exchange);
+    let Invoked { attached, shell_lines, has_run } = invoked(exchange);
+    let brought = brought_by(attached, files_in(mentions).iter().map(|file| host.real(file)).collect(), exchange);
     let imports_nothing = instructions.iter().chain(&brought).all(|it| it.imported_by.is_none());
     let policy = match exchange.policy_for_call() {
-        Err(_) if mentions.acts.is_empty() && imports_nothing => {
+        Err(_) if mentions.acts.is_empty() && imports_nothing && shell_lines.is_empty() && has_run.is_none() => {
             return Ok(Answer::ALLOW);
         }
         loaded => loaded?,
@@ -51,6 +57,9 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
     if let Some(finding) = screen.loaded(&brought) {
         return stop(&finding, WITHOUT_EITHER);
     }
+    if let Some(finding) = has_run.and_then(|command| screen.printed(&command, event.text("prompt")?)) {
+        return stop(&finding, WITHOUT_SHELL_LINE);
+    }
     // The client has gathered the changes before it calls the hook, and does not gather them twice.
     if let Some(mut watched) = resent::watched_in(event, host).filter(|watched| !watched.changed().is_empty())
         && policy.masks_output()
@@ -61,23 +70,48 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
             return stop(&finding, ONCE_MORE);
         }
     }
-    Ok(Answer::ALLOW)
+    Ok(guard_shell_lines(shell_lines, exchange, &policy).unwrap_or(Answer::ALLOW))
 }
 
-/// The refusal of a call after which the client would load instructions or a skill's files that may not be sent.
+/// The refusal of a call after which the client would load instructions or a skill's files that may not be sent, or run a
+/// skill's shell lines that may not be run.
 pub fn screen_imports_after(call: &Call, exchange: &Exchange<'_>, policy: &Policy<'_>) -> Option<Answer> {
     let Exchange { client, event, host, .. } = exchange;
     client.protocol.instructions.as_ref().filter(|it| it.follows_calls)?;
-    let loaded = brought_by(resent::files_of(call, event, host), exchange);
-    let finding = Screen::new(policy, host).loaded(&loaded)?;
-    Some(exchange.refuse("denied this call", &finding, WITHOUT_IMPORT))
+    let Invoked { attached, shell_lines, .. } = invoked(exchange);
+    let loaded = brought_by(attached, resent::files_of(call, event, host), exchange);
+    match Screen::new(policy, host).loaded(&loaded) {
+        Some(finding) => Some(exchange.refuse("denied this call", &finding, WITHOUT_IMPORT)),
+        None => guard_shell_lines(shell_lines, exchange, policy),
+    }
 }
 
-/// What a custom command of the event attaches, and what the instructions import that come with those files and with
+fn invoked(Exchange { client, event, host, .. }: &Exchange<'_>) -> Invoked {
+    client.protocol.instructions.as_ref().map(|it| (it.of_commands)(event, host)).unwrap_or_default()
+}
+
+/// They are one call, so that one approval does for all. A prompt's hook cannot ask, so `drystone approve` gives that.
+fn guard_shell_lines(lines: Vec<String>, exchange: &Exchange<'_>, policy: &Policy<'_>) -> Option<Answer> {
+    if lines.is_empty() {
+        return None;
+    }
+    let Exchange { client, event, id, host, .. } = exchange;
+    let acts = lines.into_iter().map(|line| Act::Shell(Text::with_gaps(line))).collect();
+    let call = Call { cwd: client.protocol.folder_of(event, host), acts, ..Call::default() };
+    let id = CallId { session: id.session.clone(), call: None };
+    match guard(&call, &Guarding { agent: client.name, id, policy, host, door: Door::Bare }).ruling {
+        Ruling::Run => None,
+        Ruling::Ask(reason) | Ruling::Refuse(reason) => {
+            Some(Answer::Deny(format!("{reason}\nThat is a shell line of the custom command or skill.")))
+        }
+    }
+}
+
+/// What a custom command has `loaded`, and what the instructions import that come with those files and with
 /// the `touched` ones.
-fn brought_by(mut touched: Vec<RealPath>, Exchange { client, event, host, .. }: &Exchange<'_>) -> Vec<Loaded> {
+fn brought_by(mut loaded: Vec<Loaded>, mut touched: Vec<RealPath>, exchange: &Exchange<'_>) -> Vec<Loaded> {
+    let Exchange { client, host, .. } = exchange;
     let Some(instructions) = &client.protocol.instructions else { return Vec::new() };
-    let mut loaded = (instructions.of_commands)(event, host);
     touched.extend(loaded.iter().map(|it| host.real(&it.file)));
     loaded.extend(instructions.after_touching(host, &touched).into_iter().filter(|it| it.imported_by.is_some()));
     loaded
@@ -154,13 +188,22 @@ impl<'a> Screen<'a> {
     }
 
     fn content(&mut self, file: &WrittenPath) -> Option<Finding> {
-        let content = self.host.read(&self.host.real(file)).filter(|_| self.policy.masks_output())?;
-        let labels = self.masker().labels_in(&text::to_bytes(&content), |_| false);
-        let message = format!(
-            "It would send {} unmasked, which holds {}.",
-            self.host.short(file),
-            text::show(&text::some_of(&labels), 500)
-        );
+        let content = self.host.read(&self.host.real(file))?;
+        self.unmasked(&self.host.short(file), &content)
+    }
+
+    /// For a prompt that holds the output of a custom command's shell lines.
+    fn printed(&mut self, command: &WrittenPath, prompt: &str) -> Option<Finding> {
+        self.unmasked(&format!("the output of {}", self.host.short(command)), prompt)
+    }
+
+    fn unmasked(&mut self, what: &str, content: &str) -> Option<Finding> {
+        if !self.policy.masks_output() {
+            return None;
+        }
+        let labels = self.masker().labels_in(&text::to_bytes(content), |_| false);
+        let message =
+            format!("It would send {what} unmasked, which holds {}.", text::show(&text::some_of(&labels), 500));
         (!labels.is_empty()).then(|| Finding::new(Verdict::Deny, Rule::SecretRead, message))
     }
 }

@@ -131,3 +131,31 @@ fn a_file_that_a_command_of_gemini_has_put_in_the_prompt_stops_it() {
     let folder = format!("--- Start of content for directory: restricted ---\n{}", world.read("restricted/solver.c"));
     world.prompt("gemini", &folder).fails_with("all.toml imports restricted/solver.c");
 }
+
+#[test]
+fn the_shell_lines_of_a_command_or_a_skill_are_judged() {
+    let world = World::with_secrets();
+    for (text, passes) in [
+        ("State: !`git status`\r\nKeys: !`cat .env`", false),
+        ("```!\r\ncd restricted\r\ncat solver.c\r\n```", false),
+        ("!`cd /` !`cat $ARGUMENTS`", false),
+        ("State: !`git status`, and never `cat .env` or this!`cat .env`", true),
+    ] {
+        world.write(".claude/skills/go/SKILL.md", text);
+        let input = json!({"skill": "go", "args": ".env"});
+        for answer in [world.prompt("claude", "/go .env"), world.hook(world.event("Skill", input))] {
+            if passes { _ = answer.succeeds() } else { answer.fails_with("a shell line of") }
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_a_shell_line_of_gemini_has_printed_stops_the_prompt() {
+    let world = World::with_secrets();
+    world.write(".gemini/commands/go.toml", "prompt = 'Explain !{make ${T} {{args}}} to {{args}}, briefly'");
+    world
+        .prompt("gemini", &format!("Explain {PASSWORD} to me, briefly"))
+        .fails_with("go.toml unmasked, which holds DB_");
+    world.prompt("gemini", "Explain all is well to me, briefly").succeeds();
+    world.prompt("gemini", &format!("I typed {PASSWORD} myself")).succeeds();
+}

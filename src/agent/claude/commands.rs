@@ -1,9 +1,10 @@
-//! The files that Claude Code's custom commands and skills mention. It attaches them once the hook has answered.
+//! The files that Claude Code's custom commands and skills mention, and their shell lines. It attaches and runs them once
+//! the hook has answered.
 
 use regex::{Captures, Regex};
 
 use super::{guard, prefix, settings};
-use crate::agent::instructions::{Loaded, files_below};
+use crate::agent::instructions::{Invoked, Loaded, files_below};
 use crate::agent::{Event, mentions, switches};
 use crate::host::{Host, Ignored};
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
@@ -11,18 +12,26 @@ use crate::model::tree::IgnoreFiles;
 
 const SKILL_FILE: &str = "SKILL.md";
 
-/// What the commands would attach that a prompt starts with, or the one that a `Skill` call names.
-pub fn attachments(event: &Event, host: &Host) -> Vec<Loaded> {
-    let Some((names, arguments)) = invocation(event) else { return Vec::new() };
+/// What the commands would attach and run that a prompt starts with, or the one that a `Skill` call names.
+pub fn invoked(event: &Event, host: &Host) -> Invoked {
+    let mut invoked = Invoked::default();
+    let Some((names, arguments)) = invocation(event) else { return invoked };
     let cwd = super::AGENT.protocol.folder_of(event, host);
-    let mut attached = Vec::new();
     for command in all(host, &cwd).iter().filter(|command| names.iter().any(|name| command.is_called(name))) {
         let text = command.filled_in(&arguments, host);
         let files = mentions::in_prompt(&text).filter_map(|name| mentions::file(name, host, &cwd));
-        attached
+        invoked
+            .attached
             .extend(files.map(|file| Loaded { file: file.absolute(&cwd), imported_by: Some(command.file.clone()) }));
+        invoked.shell_lines.extend(shell_lines(&text));
     }
-    attached
+    invoked
+}
+
+/// A block whose fence is followed by `!`, and a span of code that starts a word with `!`.
+fn shell_lines(text: &str) -> Vec<String> {
+    let marked = Regex::new(r"(?s)```!(.*?)```|(?:^|\s)!`([^`]+)`").expect("it is a valid expression");
+    marked.captures_iter(text).map(|found| found.extract::<1>().1[0].trim().replace("\r\n", "\n")).collect()
 }
 
 /// The names of the commands, and their arguments.

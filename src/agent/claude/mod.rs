@@ -34,10 +34,7 @@ pub const AGENT: Agent = Agent {
     title: "Claude Code",
     signs: &[".claude", "CLAUDE.md", "CLAUDE.local.md"],
     trust: None,
-    unseen: &[Unseen {
-        what: "!`command` lines in a skill, and your own !command",
-        fix: "read a skill before you install it",
-    }],
+    unseen: &[Unseen { what: "your own !command", fix: "ask the agent to run a command that drystone should judge" }],
     protocol: Protocol {
         fits,
         tools: TOOLS,

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::{HOME, settings_files};
-use crate::agent::instructions::{Instructions, Loaded, after_marks, files_below};
+use crate::agent::instructions::{Instructions, Invoked, Loaded, after_marks, files_below};
 use crate::agent::{Event, Request, mentions, switches};
 use crate::host::Host;
 use crate::model::path::WrittenPath;
@@ -53,27 +53,44 @@ pub fn attachments(prompt: &str, host: &Host, cwd: &WrittenPath) -> Request {
 }
 
 /// The hook gets a custom command's prompt with each `@{path}` already replaced, and is told no name. So a file counts
-/// if some command names it and the prompt has its text.
-fn of_commands(event: &Event, host: &Host) -> Vec<Loaded> {
-    let Some(prompt) = event.text("prompt") else { return Vec::new() };
+/// if some command names it and the prompt has its text. Each `!{command}` has run, and been replaced too.
+fn of_commands(event: &Event, host: &Host) -> Invoked {
+    let mut invoked = Invoked::default();
+    let Some(prompt) = event.text("prompt") else { return invoked };
     let is_in_prompt = |file: &WrittenPath| {
         let text = host.read(&host.real(file)).unwrap_or_default();
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
         let mut lines = lines.take(TELLING_LINES).peekable();
         lines.peek().is_some() && lines.all(|line| prompt.contains(line))
     };
-    let mut attached = Vec::new();
     for command in command_files(host) {
         let template = switches::setting(host, &command, "prompt").unwrap_or_default();
-        let names = template.as_str().unwrap_or_default().split("@{").skip(1).filter_map(|rest| rest.split('}').next());
+        let template = template.as_str().unwrap_or_default();
+        if template.contains("!{") && fixed_parts(template).iter().all(|part| prompt.contains(part.trim())) {
+            invoked.has_run = Some(command.clone());
+        }
+        let names = template.split("@{").skip(1).filter_map(|rest| rest.split('}').next());
         for place in names.map(|name| host.locate(&WrittenPath::with_gaps(name.trim())).normalized()) {
             let is_folder_attached = prompt.contains(FOLDER_ATTACHED);
             let below = if is_folder_attached { files_below(host, place.clone()) } else { Vec::new() };
             let files = below.into_iter().chain([place]).filter(is_in_prompt);
-            attached.extend(files.map(|file| Loaded { file, imported_by: Some(command.clone()) }));
+            invoked.attached.extend(files.map(|file| Loaded { file, imported_by: Some(command.clone()) }));
         }
     }
-    attached
+    invoked
+}
+
+/// The text of a command's prompt that stands outside braces, less the marks before those.
+fn fixed_parts(template: &str) -> Vec<&str> {
+    let mut depth = 0_usize;
+    let mut parts = Vec::new();
+    for part in template.split_inclusive(['{', '}']) {
+        if depth == 0 {
+            parts.push(part.trim_end_matches(['{', '!', '@']));
+        }
+        depth = if part.ends_with('{') { depth + 1 } else { depth.saturating_sub(1) };
+    }
+    parts
 }
 
 /// Those of the user, of the project and of extensions.
