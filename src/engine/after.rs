@@ -42,7 +42,8 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     let is_tripped = exchange.event.texts().any(tripwire::is_tripped);
 
     // The result is masked by the policy that held before the call. Seeing to that waits for no lock.
-    let ended = EndedCall::with_key(host, &exchange.id.key(&call));
+    let key = exchange.id.key(&call);
+    let ended = EndedCall::with_key(host, &key);
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
     let fate = check(&call, &mut exchange);
 
@@ -50,7 +51,7 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
         let name = host.short(file);
         format!("A call has changed {name}. Its earlier text stays in force until you edit it or run `drystone init`.")
     }));
-    notes.extend(catching_panic(|| Ok(note_end(&call, ended, ending, &exchange))).unwrap_or_default());
+    notes.extend(catching_panic(|| Ok(note_end(&call, &key, ended, ending, &exchange))).unwrap_or_default());
     let notice = (!notes.is_empty()).then(|| format!("drystone: {}", notes.join(" ")));
 
     if is_tripped {
@@ -163,7 +164,7 @@ fn withhold(result: &mut Value, message: &str) {
 }
 
 /// Notes that a call has run, and what it changed. Returns what the user should hear of, if it has touched the wiring.
-fn note_end(call: &Call, ended: EndedCall, ending: Ending, exchange: &Exchange<'_>) -> Vec<String> {
+fn note_end(call: &Call, key: &str, ended: EndedCall, ending: Ending, exchange: &Exchange<'_>) -> Vec<String> {
     let Exchange { client, event, id, host, .. } = exchange;
     if call.tool.is_empty() {
         return Vec::new();
@@ -172,7 +173,7 @@ fn note_end(call: &Call, ended: EndedCall, ending: Ending, exchange: &Exchange<'
         terminal.end(ending);
     }
     if let Some(session) = &id.session {
-        consent::confirm(host, session, &id.key(call));
+        consent::confirm(host, session, key);
     }
     match restore_wiring(host, &ended.note_changes(host)) {
         Ok(titles) => {

@@ -14,7 +14,10 @@ impl Host {
     /// The folder that keeps this process from looking at `real`, or from listing it.
     fn barrier(&self, real: &RealPath) -> Option<RealPath> {
         let is_refused = self.list(real).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
-        real.ancestors().find(|place| is_refused && self.kind(place).is_some())
+        if !is_refused {
+            return None;
+        }
+        real.ancestors().find(|place| self.kind(place).is_some())
     }
 
     /// The closed folder at or above `real`, if one of `steps` changes its mode or the last runs as another user.
