@@ -7,28 +7,28 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_group, setrlimit};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::Outcome;
-use crate::agent::start_up::{SCRIPT_VARIABLE, SPARE_DESCRIPTOR, inline};
+use crate::agent::start_up::{SPARE_DESCRIPTOR, inline};
 use crate::host::platform;
 use crate::mask::relay_process::{Owner, Relays};
-use crate::mask::terminal::Terminal;
-use crate::model::names::OWNER_VARIABLE;
+use crate::mask::terminal::{Role, Terminal};
+use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, OWNER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 use crate::model::text::{self, Text};
 
 /// What ends a command, and may be sent to this process alone.
 const PASSED_ON: [i32; 2] = [SIGHUP, SIGTERM];
-/// What is sent to the whole process group, and so reaches the shell without help.
+/// What is sent to the whole process group, and so reaches the shell without help, unless that has a session of its own.
 const OUTLIVED: [i32; 5] = [SIGALRM, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2];
 
 /// drystone was started as `binary` by a script of `agent::start_up`.
@@ -54,18 +54,22 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
     // The client may have handed the shell its text in a variable.
     variables.retain(|name, value| for_shell(value).map(|second| command.env(name.to_os(), second)).is_none());
     if !is_second_start {
-        return run(relays, command);
+        return run_as(Role::of_own_terminal(true), relays, command);
     }
-    match variables.remove(inline::FIRST_ZSH_FOLDER_VARIABLE) {
-        Some(folder) => command.env("ZDOTDIR", folder.to_os()).env_remove(inline::FIRST_ZSH_FOLDER_VARIABLE),
+    match variables.remove(FIRST_ZSH_FOLDER_VARIABLE) {
+        Some(folder) => command.env("ZDOTDIR", folder.to_os()).env_remove(FIRST_ZSH_FOLDER_VARIABLE),
         None => command.env_remove("ZDOTDIR"),
     };
     run_second_start(relays, command, &variables)
 }
 
 /// Returns only if the command cannot be started.
-pub fn run(mut relays: Relays, mut command: Command) -> Result<Outcome> {
-    let ([output, errors], terminal) = connect(&mut relays, &mut command)?;
+pub fn run(relays: Relays, command: Command) -> Result<Outcome> {
+    run_as(Role::of_own_terminal(false), relays, command)
+}
+
+fn run_as(role: Option<Role>, mut relays: Relays, mut command: Command) -> Result<Outcome> {
+    let ([output, errors], terminal) = connect(role, &mut relays, &mut command)?;
     command.stdout(output).stderr(errors);
     let (shell, signals) = start(command)?;
     finish(shell, signals, &relays, terminal)
@@ -75,13 +79,13 @@ pub fn run(mut relays: Relays, mut command: Command) -> Result<Outcome> {
 fn run_second_start(mut relays: Relays, mut command: Command, variables: &BTreeMap<Text, Text>) -> Result<Outcome> {
     let [output, errors] = [(); 2].map(|()| rustix::io::fcntl_dupfd_cloexec(io::stdout().as_fd(), SPARE_DESCRIPTOR));
     let mut spares: [OwnedFd; 2] = [output?, errors?];
-    let (outputs, terminal) = connect(&mut relays, &mut command)?;
+    let (outputs, terminal) = connect(Role::of_own_terminal(true), &mut relays, &mut command)?;
     for (spare, end) in spares.iter_mut().zip(outputs) {
         rustix::io::dup2(end, spare)?;
     }
     let variables = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let resuming = inline::resuming(variables, spares.each_ref().map(AsRawFd::as_raw_fd));
-    command.env(inline::VARIABLES_VARIABLE, text::to_os(&resuming));
+    command.env(VARIABLES_VARIABLE, text::to_os(&resuming));
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let (shell, signals) = start(command)?;
     drop(spares);
@@ -89,8 +93,12 @@ fn run_second_start(mut relays: Relays, mut command: Command, variables: &BTreeM
 }
 
 /// Returns the command's output and errors. If it gets a whole terminal, that is its input too.
-fn connect(relays: &mut Relays, command: &mut Command) -> Result<([OwnedFd; 2], Option<Terminal>)> {
-    let Some(terminal) = relays.before_own_terminal()? else { return Ok((relays.before_own_outputs()?, None)) };
+fn connect(role: Option<Role>, relays: &mut Relays, command: &mut Command) -> Result<([OwnedFd; 2], Option<Terminal>)> {
+    let Some(role) = role else { return Ok((relays.before_own_outputs()?, None)) };
+    let terminal = relays.before_own_terminal(role)?;
+    if role == Role::Foreground {
+        platform::start_in_own_session(command);
+    }
     command.stdin(terminal.inner()?);
     Ok(([terminal.inner()?, terminal.inner()?], Some(terminal)))
 }
@@ -104,10 +112,15 @@ fn start(mut command: Command) -> Result<(Child, Signals)> {
 }
 
 fn finish(mut shell: Child, mut signals: Signals, relays: &Relays, mut terminal: Option<Terminal>) -> Result<Outcome> {
+    let has_own_session = terminal.as_ref().is_some_and(|terminal| terminal.role() == Role::Foreground);
+    let watchdog = has_own_session.then(|| start_watchdog(&shell)).transpose()?;
     if let Some(terminal) = &mut terminal {
         terminal.start_passing_input()?;
     }
-    let status = signals.pass_on_until_end(&mut shell)?;
+    let status = signals.pass_on_until_end(&mut shell, has_own_session)?;
+    if let Some(mut input) = watchdog.and_then(|watchdog| watchdog.stdin) {
+        let _ = input.write_all(b"\n");
+    }
     relays.settle();
     drop(terminal);
     if let Some(signal) = status.signal() {
@@ -118,37 +131,46 @@ fn finish(mut shell: Child, mut signals: Signals, relays: &Relays, mut terminal:
     process::exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
 }
 
+/// A client that kills this process's group means the shell's too. The watchdog sees to that, unless it gets a line.
+fn start_watchdog(shell: &Child) -> Result<Child> {
+    let mut watchdog = Command::new("/bin/sh");
+    watchdog.args(["-c", &format!("read -r _ || kill -s KILL -- -{}", shell.id())]).env_clear().process_group(0);
+    watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().context("cannot run /bin/sh")
+}
+
 /// The signals that this process gets. They come through a pipe, since a client's sandbox may let nothing be sent on a
 /// socket, and the end of the shell would then never be heard of.
 struct Signals {
     arrivals: io::PipeReader,
-    to_pass_on: Vec<(i32, Arc<AtomicBool>)>,
+    flags: Vec<(i32, Arc<AtomicBool>)>,
 }
 
 impl Signals {
     fn catch() -> Result<Signals> {
         let (arrivals, writer) = io::pipe()?;
-        let to_pass_on = Vec::from(PASSED_ON.map(|signal| (signal, Arc::<AtomicBool>::default())));
-        for (signal, has_come) in &to_pass_on {
+        let caught = || PASSED_ON.into_iter().chain(OUTLIVED);
+        let flags = Vec::from_iter(caught().map(|signal| (signal, Arc::<AtomicBool>::default())));
+        for (signal, has_come) in &flags {
             signal_hook::flag::register(*signal, Arc::clone(has_come))?;
         }
-        for signal in OUTLIVED {
-            signal_hook::flag::register(signal, Arc::default())?;
-        }
-        for signal in PASSED_ON.into_iter().chain([SIGCHLD]) {
+        for signal in caught().chain([SIGCHLD]) {
             signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
         }
-        Ok(Signals { arrivals, to_pass_on })
+        Ok(Signals { arrivals, flags })
     }
 
-    fn pass_on_until_end(&mut self, shell: &mut Child) -> Result<ExitStatus> {
+    fn pass_on_until_end(&mut self, shell: &mut Child, has_own_session: bool) -> Result<ExitStatus> {
         loop {
             if let Some(status) = shell.try_wait()? {
                 return Ok(status);
             }
-            let arrived = self.to_pass_on.iter().filter(|(_, has_come)| has_come.swap(false, Ordering::SeqCst));
+            let arrived = self.flags.iter().filter(|(_, has_come)| has_come.swap(false, Ordering::SeqCst));
             for signal in arrived.filter_map(|(signal, _)| Signal::from_named_raw(*signal)) {
-                let _ = kill_process(Pid::from_child(shell), signal);
+                if has_own_session {
+                    let _ = kill_process_group(Pid::from_child(shell), signal);
+                } else if PASSED_ON.contains(&signal.as_raw()) {
+                    let _ = kill_process(Pid::from_child(shell), signal);
+                }
             }
             self.arrivals.read_exact(&mut [0])?;
         }

@@ -12,10 +12,9 @@ use anyhow::{Context, Result};
 
 use super::relay::{self, Control, Opened, Relay, Setting};
 use super::terminal::{Role, Terminal};
-use crate::agent::start_up::SCRIPT_VARIABLE;
 use crate::host::Host;
 use crate::model::call::CallId;
-use crate::model::names::{OWNER_VARIABLE, POLICY_VARIABLE, RELAY_OPTION};
+use crate::model::names::{OWNER_VARIABLE, POLICY_VARIABLE, RELAY_OPTION, SCRIPT_VARIABLE};
 use crate::model::path::WrittenPath;
 use crate::model::text::{self, Text};
 
@@ -53,13 +52,13 @@ impl Relays {
         Relays { binary: binary.to_owned(), owner, controls: Vec::new() }
     }
 
-    /// What a command is to have in place of this process's terminal, if that can be replaced as a whole.
-    pub fn before_own_terminal(&mut self) -> Result<Option<Terminal>> {
-        let Some(role) = Role::of_own_terminal() else { return Ok(None) };
+    /// What a command is to have in place of this process's terminal.
+    pub fn before_own_terminal(&mut self, role: Role) -> Result<Terminal> {
+        let outer = io::stdin().as_fd().try_clone_to_owned()?;
         let opened = relay::open(io::stdout().as_fd().try_clone_to_owned()?)?;
         let keyboard = opened.relay.source.try_clone()?;
         let inner = self.start(opened)?;
-        Ok(Some(Terminal::take_over(role, inner, keyboard).context("cannot give the command a terminal")?))
+        Terminal::take_over(role, outer, inner, keyboard).context("cannot give the command a terminal")
     }
 
     /// What a command is to have in place of this process's output and errors.

@@ -1,4 +1,4 @@
-//! Giving a command a whole terminal in place of this process's own.
+//! Giving a command a whole terminal in place of the one that it was to have.
 //!
 //! Programs take it that their input, their output and `/dev/tty` are one terminal. So the command gets the *inner*
 //! one, which a [relay](super::relay) reads, for all of them. That one echoes, edits lines and ends them, while the
@@ -23,31 +23,47 @@ const GLANCE: Duration = Duration::from_millis(20);
 const LINE_BYTES: usize = 4 << 10;
 const SIGNAL_KEYS: [SpecialCodeIndex; 3] = [SpecialCodeIndex::VINTR, SpecialCodeIndex::VQUIT, SpecialCodeIndex::VSUSP];
 
-/// What this process's terminal is to it.
+/// What the outer terminal is to this process.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// It controls the session that this process leads. The inner terminal takes that over.
     Controlling,
-    /// It is only a file, as in a client's sandbox. Its Ctrl-C is for processes outside, and must still reach them.
+    /// It controls a session that this process cannot take to another terminal. The command gets a session of its own.
+    Foreground,
+    /// It is only a file, as in a sandbox. Its Ctrl-C is for processes outside, and must still reach them.
     Streams,
 }
 
 impl Role {
-    /// `None` unless the three standard streams are one terminal, which no other job of the session needs.
-    pub fn of_own_terminal() -> Option<Role> {
+    /// `None` unless the three standard streams are one terminal, which no other job of the session needs. A job in the
+    /// foreground can have that if it `is_for_command`, and so is no person's, who may type ahead for the next program.
+    pub fn of_own_terminal(is_for_command: bool) -> Option<Role> {
         let input = io::stdin();
-        let is_input = |other: BorrowedFd<'_>| relay::identity(other) == relay::identity(input.as_fd());
-        if !(input.is_terminal() && is_input(io::stdout().as_fd()) && is_input(io::stderr().as_fd())) {
+        if !is_one_terminal([input.as_fd(), io::stdout().as_fd(), io::stderr().as_fd()]) {
             return None;
         }
-        match termios::tcgetsid(&input) {
-            Ok(leader) if platform::CAN_CHANGE_TERMINAL && leader == rustix::process::getpid() => {
-                Some(Role::Controlling)
-            }
-            Ok(_) => None,
-            Err(_) => Some(Role::Streams),
+        let Ok(leader) = termios::tcgetsid(&input) else { return Some(Role::Streams) };
+        let is_leader = leader == rustix::process::getpid();
+        let is_in_foreground = termios::tcgetpgrp(&input) == Ok(rustix::process::getpgrp());
+        if is_leader && platform::CAN_CHANGE_TERMINAL {
+            Some(Role::Controlling)
+        } else {
+            (is_in_foreground && (is_leader || is_for_command)).then_some(Role::Foreground)
         }
     }
+
+    /// Whether the keys that send signals are for the outer terminal's processes.
+    fn shares_signals(self) -> bool {
+        match self {
+            Role::Controlling => false,
+            Role::Foreground => rustix::process::getpgrp() != rustix::process::getpid(),
+            Role::Streams => true,
+        }
+    }
+}
+
+pub fn is_one_terminal([input, output, errors]: [BorrowedFd<'_>; 3]) -> bool {
+    input.is_terminal() && [output, errors].into_iter().all(|other| relay::identity(other) == relay::identity(input))
 }
 
 /// The two terminals. When this is dropped, the outer one gets the modes that the command has left.
@@ -66,8 +82,8 @@ struct Ends {
 
 impl Terminal {
     /// `keyboard` is the other end of `inner`.
-    pub fn take_over(role: Role, inner: OwnedFd, mut keyboard: File) -> io::Result<Terminal> {
-        let outer = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    pub fn take_over(role: Role, outer: OwnedFd, inner: OwnedFd, mut keyboard: File) -> io::Result<Terminal> {
+        let outer = File::from(outer);
         let modes = termios::tcgetattr(&outer)?;
         set_modes(&inner, &modes)?;
         let ends = Arc::new(Ends { role, outer, inner: inner.into(), is_given_back: Mutex::new(false) });
@@ -78,6 +94,10 @@ impl Terminal {
         }
         terminal.keyboard = Some(keyboard);
         Ok(terminal)
+    }
+
+    pub fn role(&self) -> Role {
+        self.ends.role
     }
 
     /// What the command gets for a standard stream.
@@ -142,7 +162,7 @@ impl Ends {
     fn outer_modes(&self, inner: &Termios) -> Termios {
         let mut modes = inner.clone();
         modes.make_raw();
-        if self.role == Role::Streams {
+        if self.role.shares_signals() {
             modes.local_modes |= inner.local_modes & LocalModes::ISIG;
         }
         modes
@@ -182,7 +202,7 @@ impl Ends {
     }
 
     fn follow_signal_keys(&self) -> io::Result<()> {
-        if self.role == Role::Streams {
+        if self.role.shares_signals() {
             let keys = |modes: &Termios| {
                 (modes.local_modes & LocalModes::ISIG, SIGNAL_KEYS.map(|key| modes.special_codes[key]))
             };

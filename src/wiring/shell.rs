@@ -11,7 +11,7 @@ use crate::agent::start_up::{self, Session, StartUp, Variable, Variables};
 use crate::agent::{self, Agent, prefix};
 use crate::host::Host;
 use crate::model::call::CallId;
-use crate::model::names::{MASKED_VARIABLE, PROJECT_VARIABLE};
+use crate::model::names::PROJECT_VARIABLE;
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
 use crate::model::text;
@@ -25,9 +25,7 @@ pub fn enter(agent: &Agent, id: &CallId, host: &Host) -> Result<Option<String>> 
     }
     let binary = agent::own_binary()?;
     let id = id.session.as_deref().unwrap_or_default();
-    let has_stale_variables =
-        is_of_another_project(host) || (host.var(MASKED_VARIABLE).is_some() && !is_masked_by_run(host));
-    let session = Session { agent, id, project: &host.project, binary: &binary, has_stale_variables };
+    let session = Session { agent, id, project: &host.project, binary: &binary, is_under_run: is_under_run(host) };
     match agent.protocol.start_up {
         Some(StartUp::SessionFile(variable)) => {
             let Some(file) = host.folder_var(variable) else { return Ok(None) };
@@ -44,14 +42,14 @@ pub fn enter(agent: &Agent, id: &CallId, host: &Host) -> Result<Option<String>> 
     }
 }
 
-/// Whether the shim's variables come from a run in another project, whose secrets are not this one's.
-fn is_of_another_project(host: &Host) -> bool {
-    host.folder_var(PROJECT_VARIABLE).is_some_and(|project| host.real(&project) != host.project)
-}
-
-/// Whether the commands of a client that is outside the sandbox go through its shell prefix, or through the shim.
-fn is_masked_by_run(host: &Host) -> bool {
-    prefix::is_on(host) || host.program_folders().contains(&host.stored(Stored::Shims))
+/// Whether the commands of a client that is outside the sandbox go through its shell prefix, or through the shim. A run in
+/// another project does not count, since its secrets are not this one's.
+fn is_under_run(host: &Host) -> bool {
+    match host.folder_var(PROJECT_VARIABLE) {
+        Some(project) if host.real(&project) != host.project => false,
+        Some(_) if host.program_folders().contains(&host.stored(Stored::Shims)) => true,
+        _ => prefix::is_on(host),
+    }
 }
 
 fn write_start_up_files(variables: &Variables, session: &Session<'_>, host: &Host) -> Result<()> {

@@ -198,14 +198,20 @@ fn init_and_doctor_name_what_keeps_the_start_up_file_from_codex() {
 
 #[test]
 fn only_drystone_run_is_believed_to_mask_already() {
-    let world = world();
-    let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
-    run(world.command(BINARY).arg("hook").env("CLAUDE_ENV_FILE", world.path("../start.sh")), event).succeeds();
-    let command = format!("{}cat secret.txt", world.read("../start.sh"));
-    for (other, is_masked) in [("UNRELATED", true), ("DRYSTONE_SANDBOX", false), ("DRYSTONE_PROJECT", false)] {
-        let printed =
-            outcome(&world, world.command("bash").env("DRYSTONE_MASKED", "1").env(other, "/").args(["-c", &command]));
-        assert_eq!(!printed.contains(PASSWORD), is_masked, "{other}");
+    for is_under_run in [false, true] {
+        let world = world();
+        let mut hook = world.command(BINARY);
+        if is_under_run {
+            hook.env("DRYSTONE_PROJECT", &world.project).env("PATH", world.home.join(".local/state/drystone/shims"));
+        }
+        let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
+        run(hook.arg("hook").env("CLAUDE_ENV_FILE", world.path("../start.sh")), event).succeeds();
+        for other in ["UNRELATED", "DRYSTONE_SANDBOX", "DRYSTONE_PROJECT"] {
+            // As the client's snapshot of a start-up file does, which the hook has not seen.
+            let command = format!("export DRYSTONE_MASKED=1 {other}=/; {}cat secret.txt", world.read("../start.sh"));
+            let printed = outcome(&world, world.command("bash").args(["-c", &command]));
+            assert_eq!(printed.contains(PASSWORD), is_under_run && other != "UNRELATED", "{other}");
+        }
     }
 }
 

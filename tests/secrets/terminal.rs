@@ -18,6 +18,8 @@ const PLAIN: &[&str] = &["--ctty"];
 /// Its sandbox does that with a process of its own, and starts the command in another session.
 const SANDBOX: &[&str] =
     &["--ctty", "sh", "-c", "trap 'exit 70' INT; exec 3<&0; setsid \"$@\" <&3 3<&- & wait $!", "sh"];
+/// A program that leads the session starts the command, and shares the terminal with it.
+const SHARED: &[&str] = &["--ctty", "sh", "-c", "trap : INT; \"$@\"; exit $?", "sh"];
 const SAY: &str = "sed -n 's/DB_PASSWORD=//p' .env";
 
 struct Screen {
@@ -84,16 +86,18 @@ fn resize(end: &File, rows: u16) {
 fn what_is_written_to_the_controlling_terminal_is_masked_and_in_order() {
     let world = World::with_secrets();
     let script = format!("echo a; {SAY} | tee /dev/tty | wc -l; cat restricted/solver.c >/dev/tty; exit 3");
-    let (shown, status) = Screen::start(&world, PLAIN, &script, "").finish();
-    assert!(shown.starts_with("a\r\n[hidden:DB_PASSWORD]\r\n1\r\n"), "{shown:?}");
-    assert!(!shown.contains(PASSWORD) && !shown.contains("guarded_formula"), "{shown:?}");
-    assert_eq!(status.code(), Some(3));
+    for client in [PLAIN, SHARED] {
+        let (shown, status) = Screen::start(&world, client, &script, "").finish();
+        assert!(shown.starts_with("a\r\n[hidden:DB_PASSWORD]\r\n1\r\n"), "{shown:?}");
+        assert!(!shown.contains(PASSWORD) && !shown.contains("guarded_formula"), "{shown:?}");
+        assert_eq!(status.code(), Some(3));
+    }
 }
 
 #[test]
 fn a_pager_reads_its_keys_from_the_terminal_that_it_writes_to() {
     let world = World::with_secrets();
-    for client in [PLAIN, SANDBOX] {
+    for client in [PLAIN, SANDBOX, SHARED] {
         let script = "stty -icanon -echo opost onlcr <&2; echo page; head -c 1 <&2 | tr q Q";
         let (shown, status) = Screen::start(&world, client, script, "").after("page").press("q").finish();
         assert_eq!((shown.as_str(), status.code()), ("page\r\nQ", Some(0)));
@@ -103,7 +107,7 @@ fn a_pager_reads_its_keys_from_the_terminal_that_it_writes_to() {
 #[test]
 fn input_is_echoed_once_and_ends_with_ctrl_d_whenever_it_is_typed() {
     let world = World::with_secrets();
-    for client in [PLAIN, SANDBOX] {
+    for client in [PLAIN, SANDBOX, SHARED] {
         let mut screen = Screen::start(&world, client, "wc -c; wc -c", "one\ntwo\x04\x04th");
         let (shown, _) = screen.after("7\r\n").press("ree").after("ree").press("\n\x04").finish();
         assert_eq!(shown, "one\r\ntwoth7\r\nree\r\n6\r\n");
@@ -168,4 +172,37 @@ fn a_background_job_is_still_masked_after_the_command_has_ended() {
     let mut screen = Screen::start(&world, PLAIN, &script, "");
     screen.child.wait().unwrap();
     assert_eq!(screen.finish().0, "last\r\n[hidden:DB_PASSWORD]\r\n");
+}
+
+#[test]
+fn signals_for_the_group_reach_a_command_on_a_shared_terminal() {
+    let world = World::with_secrets();
+    let mut screen = Screen::start(&world, SHARED, "echo up; exec head -n 1", "");
+    assert_eq!(screen.after("up\r\n").press("\x03").finish().1.code(), Some(130));
+
+    let mut screen = Screen::start(&world, SHARED, "trap '' HUP; echo up; sleep 100", "");
+    kill_process_group(Pid::from_child(&screen.after("up").child), Signal::KILL).unwrap();
+    assert_eq!(screen.finish().1.signal(), Some(9));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and python3"]
+fn a_command_that_an_agent_starts_on_a_terminal_in_the_sandbox_has_a_whole_one() {
+    let world = World::with_secrets();
+    world.write("note", &format!("{PASSWORD}\n"));
+    let agent = r#"import os, pty, signal
+signal.alarm(60)
+child, end = pty.fork()
+if not child:
+    os.execvp('sh', ['sh', '-c', 'cat note >/dev/tty; stty -icanon -echo; echo page; head -c 1 <&2; head -c 1 /dev/tty; exit 3'])
+shown = b''
+while b'page' not in shown:
+    shown += os.read(end, 99)
+os.write(end, b'qr')
+while b'qr' not in shown:
+    shown += os.read(end, 99)
+open('seen', 'wb').write(shown + b' %d' % os.WEXITSTATUS(os.waitpid(child, 0)[1]))"#;
+    world.write("agent.py", agent);
+    world.drystone(&["run", "--", "python3", "agent.py"]).succeeds();
+    assert_eq!(world.read("seen"), "[hidden:DB_PASSWORD]\r\npage\r\nqr 3");
 }

@@ -6,9 +6,8 @@
 //!
 //! The script counts against the client's limit on the length of a command, so it is kept short.
 
-use super::{COMMAND, OPTION, SCRIPT_VARIABLE, Session};
-
-pub use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, VARIABLES_VARIABLE};
+use super::{COMMAND, OPTION, Session};
+use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 
 /// Commands that do nothing, around the part of the script that is replaced.
 const START: &str = ": drystone-start; if";

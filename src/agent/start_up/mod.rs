@@ -11,7 +11,6 @@ pub mod inline;
 mod variables;
 
 use super::Agent;
-pub use crate::model::names::SCRIPT_VARIABLE;
 use crate::model::names::{MASKED_VARIABLE, OWNER_VARIABLE, PROJECT_VARIABLE, SANDBOX_VARIABLE};
 use crate::model::path::WrittenPath;
 pub use variables::{Usual, Variable, Variables};
@@ -39,8 +38,9 @@ pub struct Session<'a> {
     pub id: &'a str,
     pub project: &'a WrittenPath,
     pub binary: &'a WrittenPath,
-    /// The client has the variables by which `drystone run` says that it masks, though none does so for this project.
-    pub has_stale_variables: bool,
+    /// Its commands go through `drystone run` for this project. Otherwise the variables that say so are left over, or
+    /// come from a start-up file.
+    pub is_under_run: bool,
 }
 
 impl Session<'_> {
@@ -51,7 +51,7 @@ impl Session<'_> {
     /// A condition: nothing masks the shell yet. Only `drystone run` is believed when it says that it does.
     fn can_mask(&self) -> String {
         let is_installed = format!("[ -x {} ]", self.program());
-        if self.has_stale_variables {
+        if !self.is_under_run {
             return is_installed;
         }
         let is_masked = format!("${{{MASKED_VARIABLE}:+${{{SANDBOX_VARIABLE}-}}${{{PROJECT_VARIABLE}-}}}}");

@@ -3,10 +3,10 @@
 //! The file is the same for every project. It goes on to a file for the session, which gives the variables back the
 //! values that the client had for them, and starts the masking. With no such file, the shell goes on as usual.
 
-use super::{COMMAND, OPTION, SCRIPT_VARIABLE, SPARE_DESCRIPTOR, Session};
+use super::{COMMAND, OPTION, SPARE_DESCRIPTOR, Session};
 use crate::agent::Agent;
 use crate::host::Host;
-use crate::model::names::PROJECT_VARIABLE;
+use crate::model::names::{PROJECT_VARIABLE, SCRIPT_VARIABLE};
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
 

@@ -1,9 +1,11 @@
-//! Giving a session another controlling terminal. Its process groups stay, so signals reach whom they did before.
+//! Giving a session another controlling terminal. Where its process groups can stay, signals reach whom they did before.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, WaitOptions, ioctl_tiocsctty, kill_process, setpgid, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, ioctl_tiocsctty, kill_process, setpgid, setsid, waitpid};
 use rustix::termios::tcsetpgrp;
 
 /// Whether the kernel lets a session's leader give up its terminal. That of macOS does not.
@@ -17,6 +19,13 @@ pub fn change_controlling_terminal(old: BorrowedFd<'_>, new: BorrowedFd<'_>) -> 
         return Err(io::Error::last_os_error());
     }
     Ok(ioctl_tiocsctty(new)?)
+}
+
+/// Has a command lead a new session, which the terminal that is its input controls.
+pub fn start_in_own_session(command: &mut Command) {
+    let enter = || Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?);
+    // SAFETY: it makes two system calls and allocates nothing, which is allowed after `fork`.
+    unsafe { command.pre_exec(enter) };
 }
 
 /// The foreground group of a terminal that is given up gets `SIGHUP`. So this puts one there that has no members.

@@ -15,7 +15,7 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub use controlling_terminal::{CAN_CHANGE_TERMINAL, change_controlling_terminal};
+pub use controlling_terminal::{CAN_CHANGE_TERMINAL, change_controlling_terminal, start_in_own_session};
 #[cfg(unix)]
 pub use ignored_signals::hand_on_ignored_signals;
 #[cfg(target_os = "macos")]

@@ -55,6 +55,12 @@ pub fn parent_and_start(process: u32) -> Option<(u32, u64)> {
     Some((fields.nth(1)?.parse().ok()?, fields.nth(17)?.parse().ok()?))
 }
 
+/// The device number of its controlling terminal.
+pub fn terminal_of(process: u32) -> Option<u64> {
+    let stat = text::clean(&read_entry(process, "stat")?);
+    stat.rsplit_once(") ")?.1.split(' ').nth(4)?.parse().ok().filter(|device| *device != 0)
+}
+
 /// It goes by the program's file and the random addresses that the kernel gave it, which the filter keeps from changing.
 pub fn image_of(thread: u32) -> Option<Image> {
     let file = fs::stat(format!("/proc/{thread}/exe")).ok()?;

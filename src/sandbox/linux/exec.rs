@@ -1,6 +1,6 @@
 //! Starting a program: asking the judge, masking its output, and making a new file runnable.
 
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::os::fd::AsFd;
 
 use rustix::fs::{self, FileType};
@@ -118,8 +118,9 @@ impl Supervisor<'_> {
             file => file.map(Some),
         };
         let (Some(output), Some(errors)) = (share(1)?, share(2)?) else { return Ok(false) };
-        let relays =
-            self.outputs.take_over(self.listener.as_fd(), caller, [output, errors]).map_err(|cause| failure(&cause))?;
+        let input = if output.is_terminal() { share(0)? } else { None };
+        let relays = self.outputs.take_over(self.listener.as_fd(), caller, input, [output, errors]);
+        let relays = relays.map_err(|cause| failure(&cause))?;
         let has_own_output = !relays.is_empty();
         relays.into_iter().for_each(|relay| self.judge.ask(relay));
         Ok(has_own_output)

@@ -92,6 +92,10 @@ impl Supervisor<'_> {
         let reads = flags & OFlags::ACCMODE != OFlags::WRONLY;
         if path::process_entry(object.real.as_str()).is_some_and(|entry| path::name(entry) == "mem") {
             return self.open_memory(caller, object, flags);
+        } else if object.real.as_str() == "/dev/tty"
+            && let Some(terminal) = self.outputs.open_terminal(caller, flags)
+        {
+            return Ok(Answer::File(terminal, flags));
         } else if is_the_kernels(&object.real) || (!changes && self.landlock.grants_within(&object.real, READ)) {
             return Ok(Answer::Kernel);
         }

@@ -1,9 +1,11 @@
 //! Masking what the agent's commands print.
 //!
 //! As a command starts, its outputs are swapped for relays, which run in threads of the judge. So they are masked by
-//! somebody who may read the hidden files, whatever the agent and its hooks do.
+//! somebody who may read the hidden files, whatever the agent and its hooks do. A command that an agent starts on a
+//! terminal gets a whole [`Terminal`] in its place, which it also finds at `/dev/tty`.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::Command;
@@ -11,13 +13,15 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Mode, OFlags};
 use rustix::process::Pid;
 
-use super::caller::Caller;
+use super::caller::{self, Caller};
 use super::link::Pending;
+use super::resolve::through;
 use super::sys::{self, Gift};
 use crate::mask::relay::{self, Control, Opened, Relay};
+use crate::mask::terminal::{self, Role, Terminal};
 use crate::sandbox::Job;
 use crate::sandbox::judge::Question;
 
@@ -28,12 +32,23 @@ pub struct Outputs {
 
     /// The processes whose end is not to be known before their relays have settled.
     held: Mutex<HashMap<Pid, Held>>,
+    /// What stands in for each terminal that has a relay, by that terminal's device number.
+    stand_ins: Mutex<HashMap<u64, StandIn>>,
+}
+
+struct StandIn {
+    /// It only names the inner terminal, and so does not keep its relay from ending.
+    handle: OwnedFd,
+    /// What is typed gets there.
+    has_input: bool,
 }
 
 struct Held {
     controls: Vec<Control>,
     /// Takes the statuses with which it stops, if it is traced.
     tracer: Option<Sender<i32>>,
+    /// It is given back when the process has ended.
+    terminal: Option<Terminal>,
 }
 
 impl Outputs {
@@ -50,12 +65,12 @@ impl Outputs {
         let own = ends.iter().filter_map(|end| relay::identity(end.as_fd())).collect();
         let [output, errors] = ends;
         command.stdout(output).stderr(errors);
-        Ok((Outputs { own, held: Mutex::default() }, relays, controls))
+        Ok((Outputs { own, held: Mutex::default(), stand_ins: Mutex::default() }, relays, controls))
     }
 
     /// `controls` are those of the job's own relays.
     pub fn hold_job(&self, job: Pid, controls: Vec<Control>) {
-        lock(&self.held).insert(job, Held { controls, tracer: None });
+        lock(&self.held).insert(job, Held { controls, tracer: None, terminal: None });
     }
 
     /// Swaps the outputs of a process that is starting a command, and returns the relays for the judge to run.
@@ -63,6 +78,7 @@ impl Outputs {
         &self,
         listener: BorrowedFd<'_>,
         caller: &Caller,
+        input: Option<OwnedFd>,
         mut ends: [OwnedFd; 2],
     ) -> io::Result<Vec<Pending>> {
         let goes_to_file = ends.iter().any(|end| kind(end) == Some(FileType::RegularFile));
@@ -70,6 +86,12 @@ impl Outputs {
             let is_discarded = kind(end) == Some(FileType::CharacterDevice) && !end.is_terminal();
             !is_discarded && relay::identity(end.as_fd()).is_some_and(|identity| !self.own.contains(&identity))
         };
+        let devices = ends.each_ref().map(terminal_device);
+        let process = Pid::from_raw(caller.thread as i32).ok_or(io::ErrorKind::NotFound)?;
+        // Where others of its group have the terminal too, what is typed may be for them.
+        let leads_group = rustix::process::getpgid(Some(process)) == Ok(process);
+        let outer =
+            input.filter(|it| leads_group && terminal::is_one_terminal([it, &ends[0], &ends[1]].map(AsFd::as_fd)));
         let (mut relays, mut controls) = (Vec::new(), Vec::new());
         replace_each(&mut ends, is_captured, &mut relays, &mut controls)?;
         if relays.is_empty() {
@@ -78,10 +100,37 @@ impl Outputs {
         for (number, end) in (1..).zip(&ends) {
             sys::give(listener, caller.id, end.as_fd(), Gift::InPlaceOf(number), 0)?;
         }
-        if let Some(process) = Pid::from_raw(caller.thread as i32).filter(|_| goes_to_file) {
+        if goes_to_file || outer.is_some() {
             self.hold(process, controls)?;
         }
+        let mut has_input = false;
+        if let Some((outer, held)) = outer.zip(lock(&self.held).get_mut(&process))
+            && held.terminal.is_none()
+        {
+            let keyboard = File::from(relays[0].files[0].try_clone()?);
+            let terminal = Terminal::take_over(Role::Streams, outer, ends[0].try_clone()?, keyboard)?;
+            held.terminal.insert(terminal).start_passing_input()?;
+            sys::give(listener, caller.id, ends[0].as_fd(), Gift::InPlaceOf(0), 0)?;
+            has_input = true;
+        }
+        for (device, end) in devices.into_iter().zip(&ends) {
+            if let Some(device) = device.filter(|_| terminal_device(end) != device) {
+                let handle = rustix::fs::open(through(end), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+                lock(&self.stand_ins).insert(device, StandIn { handle, has_input });
+            }
+        }
         Ok(relays)
+    }
+
+    /// What the caller gets for `/dev/tty`, if its terminal has a relay that is still running.
+    pub fn open_terminal(&self, caller: &Caller, flags: OFlags) -> Option<OwnedFd> {
+        let stand_ins = lock(&self.stand_ins);
+        let stand_in = stand_ins.get(&caller::terminal_of(caller.thread)?)?;
+        if !stand_in.has_input && flags & OFlags::ACCMODE != OFlags::WRONLY {
+            return None;
+        }
+        let own_flags = (flags & (OFlags::ACCMODE | OFlags::NONBLOCK)) | OFlags::NOCTTY | OFlags::CLOEXEC;
+        rustix::fs::open(through(&stand_in.handle), own_flags, Mode::empty()).ok()
     }
 
     /// An agent reads a pipe to its end, but it reads a file as soon as the command has ended. A parent hears of a traced
@@ -93,7 +142,7 @@ impl Outputs {
         }
         let (tracer, stops) = mpsc::channel();
         let (attached, attachment) = mpsc::channel();
-        lock(&self.held).insert(process, Held { controls, tracer: Some(tracer) });
+        lock(&self.held).insert(process, Held { controls, tracer: Some(tracer), terminal: None });
         thread::Builder::new().spawn(move || {
             let _ = attached.send(sys::trace(process).is_ok());
             stops.into_iter().for_each(|status| sys::resume(process, status));
@@ -117,6 +166,10 @@ impl Outputs {
             let _ = tracer.send(status);
         }
     }
+}
+
+fn terminal_device(end: &OwnedFd) -> Option<u64> {
+    rustix::fs::fstat(end).ok().filter(|_| end.is_terminal()).map(|found| found.st_rdev)
 }
 
 fn kind(end: &OwnedFd) -> Option<FileType> {
