@@ -214,10 +214,12 @@ impl Machine<'_> {
         {
             self.hazard(Hazard::SocketShell(SocketUse::Through(real.to_text())));
         }
-        if self.within.script.is_some() && !self.generated.contains(real) {
-            self.generated.insert(real.clone());
-        }
         if let Some(Made::File(content)) = self.disk.made.get_mut(real) {
+            if self.within.script.is_some() && content.is_empty() {
+                self.generated.insert(real.clone());
+            } else if self.within.script.is_none() && !text.is_empty() {
+                self.generated.remove(real);
+            }
             content.push_str(&text.replace(is_fetched, &Gap::Saved.text()));
             if content.len() > limits::TEXT_BYTES {
                 *content = text::derived([content.as_str()]);

@@ -34,8 +34,18 @@ enum Start {
 pub struct Script {
     pub real: RealPath,
     pub content: String,
+    pub origin: Origin,
+}
+
+/// Where the text of a script comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
     /// It was on the disk before the call.
-    pub is_stored: bool,
+    Stored,
+    /// A script on the disk has written it, as `configure` writes `config.status`.
+    Generated,
+    /// The call has written it, and so answers for it as for its own text.
+    Call,
 }
 
 impl Machine<'_> {
@@ -149,14 +159,20 @@ impl Machine<'_> {
         if access == Access::Use && self.import_from(&content) {
             return None;
         }
-        self.has_opened_generated = !is_stored && self.generated.contains(&real);
-        Some(Script { real, content, is_stored })
+        let origin = if is_stored {
+            Origin::Stored
+        } else if self.is_generated(&real) {
+            Origin::Generated
+        } else {
+            Origin::Call
+        };
+        Some(Script { real, content, origin })
     }
 
-    /// Whether the text that is about to run was written by a script on the disk, as `configure` writes `config.status`.
-    /// It says so once, for that text alone.
-    pub fn take_is_generated(&mut self) -> bool {
-        std::mem::take(&mut self.has_opened_generated)
+    /// A file that git tracks does not count: its new text would be trusted as the committed one is.
+    fn is_generated(&self, real: &RealPath) -> bool {
+        let is_tracked = || self.disk.host.repository(real).is_some_and(|git| git.tracks(real).is_yes());
+        self.generated.contains(real) && !is_tracked()
     }
 
     /// Text that is about to run. A gap in a string or an argument is data; one that starts a line is code.

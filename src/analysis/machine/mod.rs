@@ -54,10 +54,8 @@ pub struct Machine<'h> {
     long_scripts_left: usize,
     /// The script that is running has turned out so.
     has_cut_script: bool,
-    /// The files that a script on the disk has written. Their text is only what could be foreseen of it.
+    /// The files that only scripts on the disk have written. Their text is only what could be foreseen of it.
     generated: BTreeSet<RealPath>,
-    /// The script that has just been opened is one of those.
-    has_opened_generated: bool,
 
     /// The tables that gaps point into.
     sources: Vec<Source>,
@@ -116,7 +114,6 @@ impl<'h> Machine<'h> {
             long_scripts_left: limits::LONG_SCRIPTS,
             has_cut_script: false,
             generated: BTreeSet::new(),
-            has_opened_generated: false,
             sources: Vec::new(),
             secrets: Vec::new(),
             selections: Vec::new(),

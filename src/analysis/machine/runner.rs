@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Machine;
+use super::launch::Origin;
 use super::process::Process;
 use crate::model::effect::Access;
 use crate::model::hazard::{Excess, Hazard, Unresolved};
@@ -87,8 +88,12 @@ pub trait Runner<'h>: Sized {
         let work_left = self.machine().work_left;
         let result = self.call(script.real.as_str(), arguments, |runner| {
             let source = runner.machine().code(&script.content);
-            if script.is_stored {
-                runner.machine().within.script = Some(Rc::new(script.real.clone()));
+            let running = &mut runner.machine().within.script;
+            match script.origin {
+                Origin::Stored => *running = Some(Rc::new(script.real.clone())),
+                // Inside another script, it is a part of that one's work.
+                Origin::Generated if running.is_none() => *running = Some(Rc::new(script.real.clone())),
+                Origin::Generated | Origin::Call => {}
             }
             body(runner, &source)
         });

@@ -45,13 +45,10 @@ impl Shell<'_, '_> {
             return Flow::default();
         }
         let (list, error) = syntax::parse(source, self.dialect);
-        let is_guesswork = self.machine.take_is_generated();
         let flow = self.list(&list, self.state());
         match error {
             None => return flow,
             Some(syntax::Error::TooLarge) => self.machine.give_up(Excess::ShellSyntax),
-            // The error is more likely in what was foreseen than in the real file.
-            Some(syntax::Error::Syntax(_)) if is_guesswork => {}
             Some(syntax::Error::Syntax(cause)) => {
                 self.machine.hazard(Hazard::Unparsed { cause: Text::with_gaps(cause) })
             }
