@@ -6,6 +6,7 @@ pub mod deletion;
 pub mod escape;
 pub mod extended;
 pub mod glob;
+pub mod overlap;
 pub mod pasted;
 #[cfg(all(test, unix))]
 mod reference_tests;

@@ -4,6 +4,7 @@
 //! that is what its author meant.
 
 mod commands;
+mod exceptions;
 mod tool_files;
 
 use anyhow::Result;
@@ -119,7 +120,7 @@ impl Imported {
                 Err(cause) => Err(format!("{cause:#}")),
             });
             match checked {
-                Ok(entries) => source.entries.extend(entries),
+                Ok(entries) => entries.into_iter().for_each(|entry| source.add(entry)),
                 Err(reason) => self.notes.push(format!("{} is not imported: {reason}", listed.rule.written)),
             }
         }
@@ -149,8 +150,8 @@ impl Source<'_> {
             _ if self.is_built_in(meaning) => Err("a built-in rule covers it".to_owned()),
             Denial::Command(command) => commands::entries(command, rule, self.built_in.catalog()),
             _ if rule.verdict == Verdict::Ask => Err("the client goes on asking about that itself".to_owned()),
-            Denial::Read(pattern) => self.path_entry("hidden", pattern, heading).map(Vec::from_iter),
-            Denial::Write(pattern) => self.path_entry("readonly", pattern, heading).map(Vec::from_iter),
+            Denial::Read(pattern) => self.path_entry("hidden", pattern, heading).map(|entry| vec![entry]),
+            Denial::Write(pattern) => self.path_entry("readonly", pattern, heading).map(|entry| vec![entry]),
             Denial::Tool(name) => listed("tools", "deny", name),
             Denial::Host(name) if address::is_loopback(name) => Err("the policy always allows loopback".to_owned()),
             Denial::Host(name) if HOSTS_OF_TOOLS.iter().any(|host| glob::matches(name, host)) => Err(
@@ -161,18 +162,30 @@ impl Source<'_> {
         }
     }
 
-    fn path_entry(&self, list: &'static str, pattern: &str, heading: &str) -> Result<Option<Addition>, String> {
-        let entry = Addition::Listed("paths", list, pattern.to_owned());
-        if let Some(taken_back) = pattern.strip_prefix('!') {
-            let others = Vec::from_iter(self.others.iter().filter(|other| !self.entries.contains(other)).cloned());
-            return match (self.protects(&self.entries, taken_back), self.protects(&others, taken_back)) {
-                (false, _) => Ok(None),
-                (true, false) => Ok(Some(entry)),
-                (true, true) => Err("it would open what another entry of the policy protects".to_owned()),
-            };
+    /// Of two equal lines the later one counts, as in git, and a policy's list holds each only once.
+    fn add(&mut self, entry: Addition) {
+        if matches!(entry, Addition::Listed("paths", ..)) {
+            self.entries.retain(|earlier| *earlier != entry);
         }
+        let place = exceptions::place_among(&self.entries, &entry).unwrap_or(self.entries.len());
+        self.entries.insert(place, entry);
+    }
+
+    fn path_entry(&self, list: &'static str, pattern: &str, heading: &str) -> Result<Addition, String> {
+        let entry = Addition::Listed("paths", list, pattern.to_owned());
         if self.others.contains(&entry) {
-            Ok(Some(entry))
+            Ok(entry)
+        } else if let Some(taken_back) = pattern.strip_prefix('!') {
+            let place = exceptions::place_among(&self.entries, &entry)
+                .ok_or("it takes nothing back from the lines that are imported")?;
+            // A later line that the policy already has would come to stand before this one.
+            let own = &self.entries[..place];
+            let others = Vec::from_iter(self.others.iter().filter(|other| !own.contains(other)).cloned());
+            if exceptions::opens_any(&others, &entry) || self.is_protected_elsewhere(&others, taken_back) {
+                Err("it would open what another entry of the policy protects".to_owned())
+            } else {
+                Ok(entry)
+            }
         } else if self.host.project.is_within(&tool_files::place_of(self.host, pattern)) {
             Err("it would close the whole project".to_owned())
         } else if tool_files::belongs_to_a_tool(self.host, self.built_in, pattern, heading) {
@@ -182,11 +195,12 @@ impl Source<'_> {
             };
             Err(format!("tools write there, and the policy would stop them too. To {how}"))
         } else {
-            Ok(Some(entry))
+            Ok(entry)
         }
     }
 
-    fn protects(&self, entries: &[Addition], pattern: &str) -> bool {
+    /// The policy also knows that two patterns name one place from different starts, such as home and the project.
+    fn is_protected_elsewhere(&self, entries: &[Addition], pattern: &str) -> bool {
         policy::holding(self.bare, entries).is_ok_and(|policy| {
             let decision = self.judge(example_file(Access::Write, pattern), &policy);
             decision.findings.iter().any(|it| it.rule == Rule::PathsHidden || it.rule == Rule::PathsReadonly)
@@ -228,3 +242,6 @@ fn example_file(access: Access, pattern: &str) -> Act {
     let inside = if path.ends_with('/') { SAMPLE } else { "" };
     Act::File(access, WrittenPath::clean(&(path + inside)))
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,7 @@
 //!
 //! The first kind belongs to some tool, which has to read and write it. No one sign settles it, so they are weighed from
 //! the surest down: a word of secrecy in the name, a tool's own name or mark, the author's heading, a name that is
-//! usual for output, and the way that git ignores it.
+//! usual for output, what is in it, and the way that git ignores it.
 
 use crate::host::{Host, Ignored};
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
@@ -38,6 +38,15 @@ const USUAL: &str = "*-lock.* *.a *.aar *.apk *.beam *.class *.dll *.dylib *.exe
 /// Words for the same, in a longer name such as `build-arm64` or in a heading.
 const OUTPUT_WORDS: &str = "artifacts build builddir builds cache caches compiled coverage dependencies dist generated \
     venv virtualenv";
+
+/// Names for what a program writes while it runs, beside those words.
+const RUNTIME_NAMES: &str = "log logs pids sessions sockets temp tmp";
+
+/// Files whose only job is to keep a folder in git.
+const PLACEHOLDERS: &str = ".gitignore .gitkeep .keep";
+
+/// How many levels of folders are looked at for what is in them.
+const DEEPEST: usize = 3;
 
 /// Words for a folder of installed code. Where git does not ignore it, the code is the project's own.
 const INSTALLED_WORDS: &str = "binaries intermediate lib lib64 libraries library libs modules packages pkg pkgs";
@@ -120,6 +129,15 @@ fn is_a_tools(host: &Host, built_in: &Policy<'_>, pattern: &str, heading: &str) 
     if names().any(|name| is_name_of_generated_folder(&name.to_lowercase()) || lists(USUAL, name)) {
         return true;
     }
+    // A `.gitignore` of its own shows that the folder above is laid out by the same tool.
+    let is_part_of_runtime_folder = || {
+        is_kept_empty(host, &place)
+            && !own_ignores(host, &place.parent()).is_empty()
+            && is_runtime_folder(host, &place.parent(), DEEPEST)
+    };
+    if is_runtime_folder(host, &place, DEEPEST) || is_part_of_runtime_folder() {
+        return true;
+    }
     let is_ignored = Ignored::new(host).names(IgnoreFiles::Git, &place, Kind::Folder);
     let is_folder = host.kind(&place).map_or(pattern.ends_with(['/', '*']), |kind| kind == Kind::Folder);
     let is_dot_folder = is_folder && place.name().starts_with('.') && !has_word(PERSONS_WORDS, place.name());
@@ -128,4 +146,34 @@ fn is_a_tools(host: &Host, built_in: &Policy<'_>, pattern: &str, heading: &str) 
     let is_tracked = || host.own_repository().is_some_and(|git| git.tracks(&place).is_yes());
     (is_called_output && !is_tracked())
         || (is_ignored && (is_dot_folder || is_installed || has_word(OUTPUT_WORDS, heading)))
+}
+
+/// The lines of a folder's own `.gitignore`.
+fn own_ignores(host: &Host, folder: &RealPath) -> Vec<String> {
+    let text = host.read(&folder.join(".gitignore")).unwrap_or_default();
+    text.lines().map(|line| line.trim().trim_start_matches('/').to_owned()).collect()
+}
+
+/// Whether git keeps the folder and none of its content, which is how a project makes room for a program to write.
+fn is_kept_empty(host: &Host, folder: &RealPath) -> bool {
+    own_ignores(host, folder).iter().any(|line| line == "*")
+}
+
+/// Whether a folder only gathers the places that a program writes, as Laravel's `storage/framework` and Symfony's `var`
+/// do. It holds several folders, of which one is named for output, and nothing that a person could have put there.
+fn is_runtime_folder(host: &Host, folder: &RealPath, levels: usize) -> bool {
+    let is_output = |name: &str| has_word(OUTPUT_WORDS, name) || lists(RUNTIME_NAMES, name);
+    let (folders, files): (Vec<_>, Vec<_>) = host.entries(folder).partition(|(_, kind)| *kind == Kind::Folder);
+    if levels == 0 || folders.len() < 2 || !folders.iter().any(|(name, _)| is_output(name)) {
+        return false;
+    }
+    let expected = own_ignores(host, folder);
+    let is_programs_file = |name: &str| lists(PLACEHOLDERS, name) || expected.iter().any(|line| line == name);
+    let is_programs_folder = |name: &str| {
+        let inner = folder.child(name);
+        is_output(name) || is_kept_empty(host, &inner) || is_runtime_folder(host, &inner, levels - 1)
+    };
+    !folders.iter().chain(&files).any(|(name, _)| has_word(SECRECY_WORDS, name))
+        && files.iter().all(|(name, _)| is_programs_file(name))
+        && folders.iter().all(|(name, _)| is_programs_folder(name))
 }
