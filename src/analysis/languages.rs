@@ -1,7 +1,8 @@
 //! The shells and the catalog of programs, as the machine is handed them.
 
-use super::machine::Machine;
 use super::machine::languages::{Languages, Program};
+use super::machine::process::Process;
+use super::machine::{Machine, Runner};
 use super::program::{self, Catalog, Command};
 use super::{powershell, shell};
 use crate::model::effect::Invocation;
@@ -55,6 +56,12 @@ impl Program for Command<'_> {
     }
 
     fn run(&self, machine: &mut Machine<'_>) {
+        for goal in program::later_goals(self) {
+            if !machine.spend(goal.argv.len()) {
+                break;
+            }
+            machine.nested(|machine| machine.announce(goal));
+        }
         if shell::ALSO_PROGRAMS.contains(&self.program.as_str()) {
             shell::run_as_program(machine, &[&[self.program.clone()][..], &self.argv[1..]].concat());
         } else {

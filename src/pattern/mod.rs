@@ -10,3 +10,4 @@ pub mod overlap;
 pub mod pasted;
 #[cfg(all(test, unix))]
 mod reference_tests;
+pub mod url_glob;

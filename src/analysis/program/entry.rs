@@ -284,6 +284,8 @@ pub enum Mark {
     StdinKey,
     /// A download is saved under the URL's own name.
     SavesByName,
+    /// It expands `{a,b}` and `[1-9]` in URLs and in the names of uploads, unless [`Mark::Fixed`] is on too.
+    UrlGlobs,
     /// It gives the command that it runs a socket.
     Socket,
     Decode,

@@ -11,7 +11,7 @@ use crate::model::hazard::SocketUse;
 use crate::model::path;
 use crate::model::text::Gap;
 use crate::model::text::Text;
-use crate::pattern::deletion;
+use crate::pattern::{deletion, url_glob};
 
 /// A header with one of these in its name carries a login.
 const LOGIN_HEADERS: [&str; 6] = ["auth", "cookie", "key", "secret", "signature", "token"];
@@ -29,7 +29,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
         }
     }
     command.values(Role::Data).chain(data).for_each(|data| send(process, data));
-    command.values(Role::Upload).for_each(|file| send_file(process, file));
+    expanded(command, Role::Upload).iter().for_each(|file| send_file(process, file));
     if command.has(Mark::Sends) {
         send_file(process, "-");
     } else if command.has(Mark::StdinKey) {
@@ -39,8 +39,9 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     if command.has(Mark::Listens) {
         flows.take_in(&Gap::Downloaded.text());
     }
-    deletions(command, process);
-    for url in command.values(Role::Url) {
+    let urls = expanded(command, Role::Url);
+    deletions(command, &urls, process);
+    for url in urls.iter().map(String::as_str) {
         let answer = process.connect(url);
         if command.has(Mark::SavesByName) && command.values(Role::Output).next().is_none() {
             let name = url.split_once("://").map_or(url, |(_, rest)| rest).split(['?', '#']).next().unwrap_or_default();
@@ -53,10 +54,19 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     }
 }
 
+/// The arguments of a role, with the program's own patterns in them spelled out.
+fn expanded(command: &Command<'_>, role: Role) -> Vec<String> {
+    if command.has(Mark::UrlGlobs) && !command.has(Mark::Fixed) {
+        command.values(role).flat_map(url_glob::expand).collect()
+    } else {
+        command.values(role).map(str::to_owned).collect()
+    }
+}
+
 /// Notes a request that deletes something which holds data.
-fn deletions(command: &Command<'_>, process: &mut dyn Process) {
+fn deletions(command: &Command<'_>, urls: &[String], process: &mut dyn Process) {
     let is_github = command.entry.name == "gh api";
-    let urls: Vec<&str> = command.values(Role::Url).filter(|url| !deletion::is_local(url)).collect();
+    let urls: Vec<&str> = urls.iter().map(String::as_str).filter(|url| !deletion::is_local(url)).collect();
     if urls.is_empty() && !is_github {
         return;
     }
