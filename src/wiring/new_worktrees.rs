@@ -10,7 +10,6 @@ use super::settings::{Commands, Settings, nameable};
 use super::worktrees::other_worktrees;
 use crate::agent::{self, AGENTS, Agent, Scope};
 use crate::host::{Host, Ignored};
-use crate::model::names::SANDBOX_VARIABLE;
 use crate::model::path::{Kind, WrittenPath};
 use crate::model::tree::IgnoreFiles;
 
@@ -20,12 +19,9 @@ fn hook_file(host: &Host) -> Option<WrittenPath> {
     Some(host.own_repository()?.common_folder().join("hooks/post-index-change"))
 }
 
-/// git keeps a worktree locked while it makes it. The sandbox would refuse the wiring, and say so in git's output.
-/// Its variable may be a left-over, which Linux can show.
+/// git keeps a worktree locked while it makes it.
 fn hook_text(binary: &str) -> String {
-    let is_outside =
-        format!(r#"{{ [ -z "${{{SANDBOX_VARIABLE}-}}" ] || grep -qs '^NoNewPrivs:.0' /proc/self/status; }}"#);
-    let is_new = format!(r#"[ "$1" = 1 ] && [ -f "${{GIT_DIR-}}/locked" ] && {is_outside}"#);
+    let is_new = r#"[ "$1" = 1 ] && [ -f "${GIT_DIR-}/locked" ]"#;
     format!("{HEAD}{is_new} && {} init --new-worktree >/dev/null 2>&1\nexit 0\n", shell_words::quote(binary))
 }
 
@@ -83,6 +79,10 @@ pub fn removal(host: &Host, unwired: &[WrittenPath]) -> Option<Edit> {
 /// Wires the worktree that git has just made. It only adds files that git ignores, so the worktree stays clean, and
 /// `git worktree remove` takes it as it would otherwise.
 pub fn wire(host: &Host) -> Result<()> {
+    // The sandbox would refuse the wiring, and say so in git's output.
+    if host.is_in_sandbox() {
+        return Ok(());
+    }
     let others = other_worktrees(host);
     for agent in AGENTS.iter().filter(|agent| is_left_out(host, agent)) {
         if !others.iter().any(|there| has_own_wiring(there, agent)) {

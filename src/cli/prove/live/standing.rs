@@ -129,7 +129,7 @@ pub fn conditions(client: &'static dyn Client, host: &Host, policy: &Policy<'_>)
     let mut conditions = BTreeMap::from([
         ("drystone".to_owned(), text::digest(&json!(binary).to_string())),
         ("the policy".to_owned(), text::digest(&json!(scope).to_string())),
-        ("your shell".to_owned(), text::digest(&json!((host.var("SHELL"), login_shell(host))).to_string())),
+        ("your shell".to_owned(), text::digest(&json!((host.var("SHELL"), shell_of_account(host))).to_string())),
     ]);
     for name in client.steering_variables().into_iter().chain(client.folder_variable()) {
         let value = host.var(name).filter(|value| !value.is_empty());
@@ -161,7 +161,7 @@ fn zsh_folder(host: &Host) -> Option<WrittenPath> {
 }
 
 /// As `/etc/passwd` has it. Where the accounts are kept elsewhere, `SHELL` follows it at the next login.
-fn login_shell(host: &Host) -> Option<String> {
+fn shell_of_account(host: &Host) -> Option<String> {
     let accounts = host.read(&WrittenPath::clean("/etc/passwd"))?;
     let own = accounts.lines().find(|line| line.split(':').nth(5) == Some(host.environment.home.as_str()))?;
     own.rsplit(':').next().map(str::to_owned)
