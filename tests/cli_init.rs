@@ -347,6 +347,22 @@ fn an_imported_exception_opens_only_what_its_own_file_closed() {
 }
 
 #[test]
+fn an_exception_with_wildcards_is_imported_beside_what_it_cannot_open() {
+    let (world, _) = importing(&["Read(*.csv)"]);
+    for file in ["data/sub/a.md", "data/sub/a.csv", "data/sub/a.txt", "plans/board/a.md"] {
+        world.write(file, "text");
+    }
+    world.write(".cursorignore", "data/**\n!data/**/\n!data/**/*.md\nplans/**\n!plans/**/\nplans/board/\n");
+    world.drystone(&["init"]).succeeds();
+    assert_verdicts(&world, "allow", &["cat data/sub/a.md"]);
+
+    world.write(".cursorignore", &(world.read(".cursorignore") + "!plans/**/*.md\n"));
+    let said = world.drystone(&["init"]).succeeds().stdout;
+    assert!(said.contains("!plans/**/*.md in .cursorignore is not imported"), "{said}");
+    assert_verdicts(&world, "deny", &["cat data/sub/a.csv", "cat data/sub/a.txt", "cat plans/board/a.md"]);
+}
+
+#[test]
 fn a_tools_folder_is_not_hidden_and_a_secret_one_is() {
     let world = World::new();
     let tools = [".dart_tool", ".frobnicator", "py311", "build-arm64", "third", "logs"];
@@ -365,6 +381,26 @@ fn a_tools_folder_is_not_hidden_and_a_secret_one_is() {
     secret.iter().for_each(|folder| assert_verdicts(&world, "deny", &[&format!("cat {folder}/a")]));
     world.drystone(&["init", "--hide", "logs/"]).succeeds();
     assert!(!world.drystone(&["init"]).succeeds().stdout.contains("logs/"));
+}
+
+#[test]
+fn a_folder_that_only_gathers_what_a_program_writes_is_not_hidden() {
+    let world = World::new();
+    for folder in ["framework/cache", "framework/sessions", "framework/views", "app", "logs"] {
+        world.write(&format!("storage/{folder}/.gitignore"), "*\n!.gitignore\n");
+    }
+    world.write("storage/framework/.gitignore", "routes.php\ndown\n");
+    world.write("survey/.gitignore", "*\n!.gitignore\n");
+    let tools = ["storage/framework/routes.php", "storage/framework/views/a", "var/cache/a", "var/log/a"];
+    let own = ["storage/app/a", "survey/a", "data/cache/a", "data/raw/a", "study/cache/a", "study/tmp/a", "study/a"];
+    tools.iter().chain(&own).for_each(|file| world.write(file, "a"));
+    world.write(
+        ".cursorignore",
+        "storage/framework/\nstorage/framework/views/*\nstorage/app/\n/var/\nsurvey/\ndata/\nstudy/\n",
+    );
+    world.drystone(&["init"]).succeeds();
+    tools.iter().for_each(|file| assert_verdicts(&world, "allow", &[&format!("cat {file}")]));
+    own.iter().for_each(|file| assert_verdicts(&world, "deny", &[&format!("cat {file}")]));
 }
 
 #[test]
@@ -453,6 +489,15 @@ fn new_files_are_laid_out_as_the_project_formats_them() {
     world.drystone(&["init", "--hide", &one, "--hide", &other]).succeeds();
     assert!(world.read(LOCAL).contains("\n\t\t\t\t\t\t\"args\": [\"hook\"]\n"));
     assert!(world.read(".drystone.toml").contains(&format!("hidden = [\n  \"{one}\",\n  \"{other}\",\n]\n")));
+}
+
+#[test]
+fn an_object_that_fits_is_on_one_line_if_prettier_collapses_it() {
+    let world = World::new();
+    world.write("package.json", r#"{"prettier": "./style.json"}"#);
+    world.write("style.json", r#"{"objectWrap": "collapse", "printWidth": 400}"#);
+    world.drystone(&["init"]).succeeds();
+    assert!(world.read(LOCAL).contains(r#""hooks": [{ "type": "command", "#), "{}", world.read(LOCAL));
 }
 
 #[test]

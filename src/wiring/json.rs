@@ -6,8 +6,8 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use serde_json::Value;
 use similar::{Algorithm, capture_diff_slices};
 
-use super::files;
 use super::style::Style;
+use super::{files, layout};
 use crate::agent::{self, Object};
 
 /// The text `old`, changed to hold `new`. Where `old` shows no indentation or line end of its own, `style` decides.
@@ -18,6 +18,7 @@ pub fn edited(old: &str, new: &Object, style: &Style) -> Result<String> {
     let has_indent = root.single_indent_text().is_some();
     change_object(&root.object_value_or_set(), &agent::with_comments(start).unwrap_or_default(), new);
     let text = if has_indent { root.to_string() } else { reindented(&root.to_string(), start, &style.indent) };
+    let text = layout::fitted(&text, start, style);
     Ok(files::styled_like(old, &if old.contains('\n') { text } else { style.with_line_ends(&text) }))
 }
 

@@ -4,10 +4,12 @@
 
 pub mod files;
 mod json;
+mod layout;
 pub mod managed;
 pub mod new_worktrees;
 mod overrides;
 mod passed_variables;
+mod prettier;
 mod settings;
 pub mod shell;
 mod start_up;

@@ -36,7 +36,7 @@ fn split(settings: &str) -> (String, Vec<&str>) {
 }
 
 /// What comes before the bracket that closes one which has just been opened.
-pub fn enclosed(text: &str) -> &str {
+fn enclosed(text: &str) -> &str {
     let mut depth = 0;
     let closes = |c: char| {
         depth += i32::from(matches!(c, '[' | '{')) - i32::from(matches!(c, ']' | '}'));

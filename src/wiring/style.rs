@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::overrides;
+use super::prettier;
 use super::trimmings::Trimmings;
 use crate::agent::{AGENTS, Scope};
 use crate::host::Host;
@@ -14,6 +14,12 @@ pub struct Style {
     pub indent: String,
     /// The columns of a line, past which a list is spread over several.
     pub width: usize,
+    /// The columns that a tab counts for.
+    pub tab_width: usize,
+    /// An object that fits on one line is put there, however it was written.
+    pub joins_objects: bool,
+    /// `{ "a": 1 }`, and not `{"a": 1}`.
+    pub pads_braces: bool,
     pub has_crlf: bool,
     /// After a statement of JavaScript.
     pub has_semicolons: bool,
@@ -21,7 +27,15 @@ pub struct Style {
 
 impl Default for Style {
     fn default() -> Style {
-        Style { indent: "  ".to_owned(), width: 80, has_crlf: false, has_semicolons: true }
+        Style {
+            indent: "  ".to_owned(),
+            width: 80,
+            tab_width: 2,
+            joins_objects: false,
+            pads_braces: true,
+            has_crlf: false,
+            has_semicolons: true,
+        }
     }
 }
 
@@ -31,11 +45,12 @@ struct Wishes {
     tabs: Option<bool>,
     spaces: Option<usize>,
     width: Option<usize>,
+    joins_objects: Option<bool>,
+    pads_braces: Option<bool>,
     crlf: Option<bool>,
     semicolons: Option<bool>,
 }
 
-const PRETTIER: [&str; 2] = [".prettierrc*", "prettier.config.*"];
 /// The settings files of Biome, Deno and dprint.
 const JSON_FORMATTERS: [&str; 3] = ["biome.json*", "deno.json*", "*dprint.json*"];
 const TOML_FORMATTERS: [&str; 2] = ["*taplo.toml", "*dprint.json*"];
@@ -59,6 +74,9 @@ impl Style {
                 _ => usual.indent,
             },
             width: wishes.width.unwrap_or(usual.width),
+            tab_width: wishes.spaces.unwrap_or(usual.tab_width),
+            joins_objects: wishes.joins_objects == Some(true),
+            pads_braces: wishes.pads_braces != Some(false),
             has_crlf: wishes.crlf == Some(true),
             has_semicolons: wishes.semicolons != Some(false),
         }
@@ -90,10 +108,8 @@ fn texts(host: &Host, patterns: &[&str]) -> Vec<String> {
 impl Wishes {
     fn for_json_and_code(host: &Host, file: &str) -> Wishes {
         let package = texts(host, &["package.json"]).concat();
-        let in_package = package.split("\"prettier\": {").skip(1).map(overrides::enclosed);
-        let prettier = texts(host, &PRETTIER).concat() + &String::from_iter(in_package);
         let of_others = texts(host, &JSON_FORMATTERS).concat();
-        let settings = overrides::applied(&prettier, file) + &of_others;
+        let settings = prettier::settings_for(host, &host.project.join(file)) + "\n" + &of_others;
         let stated = Wishes::in_settings(&settings);
         let shown = Wishes::shown_by(&texts(host, &SAMPLES));
         // Biome indents with tabs, and heeds `.editorconfig` only when it is told to.
@@ -117,6 +133,8 @@ impl Wishes {
             tabs: self.tabs.or(other.tabs),
             spaces: self.spaces.or(other.spaces),
             width: self.width.or(other.width),
+            joins_objects: self.joins_objects.or(other.joins_objects),
+            pads_braces: self.pads_braces.or(other.pads_braces),
             crlf: self.crlf.or(other.crlf),
             semicolons: self.semicolons.or(other.semicolons),
         }
@@ -128,7 +146,9 @@ impl Wishes {
         Wishes {
             tabs: value("useTabs|indentStyle").or(indent).map(|it| matches!(it, "true" | "tab" | "\t" | "\\t")),
             spaces: value("tabWidth|indentWidth").and_then(|it| it.parse().ok()).or(indent.map(str::len)),
-            width: value("column_width|lineWidth").and_then(|it| it.parse().ok()),
+            width: value("column_width|lineWidth|printWidth").and_then(|it| it.parse().ok()),
+            joins_objects: value(r"objectWrap|\bexpand").map(|it| matches!(it, "collapse" | "never")),
+            pads_braces: value("bracketSpacing").map(|it| it != "false"),
             crlf: value("endOfLine|lineEnding|newLineKind|crlf").map(|it| matches!(it, "crlf" | "true")),
             semicolons: value(r"\bsemi").map(|it| it != "false"),
         }
@@ -145,6 +165,8 @@ impl Wishes {
                 match (key.trim(), value.trim()) {
                     ("indent_style", style) => wishes.tabs = Some(style == "tab"),
                     ("indent_size", size) => wishes.spaces = size.parse().ok(),
+                    ("max_line_length", "off") => wishes.width = Some(usize::MAX),
+                    ("max_line_length", length) => wishes.width = length.parse().ok(),
                     ("end_of_line", end) => wishes.crlf = Some(end == "crlf"),
                     _ => {}
                 }
@@ -177,6 +199,29 @@ mod tests {
             (&[editor, (".prettierrc.yaml", "tabWidth: 4")], ".a/b.json", "    "),
             (&[("prettier.config.mjs", "export default { useTabs: true };")], ".a/b.json", "\t"),
             (&[("package.json", r#"{"prettier": {"tabWidth": 4}}"#)], ".a/b.json", "    "),
+            (
+                &[("package.json", r#"{"prettier":"./cfg/p.json"}"#), ("cfg/p.json", r#"{"tabWidth":4}"#)],
+                ".a/b.json",
+                "    ",
+            ),
+            (
+                &[
+                    (".prettierrc", "'@ours/style'"),
+                    ("node_modules/@ours/style/package.json", r#"{"exports": {".": "./all.js"}}"#),
+                    ("node_modules/@ours/style/all.js", "export default { tabWidth: 3 };"),
+                ],
+                ".a/b.json",
+                "   ",
+            ),
+            (
+                &[
+                    (".prettierrc.cjs", "module.exports = { ...require('./base') };"),
+                    ("base.json", r#"{"useTabs":true}"#),
+                ],
+                ".a/b.json",
+                "\t",
+            ),
+            (&[("../.prettierrc", "tabWidth: 4")], ".a/b.json", "    "),
             (&[editor, ("biome.json", "{}")], ".a/b.json", "\t"),
             (&[("biome.json", r#"{"formatter": {"indentStyle": "space"}}"#)], ".a/b.json", "  "),
             (&[(".prettierrc", "{\n  \"useTabs\": true,\n  \"overrides\": []\n}")], ".a/b.json", "\t"),
