@@ -33,7 +33,7 @@ const OUTLIVED: [i32; 5] = [SIGALRM, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2];
 
 /// drystone was started as `binary` by a script of `agent::start_up`.
 pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
-    let (shell, arguments) = argv.split_first().context("no shell is named")?;
+    let Some((shell, arguments)) = argv.split_first() else { return print_restart(binary) };
     let last_option = arguments.iter().position(|word| word == "-c").context("the shell has no -c")?;
     let (options, rest) = arguments.split_at(last_option + 1);
     let relays = Relays::new(binary, Owner::of_this_process()?);
@@ -60,7 +60,17 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
         Some(folder) => command.env("ZDOTDIR", folder.to_os()).env_remove(FIRST_ZSH_FOLDER_VARIABLE),
         None => command.env_remove("ZDOTDIR"),
     };
-    run_second_start(relays, command, &variables)
+    let state = variables.remove(VARIABLES_VARIABLE).context("the shell's state is not given")?;
+    run_second_start(relays, command, &state, &variables)
+}
+
+/// With no shell named, the script asks for its long part.
+fn print_restart(binary: &OsStr) -> Result<Outcome> {
+    let variables =
+        [OWNER_VARIABLE, FIRST_ZSH_FOLDER_VARIABLE].map(|name| Some((name, text::clean(&env::var_os(name)?))));
+    let variables = variables.iter().flatten().map(|(name, value)| (*name, value.as_str()));
+    io::stdout().write_all(&text::to_bytes(&inline::restart(&text::clean(binary), variables)))?;
+    Ok(Outcome::Pass)
 }
 
 /// Returns only if the command cannot be started.
@@ -75,8 +85,13 @@ fn run_as(role: Option<Role>, mut relays: Relays, mut command: Command) -> Resul
     finish(shell, signals, &relays, terminal)
 }
 
-/// The same for a shell that takes its outputs from the spare descriptors, once its start-up files have run.
-fn run_second_start(mut relays: Relays, mut command: Command, variables: &BTreeMap<Text, Text>) -> Result<Outcome> {
+/// The same for a shell that takes its outputs from the spare descriptors, once it has loaded the first one's `state`.
+fn run_second_start(
+    mut relays: Relays,
+    mut command: Command,
+    state: &str,
+    variables: &BTreeMap<Text, Text>,
+) -> Result<Outcome> {
     let [output, errors] = [(); 2].map(|()| rustix::io::fcntl_dupfd_cloexec(io::stdout().as_fd(), SPARE_DESCRIPTOR));
     let mut spares: [OwnedFd; 2] = [output?, errors?];
     let (outputs, terminal) = connect(Role::of_own_terminal(true), &mut relays, &mut command)?;
@@ -84,7 +99,7 @@ fn run_second_start(mut relays: Relays, mut command: Command, variables: &BTreeM
         rustix::io::dup2(end, spare)?;
     }
     let variables = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let resuming = inline::resuming(variables, spares.each_ref().map(AsRawFd::as_raw_fd));
+    let resuming = inline::resuming(state, variables, spares.each_ref().map(AsRawFd::as_raw_fd));
     command.env(VARIABLES_VARIABLE, text::to_os(&resuming));
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let (shell, signals) = start(command)?;

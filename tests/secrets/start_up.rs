@@ -92,6 +92,34 @@ fn check_claude(shell: &str) {
     }
 }
 
+/// Its start-up file counts its runs, and leaves state of each kind.
+fn check_start_up_runs_once(shell: &str, own_lines: &str) {
+    let world = world();
+    let text = "echo ran >>~/runs; list=(a 'b c'); alias greet='greet you'; set -u; readonly FIXED=1\n";
+    for file in ["../.zshenv", "../own.sh"] {
+        world.write(file, &format!("{}{text}{own_lines}\n", world.read(file)));
+    }
+    let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
+    run(world.command(BINARY).arg("hook").env("CLAUDE_ENV_FILE", world.path("../start.sh")), event).succeeds();
+    let script = world.read("../start.sh");
+    assert!(script.replace(BINARY, "").replace(world.project.to_str().unwrap(), "").len() < 200, "{script}");
+    let command = "cat ~/runs; rm ~/runs; typeset -p list table FIXED; alias; typeset -f greet; set +o; cat secret.txt";
+    let claude =
+        |before: &str| outcome(&world, with_users_variables(&world, shell).args(["-c", &format!("{before}{command}")]));
+    assert_eq!(claude(&script), claude("").replace(PASSWORD, "[hidden:DB_PASSWORD]"));
+}
+
+#[test]
+fn a_start_up_file_of_bash_runs_once() {
+    check_start_up_runs_once("bash", "declare -A table=([a]=1); shopt -s extglob");
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn a_start_up_file_of_zsh_runs_once() {
+    check_start_up_runs_once("zsh", "typeset -A table=(a 1); setopt extendedglob shwordsplit; autoload -Uz colors");
+}
+
 #[test]
 fn bash_is_as_with_no_guard() {
     check_codex("bash");
