@@ -64,6 +64,8 @@ pub struct Protocol {
     pub instructions: Option<Instructions>,
     /// The output that tells the model something at a session's start. A string is printed as plain text.
     pub briefing: fn(&str) -> Value,
+    /// The briefing is the answer to the session's first prompt, and not to its start.
+    pub is_briefed_at_prompt: bool,
     /// The output that makes it ask the user, given the reason. `None` if it cannot ask.
     pub ask: Option<fn(&str) -> Value>,
     /// The output that shows the user a message and changes nothing else, if it has one.
@@ -163,6 +165,7 @@ impl Protocol {
         start_up: None,
         resends_files: false,
         instructions: None,
+        is_briefed_at_prompt: false,
         briefing: |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}),
         ask: None,
         notice: None,

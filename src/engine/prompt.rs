@@ -10,7 +10,7 @@ use super::before::guard;
 use super::exchange::{Answer, Exchange};
 use super::guarding::{Door, Guarding};
 use super::judge::judge;
-use super::resent;
+use super::{resent, session};
 use crate::agent::{Invoked, Loaded};
 use crate::host::Host;
 use crate::mask::Masker;
@@ -70,7 +70,10 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
             return stop(&finding, ONCE_MORE);
         }
     }
-    Ok(guard_shell_lines(shell_lines, exchange, &policy).unwrap_or(Answer::ALLOW))
+    if let Some(refusal) = guard_shell_lines(shell_lines, exchange, &policy) {
+        return Ok(refusal);
+    }
+    Ok(session::brief_at_prompt(exchange, &policy))
 }
 
 /// The refusal of a call after which the client would load instructions or a skill's files that may not be sent, or run a

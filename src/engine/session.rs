@@ -1,13 +1,18 @@
 //! When a session starts: briefing the model, and getting into the client's shell.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::exchange::{Answer, Exchange};
 use super::{prompt, resent};
 use crate::agent::{self, Agent, resend};
 use crate::host::Host;
+use crate::model::path::WrittenPath;
+use crate::model::stored::Stored;
 use crate::model::text;
 use crate::policy::Policy;
+use crate::state::{self, frame};
 use crate::wiring::shell;
 
 /// Nothing here may keep the session from starting. A policy that does not load refuses the first call.
@@ -16,7 +21,11 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
     let policy = exchange.policy_for_call();
     let mut output = json!({});
     if let Ok(policy) = &policy {
-        output = (client.protocol.briefing)(&briefing(policy, host));
+        if !client.protocol.is_briefed_at_prompt {
+            output = (client.protocol.briefing)(&briefing(policy, host));
+        } else if let Some(mark) = mark_of_briefing(exchange) {
+            let _ = fs::remove_file(mark.to_os());
+        }
         prompt::note_instructions(exchange, policy);
         if client.protocol.resends_files && resend::is_resumed(event) {
             resent::take_files_as_they_are(event, policy, host);
@@ -34,6 +43,28 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
         }
     }
     Answer::Brief(output)
+}
+
+/// The answer to a prompt that may be sent. Where no mark can be kept, each prompt has the briefing.
+pub fn brief_at_prompt(exchange: &Exchange<'_>, policy: &Policy<'_>) -> Answer {
+    let Exchange { client, host, .. } = exchange;
+    if !client.protocol.is_briefed_at_prompt {
+        return Answer::ALLOW;
+    }
+    if let Some(mark) = mark_of_briefing(exchange) {
+        if host.kind(&mark).is_some() {
+            return Answer::ALLOW;
+        }
+        state::remove_expired(host, Stored::Imports);
+        let _ = state::write_private(&mark.parent().to_os(), mark.name(), &frame::encode(Stored::Imports, &()));
+    }
+    Answer::Brief((client.protocol.briefing)(&briefing(policy, host)))
+}
+
+/// It is kept with what else is known of a session's instructions.
+fn mark_of_briefing(Exchange { id, host, .. }: &Exchange<'_>) -> Option<WrittenPath> {
+    let session = id.session.as_ref().filter(|_| !state::is_probe(host))?;
+    Some(host.stored(Stored::Imports).join(&format!("{}.briefed", &text::digest(session)[..16])))
 }
 
 /// What the model is told. Every reason names commands of drystone's, so it has to know how to run them.

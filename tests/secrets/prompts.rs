@@ -159,3 +159,20 @@ fn a_secret_that_a_shell_line_of_gemini_has_printed_stops_the_prompt() {
     world.prompt("gemini", "Explain all is well to me, briefly").succeeds();
     world.prompt("gemini", &format!("I typed {PASSWORD} myself")).succeeds();
 }
+
+#[test]
+fn gemini_is_briefed_at_its_first_prompt_so_that_a_slash_command_stays_one() {
+    let world = World::with_secrets();
+    for _started_or_cleared in 0..2 {
+        let start = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
+        assert!(
+            !run(world.command(BINARY).args(["hook", "--agent", "gemini"]), start)
+                .succeeds()
+                .stdout
+                .contains("Context")
+        );
+        let answer = world.prompt("gemini", "Hello").succeeds().json();
+        assert!(answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("restricted"));
+        assert!(!world.prompt("gemini", "Go on").succeeds().stdout.contains("Context"));
+    }
+}

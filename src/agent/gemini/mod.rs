@@ -39,6 +39,9 @@ pub const AGENT: Agent = Agent {
             let prompt = event.text("prompt").filter(|_| event.text("hook_event_name") == Some("BeforeAgent"))?;
             Some(context::attachments(prompt, host, cwd))
         },
+        // With `-p`, it puts an answer to the start before the prompt, which is then no longer taken for a `/command`.
+        is_briefed_at_prompt: true,
+        briefing: |text| json!({"hookSpecificOutput": {"hookEventName": "BeforeAgent", "additionalContext": text}}),
         instructions: Some(context::INSTRUCTIONS),
         tools: &[
             ("glob", Tool::Glob("dir_path")),
