@@ -103,6 +103,16 @@ fn newer_rules_hold_on_an_older_branch_until_a_successor_ends_them() {
 }
 
 #[test]
+fn init_on_a_branch_that_lacks_the_policy_keeps_it() {
+    let world = with_branches();
+    world.git(&["switch", "bare"]);
+    world.drystone(&["init", "--agent", "claude", "--hide", "data/"]).fails_with("another branch");
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    assert_eq!(verdict(&world), "deny");
+    world.git(&["switch", "newest"]);
+}
+
+#[test]
 fn an_edit_and_its_discarding_take_effect_at_once() {
     let world = with_branches();
     world.git(&["switch", "older"]);

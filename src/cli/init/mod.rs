@@ -76,6 +76,13 @@ impl Init {
         let exceptions = if scope == Scope::User { Vec::new() } else { notes::exceptions_in(&found, &host) };
 
         let typed = self.entries(&host)?;
+        ensure!(
+            typed.is_empty()
+                || scope == Scope::User
+                || !policies::is_only_on_another_branch(&host, &host.project_policy()),
+            "nothing was changed, because the policy to add to is on another branch or in a stash. Go to that branch, merge it, or \
+             apply the stash"
+        );
         let mut imported = Imported::default();
         let mut agents = self.target.agents(|agent| match scope {
             Scope::User => agent.wiring.is_installed(&host),

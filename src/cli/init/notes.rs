@@ -28,7 +28,11 @@ pub fn about_held_policies(host: &Host) -> Vec<String> {
             host.short(file)
         )
     };
-    policies::held(host).iter().map(note).collect()
+    let (kept, ended): (Vec<_>, Vec<_>) =
+        policies::held(host).into_iter().partition(|file| policies::is_only_on_another_branch(host, file));
+    let note_on_kept =
+        |file| format!("{} is on another branch or in a stash, and its rules go on holding here", host.short(file));
+    ended.iter().map(note).chain(kept.iter().map(note_on_kept)).collect()
 }
 
 /// What the user should know about how the wiring finds the binary.

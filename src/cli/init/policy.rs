@@ -12,6 +12,7 @@ use crate::model::path::WrittenPath;
 use crate::model::verdict::Verdict;
 use crate::model::{path, text};
 use crate::policy::Policy;
+use crate::state::policies;
 use crate::wiring::Style;
 use crate::wiring::files::{self, Edit};
 
@@ -155,7 +156,10 @@ pub fn edits(host: &Host, scope: Scope, entries: &[Addition]) -> Result<Vec<Edit
     let user_file = file_of(host, Scope::User);
     let file = file_of(host, scope);
     let mut edits = Vec::new();
-    edits.extend(edit(&file, &Style::of(host, &file), Some(TEMPLATE), |policy| {
+    // A new file would end the rules that are in force, and git would refuse to switch back over it.
+    let is_on_another_branch = scope != Scope::User && policies::is_only_on_another_branch(host, &file);
+    let template = (!is_on_another_branch).then_some(TEMPLATE);
+    edits.extend(edit(&file, &Style::of(host, &file), template, |policy| {
         let mut added = Vec::new();
         if scope == Scope::User && !policy.contains_key("trusted") {
             policy.insert("trusted", value(Array::new()));
