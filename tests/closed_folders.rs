@@ -62,6 +62,10 @@ fn only_a_call_that_gets_into_a_closed_folder_is_stopped() {
     for command in ["mv data d2", "chmod 755 data; grep -r x data", "chmod 755 data; cat data/*"] {
         assert_eq!(verdict(&world, "data", command), "ask", "{command}");
     }
+    assert_eq!(verdict(&world, "data", "docker run -v ./data:/d image grep -r x /d"), "ask");
+    assert_eq!(verdict(&world, "data", "docker run -v ./data:/var/lib/postgresql postgres"), "allow");
+    world.write(".drystone.toml", "paths.hidden = ['*.secret', 'notes/**', '!notes/**/']");
+    assert_eq!(verdict(&world, "data", "echo x >notes/new.txt"), "deny");
     for command in ["grep -r x data", "ls -R", "chmod 755 data"] {
         assert_eq!(verdict(&world, "data", command), "allow", "{command}");
     }

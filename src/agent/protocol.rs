@@ -32,7 +32,7 @@ pub struct Protocol {
     /// The tools that it is known to have. What any other does is guessed.
     pub(super) tools: &'static [(&'static str, Tool)],
     /// The shell that it runs commands in.
-    pub(super) shell: fn(&Host) -> ShellLanguage,
+    pub shell: fn(&Host) -> ShellLanguage,
     /// What an event wants that is about no tool call, if it is such an event. The path is the event's folder.
     pub(super) other_event: fn(&Event, &Host, &WrittenPath) -> Option<Request>,
     /// Adds what the client does with a known tool's input after the hook has seen it.

@@ -56,7 +56,7 @@ pub fn shut_out(agent: &Agent, host: &Host) -> Option<(String, String)> {
     let Some(StartUp::Variables(variables)) = agent.protocol.start_up.filter(|_| start_up::IS_POSSIBLE) else {
         return None;
     };
-    let needed = match wiring::login_shell(host) {
+    let needed = match (agent.protocol.shell)(host) {
         ShellLanguage::Zsh => &[Variable::ZshFolder][..],
         _ => &[Variable::BashFile, Variable::ShellLevel],
     };

@@ -10,6 +10,9 @@ use crate::model::path::{RealPath, WrittenPath};
 /// They run a command as another user, whom no mode need keep out.
 const USER_SWITCHES: [&str; 6] = ["doas", "pkexec", "run0", "runuser", "su", "sudo"];
 
+/// They hand the work to a service that runs as root, or as the owner of what containers have written.
+const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "nerdctl", "podman"];
+
 impl Host {
     /// The folder that keeps this process from looking at `real`, or from listing it.
     fn barrier(&self, real: &RealPath) -> Option<RealPath> {
@@ -45,7 +48,12 @@ impl Host {
 }
 
 fn switches_user(step: &Step) -> bool {
-    step.by.as_ref().is_some_and(|by| by.chain().any(|runner| USER_SWITCHES.contains(&runner.program.as_str())))
+    let switches = |program: &str| USER_SWITCHES.contains(&program);
+    // The tool itself reads with the user's rights, as `docker build` does. What it runs in a container does not.
+    let contains = |program: &str| CONTAINER_TOOLS.contains(&program);
+    step.by.as_ref().is_some_and(|by| {
+        by.chain().any(|runner| switches(&runner.program)) || by.chain().skip(1).any(|runner| contains(&runner.program))
+    })
 }
 
 /// A sandbox covers a folder by mounting a closed one over it, so a mount point does not count.

@@ -121,7 +121,11 @@ pub static RULES: &[Builtin] = &[
     fixed(Rule::GuardCommands, "Only the user sets up, removes or overrules drystone", commands(&[
         "cargo uninstall * drystone", "drystone allow", "drystone approve", "drystone init", "drystone resume",
         "drystone rewind", "drystone undo ?*", "drystone uninstall",
-    ], &["drystone * --dry-run", "drystone * --diff", "drystone * -h"])).advise(LEAVE_TO_USER),
+    ], &[
+        "drystone * --dry-run", "drystone * --diff", "drystone * -h",
+        // git's hook runs this. It takes no other option, and only adds wiring that the clone has elsewhere.
+        "drystone init --new-worktree",
+    ])).advise(LEAVE_TO_USER),
     fixed(Rule::GuardFiles, "Only the user changes drystone's policy, binary, wiring and state", On::Path)
         .advise(LEAVE_TO_USER),
     fixed(Rule::GuardSnapshots, "Checkpoints may hold secrets, so only the user reads them", On::Path).advise(LEAVE_TO_USER),

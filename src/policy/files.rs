@@ -162,7 +162,10 @@ impl Trial<'_> {
         for layer in &self.policy.layers {
             let readonly = access.changes().then_some((Rule::PathsReadonly, &layer.readonly));
             for (id, list) in std::iter::once((Rule::PathsHidden, &layer.hidden)).chain(readonly) {
-                let Some(hit) = at.names().find_map(|name| list.hit(places, name, kind)) else { continue };
+                // What is not there yet may become a file too, which a `!` line about folders does not take back.
+                let as_file = |name| at.kind.is_none().then(|| list.hit(places, name, Kind::File)).flatten();
+                let hit = at.names().find_map(|name| list.hit(places, name, kind).or_else(|| as_file(name)));
+                let Some(hit) = hit else { continue };
                 let is_source = matches!(access, Access::Compile | Access::Mention) && self.builds_for(layer);
                 if !is_source && (access.changes() || !self.is_trusted_by(layer)) {
                     self.object(layer, Verdict::Deny, id, hit.entry, &describe(access, at));

@@ -19,5 +19,5 @@ mod usual;
 pub mod worktrees;
 
 pub use settings::{Commands, Settings};
-pub use start_up::{Config, Obstacle, login_shell};
+pub use start_up::{Config, Obstacle};
 pub use style::Style;

@@ -67,7 +67,7 @@ impl Config {
     /// and zsh's variable goes there if no other file can have it.
     pub fn edits_for_user(host: &Host, agent: &Agent, lacks_zsh_folder: bool) -> Result<Vec<Edit>> {
         let Some(variables) = variables_of(agent) else { return Ok(Vec::new()) };
-        let is_due = lacks_zsh_folder && login_shell(host) == ShellLanguage::Zsh;
+        let is_due = lacks_zsh_folder && (agent.protocol.shell)(host) == ShellLanguage::Zsh;
         let file = (agent.wiring.file)(host, Scope::User).parent().join(variables.file_name);
         if !is_due {
             // One that cannot be parsed keeps the client from starting, which says why.
@@ -235,10 +235,6 @@ fn variables_of(agent: &Agent) -> Option<&'static Variables> {
         Some(StartUp::Variables(variables)) if start_up::IS_POSSIBLE => Some(variables),
         _ => None,
     }
-}
-
-pub fn login_shell(host: &Host) -> ShellLanguage {
-    host.var("SHELL").map_or(ShellLanguage::Bash, |shell| ShellLanguage::of_program(shell))
 }
 
 /// Removes a key, and the tables that this empties.

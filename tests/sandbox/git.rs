@@ -36,6 +36,14 @@ fn each_way_of_moving_between_commits_ends_as_it_does_without_the_wall() {
 
 #[test]
 #[ignore = "needs the kernel wall and make"]
+fn the_hook_that_wires_new_worktrees_is_silent() {
+    let world = with_history();
+    world.drystone(&["init", "--agent", "codex"]).succeeds();
+    assert_eq!(world.unseen("git worktree add -q .trees/a").succeeds().stderr, "");
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
 fn the_copies_are_hidden_too() {
     let world = with_history();
     world.write("src/main.c", "");
