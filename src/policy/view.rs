@@ -29,7 +29,7 @@ impl Policy<'_> {
     /// `None` if the file cannot be read, is too large, or is no list of settings. `name` is the one that makes it secret.
     pub fn view(&self, name: &str, real: &RealPath) -> Option<View> {
         let content = self.host.read(real).filter(|_| dotenv::is_name(name))?;
-        let content = crate::secrets::decoded(&content);
+        let content = Text::with_gaps(crate::secrets::decoded(&content));
         let entries = dotenv::parse(&content);
         let doubtful = entries.iter().filter_map(|entry| match &entry.content {
             Content::Setting(setting) if !setting.is_plain() => Some(setting.name),
