@@ -8,7 +8,7 @@ use crate::model::path::RealPath;
 use crate::model::{limits, text};
 use crate::policy::Policy;
 use crate::secrets::file::secret_name;
-use crate::state::checkpoint::{Content, Contents, Version};
+use crate::state::history::{Content, Store, Target, Version};
 
 /// Characters of one line of a diff.
 const WIDTH: usize = 500;
@@ -24,46 +24,45 @@ pub struct Diff {
 
 /// Compares versions. An agent may run the commands that show the result, so the policy holds for it.
 pub struct Differ<'h> {
-    contents: Contents<'h>,
+    store: Option<&'h Store>,
     /// `None` if it does not load, and then no content is shown.
     policy: Option<&'h Policy<'h>>,
     masker: Option<Masker<'h>>,
 }
 
 impl<'h> Differ<'h> {
-    /// For the versions in the store of the work tree at `root`.
-    pub fn new(host: &'h Host, policy: Option<&'h Policy<'h>>, root: &RealPath) -> Differ<'h> {
-        Differ {
-            contents: Contents::new(host, root),
-            policy,
-            masker: policy.map(|policy| Masker::new(host, policy, Vec::new())),
-        }
+    pub fn new(host: &'h Host, policy: Option<&'h Policy<'h>>, store: Option<&'h Store>) -> Differ<'h> {
+        Differ { store, policy, masker: policy.map(|policy| Masker::new(host, policy, Vec::new())) }
     }
 
     pub fn between(&mut self, path: &RealPath, old: Option<&Version>, new: Option<&Version>) -> Diff {
-        let texts = self.text(path, old).and_then(|old| Ok((old, self.text(path, new)?)));
+        let texts = self.text(old).and_then(|old| Ok((old, self.text(new)?)));
         self.of_texts(path, texts)
     }
 
-    /// From what is on the disk now to a version.
-    pub fn to(&mut self, host: &Host, path: &RealPath, new: Option<&Version>) -> Diff {
+    /// From what is on the disk now to what a restore would put there.
+    pub fn to(&mut self, host: &Host, path: &RealPath, target: &Target) -> Diff {
         let now = match host.link(path) {
             Some(target) => Ok(target.as_str().to_owned()),
             None if host.kind(path).is_none() => Ok(String::new()),
             None => host.read(path).ok_or_else(|| "too large to show, or no file".to_owned()).and_then(as_lines),
         };
-        let texts = now.and_then(|now| Ok((now, self.text(path, new)?)));
+        let new = match target {
+            Target::Merged { bytes, .. } => as_lines(text::clean(bytes)),
+            target => self.text(target.version()),
+        };
+        let texts = now.and_then(|now| Ok((now, new?)));
         self.of_texts(path, texts)
     }
 
-    fn text(&mut self, path: &RealPath, version: Option<&Version>) -> Result<String, String> {
+    fn text(&self, version: Option<&Version>) -> Result<String, String> {
         let Some(version) = version else { return Ok(String::new()) };
-        if version.content == Content::Unsaved {
+        if matches!(version.content, Content::Unsaved(_)) {
             return Err("not saved".to_owned());
         } else if version.stamp.size > limits::FILE_BYTES && !version.is_folder() {
             return Err("too large to show".to_owned());
         }
-        as_lines(text::clean(&self.contents.read(path, version).map_err(|cause| cause.to_string())?))
+        as_lines(text::clean(&self.store.ok_or("not saved")?.read(version).map_err(|cause| cause.to_string())?))
     }
 
     fn of_texts(&mut self, path: &RealPath, texts: Result<(String, String), String>) -> Diff {

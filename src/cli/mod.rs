@@ -20,6 +20,7 @@ mod log;
 mod masked;
 mod masking;
 mod output;
+mod progress;
 mod prove;
 mod replay;
 mod report;
@@ -27,6 +28,7 @@ mod restoring;
 mod rewind;
 mod rules;
 mod run;
+mod session;
 #[cfg(unix)]
 mod shim;
 mod show;
@@ -84,7 +86,7 @@ enum Command {
     Report(report::Report),
     /// List what calls have destroyed, or give back what one of them did
     Undo(undo::Undo),
-    /// Put the working tree back as it was before a call, or when the session began
+    /// Take back what one session has changed, and keep your own work and other sessions'
     Rewind(rewind::Rewind),
     /// Refuse every call in this project at once, until `resume`
     #[command(after_help = "Examples:\n  drystone stop\n  drystone stop --all")]
@@ -189,6 +191,9 @@ fn run_without_parser(argv: &[OsString]) -> Option<Result<Outcome>> {
         [command, option, name] if command == "hook" && option == "--agent" => {
             let agent = Some(text::clean(name).into_string());
             Some(hook::Hook { agent, ..Default::default() }.run())
+        }
+        [option, key] if option == crate::model::names::SETTLE_OPTION => {
+            Some(host().map(|host| crate::engine::settle(&host, &text::clean(key))).map(|()| Outcome::Pass))
         }
         [command, dashes, program @ ..] if command == "run" && dashes == "--" && !program.is_empty() => {
             Some(run::Run::without_options(program).run())

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use super::exchange::{Answer, Exchange};
 use super::resent::{self, Warning};
+use super::settle;
 use super::terminal::TerminalCall;
 use crate::agent::{Replacement, strings_in};
+use crate::host::Stamp;
 use crate::mask::{self, Masker};
 use crate::model::call::{Act, Call};
 use crate::model::rule::Rule;
@@ -18,9 +20,8 @@ use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::secrets::tripwire;
-use crate::state::checkpoint::EndedCall;
+use crate::state::history::{End, EndedCall};
 use crate::state::{consent, log, policies};
-use crate::wiring::worktrees::restore_wiring;
 
 /// What is to become of the results in an event.
 enum Fate {
@@ -37,6 +38,7 @@ enum Fate {
 pub fn call(mut exchange: Exchange<'_>) -> Answer {
     let (protocol, host) = (exchange.client.protocol, exchange.host);
     let ending = (protocol.ending)(&exchange.event);
+    let end = End { time: Stamp::now(), has_failed: ending == Ending::Failed };
     (protocol.complete_result)(&mut exchange.event, host);
     let call = protocol.call_in(&exchange.event, host).unwrap_or_default();
     let is_tripped = exchange.event.texts().any(tripwire::is_tripped);
@@ -51,7 +53,11 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
         let name = host.short(file);
         format!("A call has changed {name}. Its earlier text stays in force until you edit it or run `drystone init`.")
     }));
-    notes.extend(catching_panic(|| Ok(note_end(&call, &key, ended, ending, &exchange))).unwrap_or_default());
+    let noted = catching_panic(|| {
+        note_end(&call, &key, ending, &exchange);
+        Ok(settle::after_call(host, &key, ended, end))
+    });
+    notes.extend(noted.unwrap_or_default());
     let notice = (!notes.is_empty()).then(|| format!("drystone: {}", notes.join(" ")));
 
     if is_tripped {
@@ -163,24 +169,16 @@ fn withhold(result: &mut Value, message: &str) {
     }
 }
 
-/// Notes that a call has run, and what it changed. Returns what the user should hear of, if it has touched the wiring.
-fn note_end(call: &Call, key: &str, ended: EndedCall, ending: Ending, exchange: &Exchange<'_>) -> Vec<String> {
+/// Notes that a call has run.
+fn note_end(call: &Call, key: &str, ending: Ending, exchange: &Exchange<'_>) {
     let Exchange { client, event, id, host, .. } = exchange;
     if call.tool.is_empty() {
-        return Vec::new();
+        return;
     }
     if let Some(terminal) = TerminalCall::of(call, event, client.protocol, host) {
         terminal.end(ending);
     }
     if let Some(session) = &id.session {
         consent::confirm(host, session, key);
-    }
-    match restore_wiring(host, &ended.note_changes(host)) {
-        Ok(titles) => {
-            titles.iter().map(|title| format!("A call unwired {title}, so this clone has been wired anew.")).collect()
-        }
-        Err(cause) => {
-            vec![format!("A call removed the wiring. Run `drystone init`: {}", text::show(&format!("{cause:#}"), 500))]
-        }
     }
 }

@@ -5,12 +5,14 @@ use super::guarding::Guarding;
 use super::judge::{Judgement, judge_from};
 use crate::mask::{self, write_back};
 use crate::model::call::Call;
+use crate::model::effect::Effect;
+use crate::model::hazard::Hazard;
 use crate::model::path::RealPath;
 use crate::model::rule::Rule;
 use crate::model::terminal::Destinations;
 use crate::model::verdict::Verdict;
 use crate::policy::{Decision, Finding};
-use crate::state::checkpoint::{Checkpoint, Footprint, Upcoming};
+use crate::state::history::{Checkpoint, Footprint, Upcoming};
 use crate::state::log::{self, Logged, Record};
 use crate::state::{consent, halt};
 
@@ -21,6 +23,8 @@ pub struct Guarded {
     pub ruling: Ruling,
     /// Why the work could not be saved first.
     pub unsaved: Option<String>,
+    /// What else the user should hear of the checkpoints.
+    pub notices: Vec<String>,
     /// Where the call may leave its terminal, if it has one.
     pub destinations: Destinations,
 }
@@ -37,15 +41,15 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
     let secrets =
         if guarding.is_routine() { Vec::new() } else { mask::values_in_call(guarding.host, guarding.policy, call) };
     let checkpoint = save_work(call, &secrets, &judgement, guarding);
-    weigh_checkpoint(&checkpoint, &mut judgement.decision, guarding);
-    let unsaved = checkpoint.failure.clone();
+    weigh_checkpoint(&checkpoint, &mut judgement, guarding);
+    let (unsaved, notices) = (checkpoint.failure.clone(), checkpoint.notices.clone());
     let (ruling, waiting) = asking::rule_on(call, &judgement, guarding);
     match ruling {
         Ruling::Run => drop(checkpoint),
-        Ruling::Ask(_) => checkpoint.doubt(),
-        Ruling::Refuse(_) => checkpoint.cancel(),
+        Ruling::Ask(_) => checkpoint.doubt(guarding.host),
+        Ruling::Refuse(_) => checkpoint.cancel(guarding.host),
     }
-    let guarded = Guarded { judgement, ruling, unsaved, destinations };
+    let guarded = Guarded { judgement, ruling, unsaved, notices, destinations };
     record(call, &secrets, &guarded, waiting, guarding);
     guarded
 }
@@ -85,19 +89,31 @@ fn save_work<'a>(
     if decision.verdict() == Verdict::Deny || guarding.is_routine() {
         return Checkpoint::default();
     }
-    let mut footprint = Footprint::of(steps);
-    footprint.is_open_ended |= guarding.is_guessed(call);
-    let Guarding { id, policy, host, .. } = guarding;
-    Checkpoint::before(host, &Upcoming { call, id, steps, footprint, policy, secrets, seen: guarding.seen() })
+    let Guarding { agent, id, policy, host, .. } = guarding;
+    let seen = guarding.seen();
+    let mut footprint = Footprint::of(steps, policy, seen);
+    if guarding.is_guessed(call) {
+        footprint.leave_open();
+    }
+    let is_weighed = decision.findings.iter().any(|it| it.subject.lost.is_some() || it.rule == Rule::DataDestroy);
+    let ends_unseen = !guarding.tells_of_end();
+    let upcoming = Upcoming { call, id, agent, steps, footprint, policy, secrets, seen, ends_unseen, is_weighed };
+    Checkpoint::before(host, &upcoming)
 }
 
-/// The agent's own work may go in silence once it has been saved, and what could not be saved may not.
-fn weigh_checkpoint(checkpoint: &Checkpoint<'_>, decision: &mut Decision, guarding: &Guarding<'_>) {
-    if decision.findings.iter().any(|finding| finding.subject.lost.is_some()) {
-        let is_agents_own = checkpoint.agents_own();
-        // A policy that sets the rule's verdict means it for anybody's work.
-        decision.waive(|finding| finding.source.is_none() && finding.subject.lost.as_ref().is_some_and(&is_agents_own));
-    }
+/// The agent's own work, and the rows of a database, may go in silence once saved. What could not be saved may not.
+fn weigh_checkpoint(checkpoint: &Checkpoint<'_>, judgement: &mut Judgement, guarding: &Guarding<'_>) {
+    let Judgement { steps, decision } = judgement;
+    let can_be_undone = |finding: &Finding| match (&finding.subject.lost, finding.step.map(|step| &steps[step].effect))
+    {
+        (Some(lost), _) => checkpoint.is_agents_own(lost, &guarding.id),
+        (None, Some(Effect::Hazard(Hazard::DestroysData { file: Some(file), .. }))) => {
+            finding.rule == Rule::DataDestroy && checkpoint.has_database(file)
+        }
+        _ => false,
+    };
+    // A policy that sets the rule's verdict means it whatever is saved.
+    decision.waive(|finding| finding.source.is_none() && can_be_undone(finding));
     if let Some((rule, what)) = &checkpoint.objection {
         guarding.policy.add_objection(decision, *rule, what);
         decision.findings.retain(|finding| guarding.counts(finding));

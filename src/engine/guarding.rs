@@ -91,6 +91,11 @@ impl<'a> Guarding<'a> {
         matches!(&self.door, Door::Hook { protocol, .. } if !protocol.knows(&call.tool))
     }
 
+    /// Whether an event will say when the call has ended.
+    pub(super) fn tells_of_end(&self) -> bool {
+        matches!(&self.door, Door::Hook { .. })
+    }
+
     /// Whether the client will put a question to the user. If not, `drystone approve` settles it.
     pub(super) fn can_ask(&self) -> bool {
         matches!(&self.door, Door::Hook { protocol, .. } if protocol.ask.is_some()) && !platform::output_is_discarded()

@@ -58,13 +58,15 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         input: exchange.event.into_input(),
         terminal: terminal.as_ref().map(|terminal| &terminal.position),
     };
-    let Guarded { judgement, ruling, unsaved, destinations } =
+    let Guarded { judgement, ruling, unsaved, notices, destinations } =
         guard(&call, &Guarding { agent: client.name, id: exchange.id, policy: &policy, host, door });
 
-    let notice = unsaved.map(|cause| format!("drystone could not save the work before this call: {cause}"));
+    let failure = unsaved.iter().map(|cause| format!("drystone could not save the work before this call: {cause}"));
+    let lines = Vec::from_iter(failure.chain(notices.iter().map(|notice| format!("drystone: {notice}"))));
+    let notice = (!lines.is_empty()).then(|| lines.join("\n"));
     let answer = match (ruling, rewritten) {
         (Ruling::Refuse(reason), _) => return Ok(Answer::Deny(reason)),
-        (Ruling::Ask(reason), _) => Answer::Ask(reason),
+        (Ruling::Ask(reason), _) => Answer::Ask(notices.iter().fold(reason, |all, it| format!("{all}\nAlso: {it}"))),
         (Ruling::Run, Some(output)) => Answer::Replace { output, notice },
         (Ruling::Run, None) => Answer::Allow { notice },
     };

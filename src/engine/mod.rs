@@ -14,12 +14,14 @@ mod judge;
 mod prompt;
 mod resent;
 mod session;
+mod settle;
 mod terminal;
 
 pub use exchange::{Answer, Client, Exchange};
 pub use grants::Grants;
 pub use hook::answer;
 pub use judge::{Judgement, judge};
+pub use settle::settle;
 // For the shim and the sandbox.
 #[cfg(unix)]
 pub use {

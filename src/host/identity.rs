@@ -80,6 +80,10 @@ impl ProjectId {
         ProjectId(text::digest(marks)[..16].to_owned())
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The place of the project's record of one kind. Nothing is created.
     pub fn record(&self, host: &Host, kind: Stored) -> WrittenPath {
         host.stored(kind).join(&self.0)

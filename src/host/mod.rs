@@ -18,6 +18,7 @@ pub mod platform;
 mod relocation;
 mod remembered;
 mod stack;
+mod stamp;
 mod walk;
 
 use std::cell::{OnceCell, RefCell};
@@ -38,6 +39,7 @@ pub use ignored::Ignored;
 pub use other_names::{DATA_VOLUME, usual_name};
 pub use remembered::{Remembered, RememberedFile};
 pub use stack::with_enough_stack;
+pub use stamp::{Stamp, TICK};
 pub use walk::{Visitor, WalkEnd};
 
 /// A host that judges many calls forgets what is at each path once it knows of this many.

@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::inventory::HiddenIn;
 use crate::host::Host;
+use crate::host::Stamp;
 use crate::host::parallel;
 use crate::host::platform::{self, Folder};
 use crate::model::path::RealPath;
@@ -15,7 +16,7 @@ use crate::model::stored::Stored;
 use crate::model::{limits, text};
 use crate::secrets::line::{self, LineHash};
 use crate::secrets::{self, tripwire};
-use crate::state::{self, checkpoint::Stamp};
+use crate::state;
 
 const RECORD: &str = "lines";
 /// A slot is zero, or the high bits of a line's hash and then the number of its file.
@@ -49,9 +50,9 @@ impl HiddenLines {
         (Stored::Masks.version(), env!("CARGO_PKG_VERSION"), &stamps).hash(&mut hasher);
         let digest = hasher.finish();
         let table = Table::stored(host, digest).unwrap_or_else(|| {
-            let now = state::since_epoch();
+            let now = Stamp::now();
             let bytes = build(host, &files, &stamps, digest);
-            if !stamps.iter().any(|stamp| stamp.is_fresh(now)) {
+            if !stamps.iter().any(|stamp| stamp.was_fresh_at(now)) {
                 super::write_record(host, RECORD, &bytes);
             }
             Table::InMemory(bytes)

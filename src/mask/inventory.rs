@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::unlisted::{self, Leads};
 use crate::host::Host;
+use crate::host::Stamp;
 use crate::model::limits;
 use crate::model::path::{Kind, RealPath};
 use crate::model::stored::Stored;
 use crate::model::text::Text;
 use crate::policy::{self, Policy};
 use crate::secrets::file::secret_name;
-use crate::state::checkpoint::Stamp;
-use crate::state::{self, frame};
+use crate::state::frame;
 
 const RECORD: &str = "folders";
 
@@ -85,7 +85,7 @@ impl Inventory {
                 known
             } else {
                 has_news = true;
-                let stamp = (!stamp.is_fresh(state::since_epoch())).then_some(stamp);
+                let stamp = (!stamp.is_fresh()).then_some(stamp);
                 match host.list(&real) {
                     Ok(entries) => Folder { stamp, ..Folder::of(entries.collect(), host, policy, &real, &trees) },
                     Err(_) => {

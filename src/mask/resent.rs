@@ -10,11 +10,12 @@ use similar::Algorithm;
 
 use super::Masker;
 use crate::agent::resend;
+use crate::host::Stamp;
+use crate::host::platform::Time;
 use crate::host::{Host, platform};
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
 use crate::model::text;
-use crate::state::checkpoint::{Stamp, Time};
 use crate::state::{self, frame};
 
 const RECORD: &str = "watched";

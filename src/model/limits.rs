@@ -37,28 +37,28 @@ pub const LOG_FILE_BYTES: u64 = 8 << 20;
 pub const LOG_BYTES: u64 = 64 << 20;
 /// Bytes in a policy whose entries `drystone test` compares with each other.
 pub const LINT_BYTES: usize = 32 << 10;
-/// Bytes that are saved of a tree's uncommitted files, and again of what one call is seen to destroy beyond those.
-pub const SAVED_BYTES: u64 = 256 << 20;
-/// Bytes that are saved of its ignored files, and of content that is only staged.
-pub const SAVED_IGNORED_BYTES: u64 = 64 << 20;
-/// Bytes that a checkpoint may save even where those are used up.
-pub const ALWAYS_SAVED_BYTES: u64 = 8 << 20;
-/// Bytes in a file that is saved each time it changes. A larger one is saved when it is new, and when a session begins.
-pub const RESAVED_FILE_BYTES: u64 = 16 << 20;
+/// Bytes that are taken from git at once, or that are compared with what it has.
+pub const GIT_OUTPUT_BYTES: u64 = 256 << 20;
+/// Bytes that all projects' histories may take, unless the disk is small or the user says otherwise.
+pub const DEFAULT_BUDGET_BYTES: u64 = 10 << 30;
+/// Bytes that are saved of a project's present files that git does not have, unless the budget is very small or large.
+pub const PROJECT_BYTES: u64 = 2 << 30;
+/// Bytes in a file that counts as source, and is saved before any data.
+pub const SOURCE_FILE_BYTES: u64 = 1 << 20;
+/// Bytes of such files that a checkpoint may save even where the project's are used up.
+pub const RESERVED_BYTES: u64 = 32 << 20;
 /// Files, links and folders that are saved because a call is seen to destroy them.
-pub const SEEN_FILES: usize = 20_000;
+pub const SEEN_FILES: usize = 50_000;
 /// Entries that git does not track, in all of a checkpoint.
 pub const UNTRACKED_ENTRIES: usize = 100_000;
-/// Entries in one untracked folder, at any depth.
-pub const UNTRACKED_FOLDER_ENTRIES: usize = 50_000;
-/// Entries in one ignored folder, at any depth.
-pub const IGNORED_FOLDER_ENTRIES: usize = 5_000;
-/// Entries that a folder may have even where those are used up.
-pub const SMALL_FOLDER_ENTRIES: usize = 400;
-/// The newest checkpoints, of which every version is kept.
-pub const RECENT_CHECKPOINTS: usize = 100;
-/// Bytes in one work tree's store. Past this many, its oldest sessions go.
-pub const STORE_BYTES: u64 = 1 << 30;
+/// Entries in one folder in which git tracks nothing, at any depth.
+pub const FOLDER_ENTRIES: usize = 50_000;
+/// Entries that are listed of a larger one.
+pub const CROWDED_FOLDER_ENTRIES: usize = 10_000;
+/// Entries that git does not ignore, which a checkpoint may add even where those are used up.
+pub const RESERVED_ENTRIES: usize = 2_000;
+/// A project's latest sessions that have changed something. They do not expire, and what they destroyed goes last.
+pub const RECENT_SESSIONS: usize = 3;
 /// Days for which a session's checkpoints are kept.
 pub const CHECKPOINT_DAYS: u64 = 14;
 /// Times that git is started for one call. Past this many, it "cannot say".

@@ -6,9 +6,13 @@ pub const POLICY_FILE: &str = ".drystone.toml";
 pub const LOCAL_POLICY_FILE: &str = ".drystone.local.toml";
 /// Makes drystone a relay from its input to its output.
 pub const RELAY_OPTION: &str = "--relay";
+/// Has drystone note what the call with this key has changed, while its client goes on.
+pub const SETTLE_OPTION: &str = "--settle";
 
 /// How the name of the sandbox's folder of spare files starts. It may lie in the project.
 pub const SPARES_PREFIX: &str = ".drystone-spares-";
+/// How the name of a file starts that a restore is still writing.
+pub const RESTORING_PREFIX: &str = ".drystone-restoring-";
 /// Stands in the log where an agent's name would, for a call under `run --no-kernel`.
 pub const SHIM_NAME: &str = "shim";
 

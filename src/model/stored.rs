@@ -8,10 +8,13 @@ use super::limits;
 pub enum Stored {
     /// Questions that wait for the user, and their grants.
     Approvals,
+    /// What release 0.2.0 saved before a call. It is only read, to be moved into [`Stored::History`].
     Checkpoints,
     /// What the user has said yes to in each session.
     Consents,
     Halts,
+    /// Each project's saved versions, and who changed them.
+    History,
     /// The sessions that have loaded a protected file with their instructions.
     Imports,
     Log,
@@ -29,9 +32,11 @@ pub enum Stored {
     Projects,
     /// The outcomes of `prove --live`.
     Proofs,
+    /// The calls that have had a checkpoint and have not ended.
+    Running,
     /// The links and start-up files of `run --no-kernel`.
     Shims,
-    /// What release 0.1.0 saved before a call. It is only read.
+    /// What release 0.1.0 saved before a call. It is only read, to be moved into [`Stored::History`].
     Snapshots,
     /// Empty files that the sandbox has made ahead.
     Spares,
@@ -50,7 +55,7 @@ struct Row {
 
 impl Stored {
     /// What may have the content of a protected file in it, so that no agent may read it.
-    pub const WITH_CONTENT: [Stored; 3] = [Stored::Checkpoints, Stored::Masks, Stored::Snapshots];
+    pub const WITH_CONTENT: [Stored; 4] = [Stored::Checkpoints, Stored::History, Stored::Masks, Stored::Snapshots];
 
     const fn row(self) -> Row {
         let as_checkpoints = Some(limits::CHECKPOINT_DAYS);
@@ -59,6 +64,7 @@ impl Stored {
             Stored::Checkpoints => Row { folder: "checkpoints", version: 1, days: as_checkpoints },
             Stored::Consents => Row { folder: "consents", version: 1, days: as_checkpoints },
             Stored::Halts => Row { folder: "halts", version: 1, days: None },
+            Stored::History => Row { folder: "history", version: 1, days: as_checkpoints },
             Stored::Imports => Row { folder: "imports", version: 1, days: Some(90) },
             Stored::Log => Row { folder: "log", version: 1, days: None },
             Stored::Masks => Row { folder: "masks", version: 1, days: None },
@@ -68,6 +74,7 @@ impl Stored {
             Stored::Prefixes => Row { folder: "prefixes", version: 1, days: None },
             Stored::Projects => Row { folder: "projects", version: 1, days: None },
             Stored::Proofs => Row { folder: "proofs", version: 1, days: None },
+            Stored::Running => Row { folder: "running", version: 1, days: Some(2) },
             Stored::Shims => Row { folder: "shims", version: 1, days: None },
             Stored::Snapshots => Row { folder: "snapshots", version: 1, days: as_checkpoints },
             Stored::Spares => Row { folder: "spares", version: 1, days: None },

@@ -81,6 +81,8 @@ pub struct Layer {
     pub unattended: bool,
     /// `output.mask`, if it is given.
     pub mask: Option<bool>,
+    /// `undo.budget` in bytes, if it is given.
+    pub undo_budget: Option<u64>,
     /// The `trusted` key, if it is given.
     pub trusted_projects: Option<Vec<Entry>>,
     pub settings: Vec<Setting>,

@@ -199,6 +199,16 @@ impl<'h> Policy<'h> {
         self.places.credential_store(file, crate::model::effect::Intent::Read).is_some()
     }
 
+    /// The bytes that all projects' histories may take, if the user or the system says.
+    pub fn undo_budget(&self) -> Option<u64> {
+        self.layers.iter().filter_map(|layer| layer.undo_budget).min()
+    }
+
+    /// Whether a path is outside the project, in a temp folder or a cache.
+    pub fn is_scratch(&self, real: &RealPath) -> bool {
+        self.places.zone(real) == places::Zone::Scratch
+    }
+
     /// Whether, going by its name, what is in a folder was made by a tool or for the moment.
     pub fn is_disposable(&self, folder: &RealPath) -> bool {
         self.places.is_disposable(folder)

@@ -39,6 +39,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("rule", &["id", "command", "regex", "verdict", "reason", "local"]),
     ("test", &["command", "read", "write", "expect"]),
     ("tools", &["default", "allow", "ask", "deny"]),
+    ("undo", &["budget"]),
 ];
 
 /// What is wrong, at which byte.
@@ -92,7 +93,7 @@ pub fn read(host: &Host, source: &str, layer: &mut Layer) -> Result<()> {
             "except" => read_exceptions(field, "", layer)?,
             "rule" => layer.rules = field.tables()?.map(read_rule).collect::<Result<_>>()?,
             "test" => layer.tests = field.tables()?.map(read_test).collect::<Result<_>>()?,
-            "build" | "commands" | "git" | "keys" | "network" | "output" | "outside" | "paths" | "tools" => {
+            "build" | "commands" | "git" | "keys" | "network" | "output" | "outside" | "paths" | "tools" | "undo" => {
                 field.table()?.try_for_each(|inner| read_setting(host, field.key, inner, layer))?;
             }
             _ => return Err(field.unknown_in("")),
@@ -138,6 +139,10 @@ fn read_setting(host: &Host, table: &str, field: Field<'_>, layer: &mut Layer) -
         ("build", "readers") => layer.build_readers = field.list(check_typed)?,
         ("build", "trusted_commands") => layer.trusted_commands = field.names(check_command)?,
         ("output", "mask") => layer.mask = Some(field.switch()?),
+        ("undo", "budget") if layer.is_the_users() => layer.undo_budget = Some(read_size(field)?),
+        ("undo", "budget") => {
+            field.fail("`undo.budget` covers all projects, so it counts only in the user's or the system's policy")?
+        }
         ("git", "protected") => layer.protected_branches = field.names(check_branch)?,
         ("keys", "pass") => layer.passed_keys = field.names(check_typed)?,
         ("commands", "allow" | "ask" | "deny") => *field.slot(&mut layer.commands) = field.names(check_command)?,
@@ -149,6 +154,15 @@ fn read_setting(host: &Host, table: &str, field: Field<'_>, layer: &mut Layer) -
         _ => return Err(field.unknown_in(table)),
     }
     Ok(())
+}
+
+fn read_size(field: Field<'_>) -> Result<u64> {
+    let has_unit = |written: &&str| written.ends_with(char::is_alphabetic);
+    let written = field.value.as_str().map(str::trim).filter(has_unit).map(|it| it.replace(char::is_whitespace, " "));
+    match written.and_then(|written| written.parse::<bytesize::ByteSize>().ok()) {
+        Some(size) if size.as_u64() >= 1 << 20 => Ok(size.as_u64()),
+        _ => field.fail(format!("`{}` must be a size of at least 1 MiB in quotes, such as \"20 GiB\"", field.key)),
+    }
 }
 
 /// An id without its quotes, `git.force-push = "deny"`, is a nested table to TOML and means the same.

@@ -11,7 +11,7 @@ use crate::model::path::WrittenPath;
 use crate::model::text::{self, Text};
 use crate::policy::Policy;
 use crate::secrets::variable;
-use crate::state::checkpoint::EndedCall;
+use crate::state::history::{End, EndedCall, Waiting};
 use crate::state::policies;
 
 /// What to run, and how far to trust it.
@@ -48,7 +48,7 @@ impl Job {
             host.forget();
             let ended = EndedCall::of_session(host, session);
             policies::after_call(host, &ended.footprint);
-            ended.note_changes(host);
+            ended.note_changes(host, End { time: crate::host::Stamp::now(), has_failed: false }, Waiting::Nobody);
         }
     }
 

@@ -4,17 +4,16 @@
 //! counts only if it is whole. `model::stored` lists the kinds.
 
 pub mod approval;
-pub mod checkpoint;
 pub mod consent;
 pub mod frame;
 pub mod halt;
+pub mod history;
 pub mod log;
 pub mod policies;
 pub mod probe;
 pub mod projects;
 pub mod proof;
 pub mod recorded_act;
-mod snapshot;
 pub mod terminals;
 
 use std::fs;

@@ -8,7 +8,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::checkpoint::{self, Footprint};
+use super::history::{self, Footprint};
 use crate::host::git::Repository;
 use crate::host::{Host, ProjectId, Remembered, RememberedFile};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
@@ -31,7 +31,7 @@ fn load_reviewing<'h>(least: RecordState, host: &'h Host, job: Option<&WrittenPa
     if policy.record_state() < least || !host.has_project() {
         return Ok(policy);
     }
-    let running = checkpoint::open_calls(host);
+    let running = history::open_calls(host);
     for root in policy_roots(host) {
         review(host, &root, &|file| {
             let is_calls_doing = || match file.on_disk {

@@ -6,7 +6,7 @@ use super::files::{self, Edit};
 use super::settings::{Commands, Settings};
 use crate::agent::{self, AGENTS, Agent, Scope};
 use crate::host::Host;
-use crate::state::checkpoint::{Change, Contents};
+use crate::state::history::{Changed, Store};
 
 /// The machine as an agent would see it that is started in each of the project's other worktrees.
 pub fn other_worktrees(host: &Host) -> Vec<Host> {
@@ -40,14 +40,14 @@ pub fn wire_worktree(
 }
 
 /// Gives this clone wiring of its own for each agent whose wiring a call has taken away, and returns their titles.
-pub fn restore_wiring(host: &Host, changes: &[Change]) -> Result<Vec<&'static str>> {
+pub fn restore_wiring(host: &Host, changes: &[Changed], store: &Store) -> Result<Vec<&'static str>> {
     let mut restored = Vec::new();
-    let settings_files: Vec<&Change> = changes.iter().filter(|change| change.path.as_str().contains("/.")).collect();
+    let settings_files: Vec<&Changed> = changes.iter().filter(|change| change.path.as_str().contains("/.")).collect();
     for agent in AGENTS.iter().filter(|_| !settings_files.is_empty()) {
         let wiring = &agent.wiring;
         let files = [Scope::Local, Scope::Shared].map(|scope| (wiring.file)(host, scope));
-        let had_hook = |change: &Change| {
-            let bytes = Contents::new(host, &host.project).read(&change.path, change.before.as_ref()?).ok()?;
+        let had_hook = |change: &Changed| {
+            let bytes = store.read(change.before.as_ref()?).ok()?;
             Some(wiring.unwire(&mut wiring.parse(std::str::from_utf8(&bytes).ok()?).ok()?))
         };
         let was_wired =

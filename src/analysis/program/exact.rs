@@ -18,6 +18,7 @@ const PROGRAMS: &[&str] = &[
     "cp",
     "cut",
     "date",
+    "df",
     "diff",
     "dirname",
     "du",
@@ -30,6 +31,7 @@ const PROGRAMS: &[&str] = &[
     "file",
     "find",
     "fold",
+    "free",
     "grep",
     "head",
     "hexdump",
@@ -102,6 +104,36 @@ const GIT_READERS: &[&str] = &[
 
 /// What `gh` does to a pull request, an issue or a run without touching the disk.
 const GITHUB_VERBS: &[&str] = &["checks", "comment", "diff", "edit", "list", "status", "view", "watch"];
+
+/// The commands by which a tool clears its own cache or output, as their first words.
+const CLEANERS: &[&str] = &[
+    "apt clean",
+    "apt-get clean",
+    "brew cleanup",
+    "cargo clean",
+    "conda clean",
+    "docker builder prune",
+    "docker image prune",
+    "docker system df",
+    "docker system prune",
+    "go clean",
+    "mamba clean",
+    "micromamba clean",
+    "npm cache",
+    "pip cache",
+    "pip3 cache",
+    "pnpm store prune",
+    "podman image prune",
+    "podman system prune",
+    "uv cache",
+    "yarn cache",
+];
+
+/// Whether a command only makes room on the disk, which has to go on when there is none for a checkpoint.
+pub fn only_frees_space(command: &Invocation) -> bool {
+    let words = || [command.program.as_str()].into_iter().chain(command.words.iter().map(|word| word.text.as_str()));
+    CLEANERS.iter().any(|cleaner| words().take(cleaner.split(' ').count()).eq(cleaner.split(' ')))
+}
 
 pub fn hides_no_change(command: &Invocation) -> bool {
     let word = |index: usize| command.words.get(index).map_or("", |word| word.text.as_str());

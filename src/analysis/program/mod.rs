@@ -37,7 +37,7 @@ mod xargs;
 
 pub use catalog::{Catalog, is_known};
 pub use database::uses_test_database;
-pub use exact::hides_no_change;
+pub use exact::{hides_no_change, only_frees_space};
 pub use goals::later_goals;
 pub use output::which;
 pub use scan::Command;

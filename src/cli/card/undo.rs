@@ -8,7 +8,7 @@ use crate::host::Host;
 use crate::model::answer::CannotSay;
 use crate::model::limits;
 use crate::model::text::some_of;
-use crate::state::checkpoint::History;
+use crate::state::history::{Cause, History, Settings};
 
 pub fn section(host: &Host, enforcement: &Enforcement) -> Section {
     let mut section = Section::new("Undo");
@@ -18,8 +18,10 @@ pub fn section(host: &Host, enforcement: &Enforcement) -> Section {
         section.row("saved", "nothing");
         section.gap("nothing is saved until an agent calls the hook", "run `drystone init`");
     }
-    let snapshots =
-        History::read(host).map_or(0, |history| history.events().iter().filter(|it| it.is_listed()).count());
+    let past = History::read(host, Settings::default()).unwrap_or_default().past;
+    let is_call = |number| past.events[number].cause != Cause::BetweenCalls;
+    let all = past.by_event();
+    let snapshots = all.iter().filter(|(number, it)| is_call(*number) && !it.destroyed(Cause::Call).is_empty()).count();
     section.row("snapshots", &format!("{snapshots}, each kept for up to {} days", limits::CHECKPOINT_DAYS));
 
     let repository = host.repository(&host.project);

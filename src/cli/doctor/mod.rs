@@ -19,7 +19,7 @@ use crate::model::text::some_of;
 use crate::model::verdict::Verdict;
 use crate::policy::Policy;
 use crate::sandbox;
-use crate::state::checkpoint::{self, Cause};
+use crate::state::history;
 use crate::state::{halt, log, policies};
 use findings::{Findings, Status};
 
@@ -220,8 +220,8 @@ impl Report<'_> {
             return;
         }
         self.heading("Checkpoints");
-        let history = match checkpoint::try_out(host) {
-            Ok(history) => history,
+        let gaps = match super::restoring::with_progress(host, |settings| history::prepare(host, "", settings)) {
+            Ok(gaps) => gaps,
             Err(cause) => {
                 return self.warning(
                     &format!("the work cannot be saved: {cause:#}"),
@@ -230,16 +230,10 @@ impl Report<'_> {
             }
         };
         self.ok("the work can be saved");
-        let left_out: Vec<String> = history.left_out().iter().map(|path| host.short(path)).collect();
+        let left_out: Vec<String> = gaps.keys().map(|path| host.short(path)).collect();
         if !left_out.is_empty() {
             let what = format!("too large or unreadable, and so left out: {}", some_of(&left_out));
             self.warning(&what, "keep a copy elsewhere. A call that is seen to destroy them is saved or asked about");
-        }
-        if history.events().iter().any(|event| event.entry.cause == Cause::Damage) {
-            self.warning(
-                "a record is damaged, so `rewind` cannot go back past it",
-                "`drystone undo` lists what is left",
-            );
         }
     }
 

@@ -4,17 +4,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::diff::Differ;
+use crate::cli::{restoring, session};
 use crate::host::Host;
 use crate::model::call::Act;
-use crate::model::path::RealPath;
 use crate::model::text;
 use crate::model::verdict::Verdict;
-use crate::state::checkpoint::{Cause, Change, Content, Event, History, net_changes};
-use crate::state::log::{self, Record};
+use crate::state::history::{Change, Content, History, net_changes};
+use crate::state::log::Record;
 use crate::state::{consent, policies};
 
 /// Characters of a call, or of anything else that an agent has written.
@@ -93,18 +93,13 @@ pub struct Moment {
 /// `wanted` is a session's id or the start of one. Without it, the latest session is meant.
 pub fn summary(host: &Host, wanted: Option<&str>) -> Result<Summary> {
     let mut summary = Summary { version: 1, project: host.project.show(), ..Summary::default() };
-    let history = History::read(host);
-    let events = history.as_ref().map(History::events).unwrap_or_default();
-    match &history {
-        Ok(history) => {
-            summary.left_out = history.left_out().iter().map(|path| host.short(path)).collect();
-            history
-                .failure
-                .iter()
-                .for_each(|cause| summary.warn(&format!("the latest changes are missing: {cause:#}")));
-        }
-        Err(cause) => summary.warn(&format!("the changes to files are missing: {cause:#}")),
-    }
+    let history = restoring::with_progress(host, |settings| History::read(host, settings)).unwrap_or_else(|cause| {
+        summary.warn(&format!("the changes to files are missing: {cause:#}"));
+        History::default()
+    });
+    summary.left_out = history.left_out.keys().map(|path| host.short(path)).collect();
+    history.failure.iter().for_each(|cause| summary.warn(&format!("the latest changes are missing: {cause:#}")));
+    history.notices.iter().for_each(|notice| summary.warn(&notice.text));
     for file in policies::held(host) {
         let name = host.short(&file);
         summary.warn(&format!(
@@ -112,40 +107,17 @@ pub fn summary(host: &Host, wanted: Option<&str>) -> Result<Summary> {
         ));
     }
 
-    let projects = host.projects();
-    let records = || log::read(host).filter(|record| projects.contains(&record.project));
-    let Some(session) = choose_session(records(), &events, wanted)? else { return Ok(summary) };
-    for record in records().filter(|record| record.session_name() == session) {
-        summary.add_call(host, &record);
+    let records = session::records(host, &history.past);
+    let Some(session) = session::choose(&records, &history.past, wanted)? else { return Ok(summary) };
+    for record in records.iter().filter(|record| record.session_name() == session) {
+        summary.add_call(host, record);
     }
-    let start = events.iter().position(|event| event.entry.session == session).unwrap_or(0);
-    if events[start..].iter().any(|event| event.entry.cause == Cause::Damage) {
-        summary.warn("a record of the checkpoints is damaged, so some changes may be missing");
-    }
-    summary.add_changes(host, &Vec::from_iter(events.iter().filter(|event| event.entry.session == session)));
+    summary.add_changes(host, &history, &session);
     summary.session = Some(show(&session));
     summary.timeline.sort_by_key(|moment| moment.time);
     summary.started = summary.timeline.first().map_or(0, |moment| moment.time);
     summary.ended = summary.timeline.iter().rfind(|it| it.outcome != "changed").map_or(summary.started, |it| it.time);
     Ok(summary)
-}
-
-fn choose_session(
-    records: impl Iterator<Item = Record>,
-    events: &[Event<'_>],
-    wanted: Option<&str>,
-) -> Result<Option<String>> {
-    let logged = records.filter(|record| record.message.is_none()).map(|record| (record.time, record.session_name()));
-    let calls = events
-        .iter()
-        .map(|event| &event.entry)
-        .filter(|entry| matches!(entry.cause, Cause::Call | Cause::SessionStart));
-    let all = logged.chain(calls.map(|entry| (entry.time, entry.session.clone()))).filter(|(_, name)| !name.is_empty());
-    let Some(wanted) = wanted else { return Ok(all.max().map(|(_, name)| name)) };
-    let names: BTreeSet<String> = all.map(|(_, name)| name).filter(|name| name.starts_with(wanted)).collect();
-    ensure!(names.contains(wanted) || names.len() < 2, "several sessions start so: {}", text::some_of(&names));
-    let first = names.into_iter().next();
-    first.map(Some).with_context(|| format!("this project has no session `{wanted}`. `drystone log --json` names them"))
 }
 
 fn show(outside: &str) -> String {
@@ -198,39 +170,40 @@ impl Summary {
         self.timeline.push(Moment { time: record.time, outcome, what: call, note: rules.join(", ") });
     }
 
-    fn add_changes(&mut self, host: &Host, events: &[&Event<'_>]) {
-        let roots: BTreeSet<&RealPath> = events.iter().map(|event| event.root).collect();
-        let policy = policies::load(host, None).ok();
-        for root in roots {
-            let mut differ = Differ::new(host, policy.as_ref(), root);
-            let changes = events.iter().filter(|event| event.root == root).flat_map(|event| &event.entry.changes);
-            for change in net_changes(changes).iter().filter(|change| is_shown(change)) {
-                let diff = differ.between(&change.path, change.before.as_ref(), change.after.as_ref());
-                let (added, removed) = diff.counts.unzip();
-                let kind = match (&change.before, &change.after) {
-                    (None, _) => "created",
-                    (_, None) => "deleted",
-                    _ => "modified",
-                };
-                self.files.push(File {
-                    path: host.short(&change.path),
-                    change: kind,
-                    added,
-                    removed,
-                    diff: diff.lines,
-                });
-            }
+    fn add_changes(&mut self, host: &Host, history: &History, session: &str) {
+        let (past, policy) = (&history.past, policies::load(host, None).ok());
+        let mut differ = Differ::new(host, policy.as_ref(), history.store.as_deref());
+        let changes = past.changes.iter().filter(|change| past.involves(&change.blame, session));
+        for change in net_changes(changes).iter().filter(|change| is_shown(change)) {
+            let diff = differ.between(&change.path, change.before.as_ref(), change.after.as_ref());
+            let (added, removed) = diff.counts.unzip();
+            let kind = match (&change.before, &change.after) {
+                (None, _) => "created",
+                (_, None) => "deleted",
+                _ => "modified",
+            };
+            self.files.push(File { path: host.short(&change.path), change: kind, added, removed, diff: diff.lines });
         }
-        for Event { entry, .. } in events.iter().filter(|event| !event.entry.is_empty()) {
-            let name = |change: &Change| host.short(&change.path);
-            let changed = text::some_of(entry.changes.iter().filter(|change| is_shown(change)).map(name));
-            let note = format!("{}, by {}", entry.id, show(&entry.command));
-            self.timeline.push(Moment { time: entry.time + 1, outcome: "changed", what: changed, note });
-            if matches!(entry.cause, Cause::Undo | Cause::Rewind) {
+        for (number, doings) in past.by_event() {
+            let entry = &past.events[&number];
+            if entry.session != session {
                 continue;
             }
-            let is_unsaved = |change: &&Change| change.before.as_ref().is_some_and(|it| it.content == Content::Unsaved);
-            let discards = entry.changes.iter().filter(|change| change.is_discard() && is_shown(change));
+            let name = |change: &Change| host.short(&change.path);
+            let changed = text::some_of(doings.changes.iter().filter(|change| is_shown(change)).map(|it| name(it)));
+            let note = format!("{}, by {}", entry.id, show(&entry.command));
+            self.timeline.push(Moment { time: entry.time + 1, outcome: "changed", what: changed, note });
+            if entry.is_restore() {
+                continue;
+            }
+            let is_unsaved = |change: &&Change| {
+                change
+                    .before
+                    .as_ref()
+                    .is_some_and(|it| it.omission().is_some() || matches!(it.content, Content::Unsaved(_)))
+            };
+            let destroyed = doings.destroyed(entry.cause);
+            let discards = destroyed.iter().filter(|change| change.is_discard() && is_shown(change));
             let (lost, saved): (Vec<&Change>, Vec<&Change>) = discards.partition(is_unsaved);
             if !lost.is_empty() {
                 self.warn(&format!(
@@ -238,7 +211,7 @@ impl Summary {
                     text::some_of(lost.into_iter().map(name))
                 ));
             }
-            let in_git = entry.losses.iter().flat_map(|loss| loss.describe(&host.project)).map(|what| show(&what));
+            let in_git = doings.lost_in_git(&host.project).into_iter().map(|what| show(&what));
             let what: Vec<String> = saved.into_iter().map(name).chain(in_git).collect();
             if !what.is_empty() {
                 let restore = format!("drystone undo {}", entry.id);

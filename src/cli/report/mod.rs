@@ -36,7 +36,7 @@ impl Report {
     pub fn run(self) -> Result<Outcome> {
         let host = super::host()?;
         crate::state::ensure_readable(&host, Stored::Log)?;
-        crate::state::ensure_readable(&host, Stored::Checkpoints)?;
+        crate::state::ensure_readable(&host, Stored::History)?;
         let summary = gather::summary(&host, self.session.as_deref().map(str::trim))?;
         match &self.html {
             Some(file) => {

@@ -148,6 +148,11 @@ impl Repository<'_> {
         }
     }
 
+    /// Whether a small file has the content of this id.
+    pub fn file_has(&self, real: &RealPath, id: ObjectId) -> bool {
+        self.host.read(real).is_some_and(|content| id.names(&crate::model::text::to_bytes(&content)))
+    }
+
     /// For each file in the index, whether it is exactly as committed.
     pub fn tracked(&self) -> Result<BTreeMap<RealPath, bool>, CannotSay> {
         let listing = self.ask(&self.root, &["ls-files", "-v", "-z"])?;

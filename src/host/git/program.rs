@@ -225,7 +225,7 @@ fn output_of(child: &mut Child, deadline: Instant) -> Option<Vec<u8>> {
     let mut pipe = Output::new(child.stdout.take()?);
     let mut output = Vec::new();
     let mut state_seen = None;
-    while Instant::now() < deadline && output.len() as u64 <= limits::SAVED_BYTES {
+    while Instant::now() < deadline && output.len() as u64 <= limits::GIT_OUTPUT_BYTES {
         match pipe.read(&mut output, STALL).ok()? {
             Piece::Silence => {
                 let state = state_asleep(child);

@@ -6,6 +6,9 @@ mod controlling_terminal;
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "the standard library neither tells of signals nor hands them on")]
 mod ignored_signals;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "no library takes a lease")]
+mod lease;
 #[cfg(target_os = "macos")]
 #[allow(unsafe_code, reason = "no library asks Seatbelt about a process")]
 mod seatbelt;
@@ -18,6 +21,8 @@ mod windows;
 pub use controlling_terminal::{CAN_CHANGE_TERMINAL, change_controlling_terminal, start_in_own_session};
 #[cfg(unix)]
 pub use ignored_signals::hand_on_ignored_signals;
+#[cfg(target_os = "linux")]
+pub use lease::is_open_elsewhere;
 #[cfg(target_os = "macos")]
 pub use seatbelt::is_confined;
 #[cfg(unix)]
@@ -30,6 +35,20 @@ pub use windows::*;
 pub fn is_confined() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status.contains("\nNoNewPrivs:\t1") && status.contains("\nSeccomp:\t2")
+}
+
+/// Whether another process has a file open. Only Linux tells.
+#[cfg(not(target_os = "linux"))]
+pub fn is_open_elsewhere(_: &std::path::Path) -> crate::model::answer::Answer {
+    crate::model::answer::Answer::CannotSay
+}
+
+/// Has a program outlive this process and the signals that end its group.
+pub fn detach(command: &mut std::process::Command) {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(command, windows::DETACHED_IN_NEW_GROUP);
 }
 
 /// Seconds since 1970, and nanoseconds.

@@ -25,6 +25,9 @@ use super::{FILE_TYPE, FOLDER_TYPE, Identity, LINK_TYPE, Piece, Purpose, Status,
 /// The signals by which a person or a terminal ends a program.
 pub const ENDING_SIGNALS: &[c_int] = &[SIGINT, SIGTERM];
 
+/// `DETACHED_PROCESS` and `CREATE_NEW_PROCESS_GROUP`.
+pub(super) const DETACHED_IN_NEW_GROUP: u32 = 0x8 | 0x200;
+
 const PROGRAM_ENDINGS: [&str; 4] = ["bat", "cmd", "com", "exe"];
 /// Windows counts time in steps of 100 nanoseconds since 1601.
 const STEPS_PER_SECOND: i64 = 10_000_000;

@@ -96,13 +96,15 @@ fn unsaved_protected_file(plan: &Plan<'_>, folder: &RealPath) -> Option<Finding>
 pub fn is_in_history(host: &Host, file: &RealPath) -> bool {
     let content = match std::fs::read_link(file.to_os()) {
         Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
-        Err(_) if host.size(file).is_some_and(|size| size <= limits::SAVED_BYTES) => std::fs::read(file.to_os()).ok(),
+        Err(_) if host.size(file).is_some_and(|size| size <= limits::GIT_OUTPUT_BYTES) => {
+            std::fs::read(file.to_os()).ok()
+        }
         Err(_) => None,
     };
     let (Some(content), Some(git)) = (content, host.repository(file)) else { return false };
     let has = |content: &[u8]| {
         git.indexed(file).is_some_and(|entry| entry.id.names(content))
-            || git.objects().is_some_and(|mut all| all.read(ObjectId::of(content), limits::SAVED_BYTES).is_some())
+            || git.objects().is_some_and(|mut all| all.read(ObjectId::of(content), limits::GIT_OUTPUT_BYTES).is_some())
     };
     // git may have changed the line ends in checking it out.
     has(&content)

@@ -1,0 +1,107 @@
+//! What a call might change, as far as the analysis can prove it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::database;
+use crate::analysis::program;
+use crate::host::Host;
+use crate::model::effect::{Access, Effect, Step};
+use crate::model::hazard::{Hazard, HazardKind, LostWork};
+use crate::model::path::RealPath;
+use crate::policy::Policy;
+
+/// Past this many paths, a call is taken to change anything.
+const MOST_PATHS: usize = 200;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Footprint {
+    /// The paths that it is seen to change, each with all that is below it.
+    pub paths: Vec<RealPath>,
+    /// It may change any other path too.
+    pub is_open_ended: bool,
+    /// It runs a git command that may change a repository.
+    pub runs_git: bool,
+    /// The paths that it is seen to delete.
+    pub deleted: Vec<RealPath>,
+    /// The paths whose content it is seen to throw away, in any way.
+    #[serde(skip)]
+    pub doomed: BTreeSet<RealPath>,
+    /// All that it does unseen is to clear a tool's own cache.
+    #[serde(skip)]
+    pub only_frees_space: bool,
+}
+
+impl Footprint {
+    pub fn of(steps: &[Step], policy: &Policy<'_>, host: &Host) -> Footprint {
+        let mut footprint = Footprint { only_frees_space: true, ..Footprint::default() };
+        for step in steps.iter().filter(|step| !step.remote) {
+            match &step.effect {
+                Effect::Run(command) if !program::hides_no_change(command) => {
+                    footprint.is_open_ended = true;
+                    footprint.runs_git |= command.program == "git";
+                    footprint.only_frees_space &= program::only_frees_space(command);
+                }
+                Effect::File(file) if file.access.changes() => {
+                    // A folder's row has all that a filter could pick in it, and reading it all again would be slow.
+                    let is_whole = file.tree.as_ref().is_none_or(|tree| tree.takes_all());
+                    footprint.add(&file.path.real, file.access, is_whole, policy, host);
+                }
+                Effect::Hazard(Hazard::DestroysData { file: Some(file), .. }) => {
+                    footprint.add(file, Access::Edit, true, policy, host);
+                }
+                Effect::Hazard(hazard) if hazard.kind() != HazardKind::RevealsSecret => {
+                    footprint.leave_open();
+                    if let Hazard::LosesWork(LostWork::Files { files, .. }) = hazard {
+                        footprint.doomed.extend(files.iter().cloned());
+                    }
+                }
+                _ => {}
+            }
+        }
+        footprint
+    }
+
+    /// Notes that it may change anything, in any way.
+    pub fn leave_open(&mut self) {
+        (self.is_open_ended, self.only_frees_space) = (true, false);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && !self.is_open_ended
+    }
+
+    fn add(&mut self, real: &RealPath, access: Access, is_whole: bool, policy: &Policy<'_>, host: &Host) {
+        if !real.is_known() {
+            return self.leave_open();
+        } else if !is_worth_saving(real, policy) {
+            return;
+        }
+        let real = database::owner_of_journal(real).unwrap_or_else(|| real.clone());
+        if is_whole && matches!(access, Access::Delete | Access::Edit | Access::Write) {
+            self.doomed.insert(real.clone());
+        }
+        if self.paths.len() >= MOST_PATHS {
+            self.is_open_ended = true;
+            return;
+        }
+        if access == Access::Delete && is_whole {
+            self.deleted.push(real.clone());
+        }
+        // The folders above it that are missing may be made on the way.
+        let missing = real.ancestors().skip(1).take_while(|folder| host.kind(folder).is_none());
+        for path in Vec::from_iter(missing).into_iter().rev().chain([real]) {
+            if !self.paths.contains(&path) {
+                self.paths.push(path);
+            }
+        }
+    }
+}
+
+/// The kernel's files, and temp folders and caches outside the project, are never saved.
+pub fn is_worth_saving(real: &RealPath, policy: &Policy<'_>) -> bool {
+    let is_kernels = matches!(real.components().next(), Some("dev" | "proc" | "sys"));
+    let is_in_project = || policy.work_trees().iter().any(|root| real.is_within(root));
+    real.is_known() && (!is_kernels || is_in_project()) && !policy.is_scratch(real)
+}

@@ -1,0 +1,104 @@
+//! The branches, stashes and staged content that a repository has lost, and giving them back.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::blobs::BlobId;
+use super::git::{self, GitState, STASH, Staged, Stash, short_name};
+use super::store::Store;
+use crate::host::Host;
+use crate::host::git::{ObjectId, Repository};
+use crate::model::path::{RealPath, WrittenPath};
+use crate::model::text::Text;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct GitLoss {
+    pub branches: BTreeMap<Text, ObjectId>,
+    /// Newest first.
+    pub stashes: Vec<Stash>,
+    /// By the path from the repository's root.
+    pub staged: BTreeMap<String, Staged>,
+    /// A pack of the objects that only these had, since git is now free to prune them.
+    pub pack: Option<BlobId>,
+    /// Staged content that is kept for itself, as release 0.2.0 kept it.
+    pub loose: Vec<BlobId>,
+}
+
+impl GitLoss {
+    /// What `earlier` had that is now nowhere.
+    pub fn between(earlier: &GitState, now: &GitState, repository: &Repository<'_>, store: &Store) -> Result<GitLoss> {
+        let GitState { mut branches, mut stashes, mut staged, .. } = earlier.clone();
+        branches.retain(|name, _| !now.branches.contains_key(name));
+        stashes.retain(|stash| now.stashes.iter().all(|it| it.commit != stash.commit));
+        staged.retain(|name, Staged { id, .. }| {
+            let file = repository.root.child(name);
+            repository.indexed(&file).is_none_or(|entry| entry.id != *id) && !repository.file_has(&file, *id)
+        });
+        let mut loss = GitLoss { branches, stashes, staged, ..GitLoss::default() };
+        if !loss.is_empty() {
+            let stashes = loss.stashes.iter().map(|stash| &stash.commit);
+            let wanted = loss.branches.values().chain(stashes).chain(loss.staged.values().map(|staged| &staged.id));
+            let revisions = git::lines("", wanted) + &git::lines("^", now.branches.values());
+            let pack = repository.output(&["pack-objects", "--revs", "--stdout", "--quiet"], revisions.as_bytes());
+            loss.pack = pack.ok().map(|pack| store.put_bytes(&pack)).transpose()?;
+        }
+        Ok(loss)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.branches.is_empty() && self.stashes.is_empty() && self.staged.is_empty()
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.pack.iter().chain(&self.loose).copied()
+    }
+
+    /// Each thing that the repository at `root` lost, in words. They may hold anything, so they are not yet safe to print.
+    pub fn describe(&self, root: &RealPath, project: &WrittenPath) -> Vec<String> {
+        let branches = self.branches.keys().map(|name| format!("branch {}", short_name(name)));
+        let stashes = self.stashes.iter().map(|_| "a stash".to_owned());
+        let staged = self.staged.keys().map(|name| root.child(name));
+        let staged = staged.map(|file| format!("staged {}", file.within(project).unwrap_or(file.as_str())));
+        branches.chain(stashes).chain(staged).collect()
+    }
+
+    /// Gives it all back, and returns what could not be. No branch that exists is moved.
+    pub fn restore(&self, host: &Host, store: &Store, root: &RealPath) -> Vec<anyhow::Error> {
+        let now = GitState::default().read_again(host, &store.place, root).filter(|now| now.is_known);
+        let (Some(repository), Some(now)) = (git::repository_at(host, root), now) else {
+            return vec![anyhow!("git cannot work in {}", root.show())];
+        };
+        let run = |what: &str, args: &[&str]| {
+            repository.change(args, b"").map_err(|said| anyhow!("cannot restore {what}: {}", said.trim()))
+        };
+        // Without these, git most likely has the objects still. If it does not, it says so below.
+        for id in self.blobs() {
+            let args: &[&str] =
+                if self.pack == Some(id) { &["unpack-objects", "-q"] } else { &["hash-object", "-w", "--stdin"] };
+            let mut bytes = Vec::new();
+            if store.write_blob(id, &mut bytes).is_ok() {
+                let _ = repository.change(args, &bytes);
+            }
+        }
+        let branches = self.branches.iter().map(|(name, commit)| {
+            let short = short_name(name);
+            let Some(tip) = now.branches.get(name) else {
+                return run(&format!("the branch {short}"), &["update-ref", name, &commit.to_string(), ""]);
+            };
+            ensure!(tip == commit, "there is another branch {short} now. The lost one was at {commit}");
+            Ok(())
+        });
+        let is_missing = |stash: &&Stash| now.stashes.iter().all(|it| it.commit != stash.commit);
+        let stashes = self.stashes.iter().rev().filter(is_missing).map(|Stash { commit, message, .. }| {
+            run("a stash", &["update-ref", "--create-reflog", "-m", message, STASH, &commit.to_string()])
+        });
+        let staged = self.staged.iter().map(|(name, Staged { mode, id, .. })| {
+            let what = format!("the staged {}", root.child(name).as_str());
+            run(&what, &["cat-file", "-e", &id.to_string()])?;
+            run(&what, &["update-index", "--add", "--replace", "--cacheinfo", &format!("{mode},{id},{name}")])
+        });
+        branches.chain(stashes).chain(staged).filter_map(Result::err).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! A project's history: every version of a path that a call might have destroyed, and who changed it.
+//!
+//! Before a call, a *checkpoint* compares the disk with the [`index`] of the last one ([`survey`], [`walk`]), and keeps
+//! what is new ([`save`], [`blobs`]). After the call it looks again. Each difference goes into the [`journal`], with the
+//! calls that could have made it ([`blame`]). A [`plan`] takes some of those changes back and keeps the others, and
+//! [`restore`] carries it out. `docs/undo.md` describes it for users.
+
+mod admit;
+mod after;
+mod before;
+mod blame;
+mod blobs;
+mod budget;
+mod calls;
+mod checkpointer;
+mod database;
+mod faults;
+mod footprint;
+mod git;
+mod git_loss;
+mod inbox;
+mod index;
+mod journal;
+mod merge;
+mod notices;
+mod ownership;
+mod place;
+mod plan;
+mod read;
+mod record;
+mod repositories;
+mod restore;
+mod save;
+mod seen;
+mod settings;
+mod store;
+mod survey;
+mod taking_back;
+mod ticket;
+mod tidy;
+mod trees;
+mod upkeep;
+mod version;
+mod walk;
+
+pub use after::{EndedCall, Noted, Waiting};
+pub use before::{Checkpoint, NO_PROJECT, Upcoming};
+pub use blame::Blame;
+pub use footprint::Footprint;
+pub use git::{Commit, GitChange, short_id};
+pub use journal::{Cause, End, Event, EventNumber};
+pub use plan::{Later, Obstacle, Plan, Step, Target};
+pub use read::{Change, ChangeInGit, Doings, History, Past, net_changes};
+pub use record::Changed;
+pub use restore::Restored;
+pub use settings::Settings;
+pub use store::Store;
+pub use ticket::open_calls;
+pub use upkeep::{Usage, budget, forget, prepare, usage};
+pub use version::{Author, Content, Omission, Version};
+
+use crate::host::Host;
+
+/// Inside the wall the store is out of reach, and the supervisor takes the checkpoints.
+fn is_possible(host: &Host) -> bool {
+    !super::leaves_no_trace(host) && !host.is_in_sandbox()
+}

@@ -1,0 +1,338 @@
+//! Working out what an `undo` or a `rewind` is to do. Nothing is changed here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+
+use anyhow::Result;
+
+use super::git_loss::GitLoss;
+use super::index::Index;
+use super::journal::Cause;
+use super::merge;
+use super::store::Store;
+use super::version::{Content, Omission, Version, are_alike};
+use crate::host::Stamp;
+use crate::model::path::{Kind, RealPath};
+
+pub struct Plan {
+    pub cause: Cause,
+    /// What the history will call it.
+    pub command: String,
+    /// The session whose own work it takes back. Empty if it is not only that.
+    pub session: String,
+    pub steps: BTreeMap<RealPath, Step>,
+    /// What cannot be taken back, and is left as it is.
+    pub left: BTreeMap<RealPath, Obstacle>,
+    /// What others have changed, which stays.
+    pub kept: BTreeSet<RealPath>,
+    /// With the root of the repository.
+    pub losses: Vec<(RealPath, GitLoss)>,
+}
+
+pub struct Step {
+    /// What the plan has found there. If that changes, the step is left out.
+    pub now: Option<Version>,
+    pub target: Target,
+    /// It may take back somebody else's change.
+    pub is_doubtful: bool,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Nothing,
+    Version(Version),
+    /// The file as it is, less some edits.
+    Merged {
+        bytes: Vec<u8>,
+        stamp: Stamp,
+    },
+    /// What is not saved, and has only been moved.
+    MovedBack {
+        from: RealPath,
+        version: Version,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Obstacle {
+    #[strum(to_string = "it has been changed since, in a way that cannot be merged")]
+    ChangedSince,
+    #[strum(to_string = "somebody else may have made this change")]
+    Doubtful,
+    #[strum(to_string = "it was too large to save, or could not be read")]
+    NotSaved,
+    #[strum(to_string = "its saved copy is no longer kept")]
+    NoLongerKept,
+    #[strum(to_string = "it is not saved, and may be the only copy")]
+    OnlyCopy,
+}
+
+/// A stretch of changes to one path that is to be taken back.
+pub struct Stretch {
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+/// What becomes of the changes that others have made since.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Later {
+    Keep,
+    /// The same, but a file that has been deleted since comes back.
+    KeepEdits,
+    Overwrite,
+}
+
+pub struct Planner<'a> {
+    store: &'a Store,
+    index: &'a Index,
+    pub plan: Plan,
+    /// By inode, what the changes that are taken back have brought to a new path.
+    arrivals: HashMap<u64, (RealPath, Stamp)>,
+}
+
+impl Plan {
+    pub fn new(cause: Cause, command: String, session: &str) -> Plan {
+        let (steps, left, kept, losses) = Default::default();
+        Plan { cause, command, session: session.to_owned(), steps, left, kept, losses }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.losses.is_empty()
+    }
+
+    /// Whether it may take an edit of somebody else's out of a file. Giving back a deleted file takes nothing.
+    pub fn needs_a_yes(&self) -> bool {
+        self.steps.values().any(|step| step.is_doubtful && step.now.is_some())
+    }
+}
+
+impl Target {
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Target::Version(version) | Target::MovedBack { version, .. } => Some(version),
+            Target::Nothing | Target::Merged { .. } => None,
+        }
+    }
+
+    fn of(version: Option<&Version>) -> Target {
+        version.cloned().map_or(Target::Nothing, Target::Version)
+    }
+
+    fn is_like(&self, other: Option<&Version>) -> bool {
+        !matches!(self, Target::Merged { .. }) && are_alike(self.version(), other)
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(store: &'a Store, index: &'a Index, plan: Plan) -> Planner<'a> {
+        Planner { store, index, plan, arrivals: HashMap::new() }
+    }
+
+    /// What is at a path now.
+    pub fn present(&self, path: &RealPath) -> Result<Option<Version>> {
+        let Some(stamp) = stamp_behind_no_link(path) else { return Ok(None) };
+        let known = self
+            .index
+            .version(path)?
+            .filter(|known| known.stamp == stamp || (known.is_folder() && stamp.kind() == Kind::Folder));
+        Ok(Some(known.map_or_else(|| Version::unread(path, stamp), |known| Version { stamp, ..known })))
+    }
+
+    /// Notes that a change which is taken back has put this at `path`, perhaps by moving it there.
+    pub fn note_arrival(&mut self, path: &RealPath, after: &Version) {
+        self.arrivals.insert(after.stamp.inode, (path.clone(), after.stamp));
+    }
+
+    /// Plans to take `stretches`, which are oldest first, out of a path.
+    pub fn take_back(&mut self, path: &RealPath, stretches: &[Stretch], later: Later, is_doubtful: bool) -> Result<()> {
+        let now = self.present(path)?;
+        let Some(first) = stretches.first().filter(|first| !are_alike(first.before.as_ref(), now.as_ref())) else {
+            return Ok(());
+        };
+        let mut target = Target::of(now.as_ref());
+        if later == Later::Overwrite {
+            target = Target::of(first.before.as_ref());
+        } else {
+            for stretch in stretches.iter().rev() {
+                match self.without(path, target, stretch, later) {
+                    Some(earlier) => target = earlier,
+                    None => {
+                        self.plan.left.insert(path.clone(), Obstacle::ChangedSince);
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        let is_as_now = match &target {
+            Target::Merged { bytes, stamp } => now
+                .as_ref()
+                .is_some_and(|now| now.stamp.mode == stamp.mode && self.bytes(path, now).as_ref() == Some(bytes)),
+            target => target.is_like(now.as_ref()),
+        };
+        if !is_as_now {
+            self.plan.steps.insert(path.clone(), Step { now, target, is_doubtful });
+        }
+        Ok(())
+    }
+
+    /// `None` if the stretch cannot be taken out of `now`.
+    fn without(&self, path: &RealPath, now: Target, stretch: &Stretch, later: Later) -> Option<Target> {
+        let (before, after) = (stretch.before.as_ref(), stretch.after.as_ref());
+        let is_unknown = after.is_some_and(|after| after.content == Content::Unsaved(Omission::Unwatched));
+        if now.is_like(after) || is_unknown {
+            return Some(Target::of(before));
+        } else if now.is_like(before) || are_alike(before, after) {
+            return Some(now);
+        }
+        let stamp = match &now {
+            Target::Nothing if later == Later::KeepEdits => return Some(Target::of(before)),
+            Target::Nothing => return Some(now),
+            Target::Merged { stamp, .. } => *stamp,
+            Target::Version(version) | Target::MovedBack { version, .. } => version.stamp,
+        };
+        // A mode that has been set since stays, like an edit.
+        let with_mode = |version: &Version| {
+            let is_set_since =
+                after.is_some_and(|after| after.stamp.mode != stamp.mode) && version.stamp.kind() == stamp.kind();
+            Stamp { mode: if is_set_since { stamp.mode } else { version.stamp.mode }, ..version.stamp }
+        };
+        let bytes_now = || match &now {
+            Target::Merged { bytes, .. } => Some(bytes.clone()),
+            _ => self.bytes(path, now.version()?),
+        };
+        let has_content_of = |other: &Version| {
+            now.version().is_some_and(|now| now.has_content_of(other))
+                || (now.version().is_none_or(|now| now.blob().is_none())
+                    && bytes_now().is_some_and(|it| Some(it) == self.bytes(path, other)))
+        };
+        if after.is_some_and(has_content_of) {
+            return Some(Target::of(before.map(|it| Version { stamp: with_mode(it), ..it.clone() }).as_ref()));
+        } else if before.is_some_and(has_content_of) {
+            return Some(now);
+        }
+        let (before, after) = (before?, after?);
+        let stamp = Stamp { mode: with_mode(before).mode, ..stamp };
+        if let Some(version) = now.version().filter(|_| before.has_content_of(after)) {
+            return Some(Target::Version(Version { stamp, ..version.clone() }));
+        }
+        let bytes = merge::take_back(&self.bytes(path, before)?, &self.bytes(path, after)?, &bytes_now()?)?;
+        Some(Target::Merged { bytes, stamp })
+    }
+
+    /// Of a plain file that is small enough to merge.
+    fn bytes(&self, path: &RealPath, version: &Version) -> Option<Vec<u8>> {
+        match version.content {
+            _ if version.stamp.size > merge::MOST_BYTES => None,
+            Content::File(_) => self.store.read(version).ok(),
+            Content::Unsaved(_)
+                if version.stamp.kind() == Kind::File && stamp_behind_no_link(path) == Some(version.stamp) =>
+            {
+                fs::read(path.to_os()).ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// Settles the steps that involve what is not saved, and leaves out those that cannot be taken.
+    pub fn finish(mut self) -> Result<Plan> {
+        for path in Vec::from_iter(self.plan.steps.keys().cloned()) {
+            self.move_back(&path)?;
+        }
+        for path in Vec::from_iter(self.plan.steps.keys().cloned()) {
+            self.remove_whole_repository(&path)?;
+        }
+        for (path, step) in std::mem::take(&mut self.plan.steps) {
+            let now = step.now.as_ref().and_then(Version::omission);
+            let obstacle = match &step.target {
+                Target::Nothing if now == Some(Omission::Regenerable) => continue,
+                Target::Nothing if matches!(now, Some(Omission::TooLarge | Omission::Unreadable)) => {
+                    Some(Obstacle::OnlyCopy)
+                }
+                Target::Version(version) => match (version.omission(), version.blob()) {
+                    (Some(Omission::Regenerable), _) if step.now.is_none() => continue,
+                    (Some(omission), _)
+                        if omission.is_a_gap() && step.now.as_ref().is_none_or(|it| !it.has_content_of(version)) =>
+                    {
+                        Some(Obstacle::NotSaved)
+                    }
+                    (_, Some(id)) if self.store.find(id)?.is_none() => Some(Obstacle::NoLongerKept),
+                    _ => None,
+                },
+                _ => None,
+            };
+            match obstacle {
+                Some(obstacle) => _ = self.plan.left.insert(path, obstacle),
+                None => _ = self.plan.steps.insert(path, step),
+            }
+        }
+        Ok(self.plan)
+    }
+
+    /// What was not saved can still be had back if it has only been moved.
+    fn move_back(&mut self, path: &RealPath) -> Result<()> {
+        let Some(Step { target: Target::Version(version), .. }) = self.plan.steps.get(path) else { return Ok(()) };
+        let is_saved = match version.blob() {
+            Some(id) => self.store.find(id)?.is_some(),
+            None => version.omission().is_none(),
+        };
+        let arrival = self.arrivals.get(&version.stamp.inode).filter(|(from, stamp)| {
+            let is_still_there = stamp_behind_no_link(from).is_some_and(|now| match now.kind() {
+                Kind::Folder => now.inode == stamp.inode,
+                _ => now.is_of_same_file(stamp),
+            });
+            !is_saved && stamp.is_of_same_file(&version.stamp) && is_still_there && !from.overlaps(path)
+        });
+        let Some((from, _)) = arrival.cloned() else { return Ok(()) };
+        let version = version.clone();
+        // All that is in a folder goes along, as it is now.
+        let is_below = |other: &RealPath, top: &RealPath| other.is_within(top) && other != top;
+        let went_along = Vec::from_iter(self.plan.steps.keys().filter(|it| is_below(it, path)).cloned());
+        for below in went_along {
+            let step = self.plan.steps.remove(&below);
+            let there = self.present(&from.child(below.within(path).unwrap_or_default()))?;
+            let is_unchanged = |version: &Version| {
+                there.as_ref().is_some_and(|it| it.stamp.is_of_same_file(&version.stamp) || it.has_content_of(version))
+            };
+            if step.is_some_and(|step| !step.target.version().is_some_and(is_unchanged)) {
+                self.plan.left.insert(below, Obstacle::ChangedSince);
+            }
+        }
+        self.plan.steps.retain(|other, step| {
+            !is_below(other, &from) && !(*other == from && matches!(step.target, Target::Nothing))
+        });
+        self.plan.left.retain(|other, _| !other.is_within(&from));
+        if let Some(step) = self.plan.steps.get_mut(&from) {
+            step.now = None;
+        }
+        if let Some(step) = self.plan.steps.get_mut(path) {
+            step.target = Target::MovedBack { from, version };
+        }
+        Ok(())
+    }
+
+    /// What git has done inside a new `.git` folder is not recorded, so the folder goes with all that is in it.
+    fn remove_whole_repository(&mut self, path: &RealPath) -> Result<()> {
+        if path.name() != ".git" || !matches!(self.plan.steps.get(path), Some(Step { target: Target::Nothing, .. })) {
+            return Ok(());
+        }
+        let mut inside = Vec::new();
+        self.index
+            .visit(path, |folder, listing| inside.extend(listing.entries.iter().map(|it| folder.child(&it.name))))?;
+        for path in inside {
+            let now = self.present(&path)?;
+            self.plan.steps.entry(path).or_insert(Step { now, target: Target::Nothing, is_doubtful: false });
+        }
+        Ok(())
+    }
+}
+
+/// The outermost link or file that stands where `path` needs a folder.
+pub fn obstacle_above(path: &RealPath) -> Option<RealPath> {
+    let is_in_the_way =
+        |above: &RealPath| Stamp::of(above).is_ok_and(|it| it.is_some_and(|it| it.kind() != Kind::Folder));
+    path.ancestors().skip(1).filter(is_in_the_way).last()
+}
+
+pub fn stamp_behind_no_link(path: &RealPath) -> Option<Stamp> {
+    Stamp::of(path).ok()?.filter(|_| obstacle_above(path).is_none())
+}

@@ -1,0 +1,94 @@
+//! The repositories in a project's work trees, as a checkpoint keeps up with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::git::{self, GitChange, GitState};
+use super::index::{Class, Index};
+use super::place::Key;
+use super::store::{Fact, Store};
+use super::version::Author;
+use crate::host::Host;
+use crate::model::path::RealPath;
+
+/// By the root of each.
+pub struct Repositories(pub BTreeMap<Key, GitState>);
+
+/// What has happened in the repositories since the last look.
+#[derive(Default)]
+pub struct News {
+    pub changes: Vec<(RealPath, GitChange)>,
+    /// The roots of those that have gone, or that lack objects which they had.
+    pub lost: BTreeSet<RealPath>,
+    /// The roots of those that have gone over to another commit.
+    pub switched: BTreeSet<RealPath>,
+    /// The files whose staged content is new.
+    pub newly_staged: Vec<(RealPath, String)>,
+}
+
+impl Repositories {
+    pub fn read(store: &Store) -> Result<Repositories> {
+        store.fact(Fact::Repositories).map(Repositories)
+    }
+
+    pub fn write(&self, store: &Store) -> Result<()> {
+        store.set_fact(Fact::Repositories, &self.0)
+    }
+
+    /// The roots of those in `trees` whose own files have changed.
+    pub fn changed(&self, store: &Store, trees: &[RealPath]) -> BTreeSet<RealPath> {
+        let all = self.0.iter().map(|(root, state)| (store.place.real(root), state));
+        let in_trees = all.filter(|(root, _)| trees.iter().any(|tree| root.is_within(tree)));
+        in_trees.filter(|(_, state)| !state.is_current(&store.place)).map(|(root, _)| root).collect()
+    }
+
+    /// Asks git about each of `roots`, and marks the files that it now has as committed.
+    pub fn update(
+        &mut self,
+        host: &Host,
+        store: &Store,
+        index: &mut Index,
+        roots: &BTreeSet<RealPath>,
+    ) -> Result<News> {
+        let mut news = News::default();
+        for root in roots {
+            let key = store.place.key(root);
+            let earlier = self.0.remove(&key).unwrap_or_default();
+            let repository = git::repository_at(host, root);
+            let Some(now) = earlier.read_again(host, &store.place, root) else {
+                news.lost.extend(earlier.is_known.then(|| root.clone()));
+                continue;
+            };
+            if now.has_lost_objects(&earlier, repository.as_ref()) {
+                news.lost.insert(root.clone());
+            } else if let Some(repository) = &repository {
+                let change = now.change_since(&earlier, repository, store)?;
+                news.switched.extend(now.has_switched(&earlier, &change).then(|| root.clone()));
+                news.changes.extend((!change.is_empty()).then(|| (root.clone(), change)));
+            }
+            let is_new = |name: &&String| earlier.staged.get(*name).map(|it| it.id) != Some(now.staged[*name].id);
+            news.newly_staged.extend(now.staged.keys().filter(is_new).map(|name| (root.clone(), name.clone())));
+            mark_committed(host, index, root, &now)?;
+            self.0.insert(key, now);
+        }
+        Ok(news)
+    }
+}
+
+fn mark_committed(host: &Host, index: &mut Index, root: &RealPath, state: &GitState) -> Result<()> {
+    let Some(repository) = git::repository_at(host, root) else { return Ok(()) };
+    let mut committed = Vec::new();
+    index.visit(root, |folder, listing| {
+        let files = listing.entries.iter().filter(|it| !it.version.is_folder() && it.class != Class::InGit);
+        for entry in files.filter(|entry| entry.version.author != Author::Commit) {
+            let real = folder.child(&entry.name);
+            if state.has_committed(&repository, &real, &entry.version) {
+                committed.push(real);
+            }
+        }
+    })?;
+    committed.iter().try_for_each(|real| {
+        index.update_entry(real, |entry| (entry.version.author, entry.class) = (Author::Commit, Class::Tracked))
+    })
+}

@@ -1,0 +1,318 @@
+//! Carrying out a plan, as a transaction.
+//!
+//! Every source is checked first, and all that is to be replaced is saved. Only then does the disk change, and each path is
+//! looked at again just before it does. The store knows of the restore by then, so one that is cut short can be finished
+//! or taken back.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tempfile::TempPath;
+
+use super::checkpointer::{Checkpointer, Look};
+use super::index::Entry;
+use super::journal::{Cause, Event};
+use super::place::{Claim, LOCK_PATIENCE, Place};
+use super::plan::{Plan, Step, Target, obstacle_above, stamp_behind_no_link};
+use super::record::Underway;
+use super::save::Need;
+use super::settings::Settings;
+use super::store::Store;
+use super::version::{Author, Content, Version, are_alike};
+use super::{database, faults};
+use crate::host::{Host, Stamp, platform};
+use crate::model::names::RESTORING_PREFIX;
+use crate::model::path::{Kind, RealPath};
+
+const CHANGED: &str = "it has changed just now. Run this again";
+
+pub struct Restored {
+    /// The id that takes this restore back, if it has replaced or removed anything.
+    pub replaced: Option<String>,
+    /// What could not be put back. The rest has been.
+    pub failures: Vec<anyhow::Error>,
+}
+
+/// A step that has been checked.
+struct Ready {
+    /// What is there, as it has been saved.
+    now: Option<Entry>,
+    /// `None` removes it.
+    target: Option<Version>,
+    from: Option<RealPath>,
+}
+
+struct Restorer<'a> {
+    store: &'a Store,
+    cause: Cause,
+    steps: &'a BTreeMap<RealPath, Ready>,
+    progress: &'a mut dyn FnMut(u64),
+    failures: Vec<anyhow::Error>,
+}
+
+impl Plan {
+    pub fn carry_out(self, host: &Host, settings: Settings<'_>) -> Result<Restored> {
+        host.forget();
+        let lock = Place::to_write(host, Claim::User)?.lock(LOCK_PATIENCE)?;
+        let (mut checkpointer, ()) = Checkpointer::run(host, lock, settings, |it| self.save_displaced(it))?;
+        let mut failures = Vec::new();
+        let mut steps = BTreeMap::new();
+        let bytes = self.steps.values().filter_map(|step| step.target.version()).map(|it| it.stamp.size).sum();
+        let mut checked = settings.meter("Checking", bytes);
+        for (path, step) in &self.steps {
+            match check(&checkpointer, path, step) {
+                Ok(ready) => _ = steps.insert(path.clone(), ready),
+                Err(cause) => failures.push(cause.context(format!("cannot restore {}", path.show()))),
+            }
+            checked(step.target.version().map_or(0, |version| version.stamp.size));
+        }
+        let id = self.announce(&mut checkpointer, &steps)?;
+
+        let progress = &mut settings.meter("Restoring", bytes);
+        let restorer = Restorer { store: &checkpointer.store, cause: self.cause, steps: &steps, progress, failures };
+        let mut failures = restorer.put_all();
+        for (root, loss) in &self.losses {
+            host.forget();
+            failures.extend(loss.restore(host, &checkpointer.store, root));
+        }
+
+        host.forget();
+        checkpointer.restore.iter_mut().for_each(|restore| restore.is_finished = true);
+        let trees = checkpointer.trees.roots(&checkpointer.store);
+        let outcome = checkpointer.look(&Look { trees, is_forced: true, ..Look::default() });
+        // Should that have failed, the next checkpoint records the same.
+        let has_replaced = outcome.map_or(true, |outcome| {
+            outcome
+                .changed
+                .iter()
+                .any(|it| steps.contains_key(&it.path) && (it.before.is_some() || self.cause == Cause::Rewind))
+        });
+        Ok(Restored { replaced: has_replaced.then_some(id), failures })
+    }
+
+    fn save_displaced(&self, checkpointer: &mut Checkpointer<'_>) -> Result<()> {
+        let entries = self.steps.keys().filter(|path| obstacle_above(path).is_none());
+        let moved = Vec::from_iter(self.steps.values().filter_map(|step| match &step.target {
+            Target::MovedBack { from, .. } => Some(from),
+            _ => None,
+        }));
+        let entries = entries.filter(|path| !moved.contains(path)).cloned().collect();
+        checkpointer.look(&Look { entries, need: Need::Displaced, is_forced: true, ..Look::default() }).map(drop)
+    }
+
+    /// Commits that the restore is under way, and returns its id.
+    fn announce(&self, checkpointer: &mut Checkpointer<'_>, steps: &BTreeMap<RealPath, Ready>) -> Result<String> {
+        let place = checkpointer.store.place.clone();
+        let event = Event::new(self.cause, &self.session, &self.command, place.key(&checkpointer.host.project));
+        let id = event.id.clone();
+        let vacated = steps.values().filter_map(|step| Some((place.key(step.from.as_ref()?), None)));
+        let filled =
+            steps.iter().map(|(path, step)| (place.key(path), step.target.as_ref().map(|it| it.content.clone())));
+        checkpointer.restore = Some(Underway {
+            event: checkpointer.store.add_event(event)?,
+            id: id.clone(),
+            command: self.command.clone(),
+            targets: vacated.chain(filled).collect(),
+            is_finished: false,
+        });
+        checkpointer.commit()?;
+        Ok(id)
+    }
+}
+
+fn check(checkpointer: &Checkpointer<'_>, path: &RealPath, step: &Step) -> Result<Ready> {
+    let store = &checkpointer.store;
+    // What has been moved away by the time of this step is not displaced by it.
+    let now = if step.now.is_some() { checkpointer.index.entry(path)? } else { None };
+    let is_unlisted_folder = now.is_none() && step.now.as_ref().is_some_and(Version::is_folder);
+    ensure!(is_unlisted_folder || are_alike(step.now.as_ref(), now.as_ref().map(|entry| &entry.version)), CHANGED);
+    let is_unsaved = now.as_ref().is_some_and(|entry| matches!(entry.version.content, Content::Unsaved(_)));
+    let (target, from) = match &step.target {
+        Target::Nothing => (None, None),
+        Target::Version(version) => {
+            version.blob().map(|id| store.check_blob(id)).transpose()?;
+            (Some(version.clone()), None)
+        }
+        Target::Merged { bytes, stamp } => {
+            let content = Content::File(store.put_bytes(bytes)?);
+            // It is newer than all that is restored as it was.
+            (Some(Version { content, stamp: Stamp { modified: Stamp::now(), ..*stamp }, author: Author::User }), None)
+        }
+        Target::MovedBack { from, version } => (Some(version.clone()), Some(from.clone())),
+    };
+    ensure!(!is_unsaved, "what is there now could not be saved. Move it away first");
+    Ok(Ready { now, target, from })
+}
+
+impl Restorer<'_> {
+    /// Returns all that has gone wrong.
+    fn put_all(mut self) -> Vec<anyhow::Error> {
+        let steps = self.steps;
+        let present = || {
+            steps
+                .iter()
+                .filter(|(_, step)| step.from.is_none())
+                .filter_map(|(path, step)| Some((path, step, step.target.as_ref()?)))
+        };
+        let folders = || present().filter(|(_, _, version)| version.is_folder());
+
+        // A folder may forbid the changes inside it.
+        for (path, stamp) in steps.keys().filter_map(|path| Some((path, stamp_behind_no_link(path)?))) {
+            if stamp.kind() == Kind::Folder && stamp.permissions() & 0o700 != 0o700 {
+                let _ = platform::set_permissions(&path.to_os(), stamp.permissions() | 0o700);
+            }
+        }
+        self.remove_all(Kind::File);
+        // One thing may have been moved to where another was, which has to go back first.
+        let mut moves = Vec::from_iter(steps.iter().filter_map(|(path, step)| Some((path, step, step.from.as_ref()?))));
+        while !moves.is_empty() {
+            let is_free = |path: &RealPath| moves.iter().all(|(_, _, from)| *from != path);
+            let (path, step, from) = moves.remove(moves.iter().position(|(path, ..)| is_free(path)).unwrap_or(0));
+            self.attempt("restore", path, |_| move_back(path, step, from));
+        }
+        self.remove_all(Kind::Folder);
+        for (path, step, _) in folders() {
+            self.attempt("restore", path, |_| put_folder(path, step));
+        }
+        // They get the present time in the order of their old ones, so that what was out of date then is so again.
+        let mut files = Vec::from_iter(present().filter(|(_, _, version)| !version.is_folder()));
+        files.sort_by_key(|(_, _, version)| version.stamp.modified);
+        for (path, step, version) in files {
+            self.attempt("restore", path, |restorer| restorer.put_file(path, step, version));
+        }
+        // Filling a folder changes its time, and its mode may forbid that, so folders are finished last.
+        for (path, step, version) in folders().rev() {
+            if stamp_behind_no_link(path).is_some_and(|stamp| stamp.kind() == Kind::Folder) {
+                self.attempt("restore", path, |restorer| restorer.finish(step, version, &path.to_os()));
+            }
+        }
+        self.failures
+    }
+
+    /// Removes the folders that are to go, or else all else that is. A folder stays if something is left in it.
+    fn remove_all(&mut self, kind: Kind) {
+        for (path, step) in self.steps.iter().rev().filter(|(_, step)| step.target.is_none()) {
+            let is_folder = stamp_behind_no_link(path).is_some_and(|stamp| stamp.kind() == Kind::Folder);
+            if is_folder && kind == Kind::Folder {
+                self.attempt("remove", path, |_| remove_folder(path));
+            } else if !is_folder && kind == Kind::File {
+                self.attempt("remove", path, |_| clear(path, step).and_then(|()| remove_file(path)));
+            }
+        }
+    }
+
+    fn attempt(&mut self, verb: &str, path: &RealPath, work: impl FnOnce(&mut Self) -> Result<()>) {
+        let outcome = faults::point().and_then(|()| work(self));
+        self.failures.extend(outcome.with_context(|| format!("cannot {verb} {}", path.show())).err());
+    }
+
+    /// A file or link is made beside its place and renamed, which replaces a link there and never follows it.
+    fn put_file(&mut self, path: &RealPath, step: &Ready, version: &Version) -> Result<()> {
+        make_way(path)?;
+        if stamp_behind_no_link(path).is_some_and(|stamp| stamp.kind() == Kind::Folder) {
+            fs::remove_dir(path.to_os()).map_err(|_| anyhow!("it is a folder now. Move it away first"))?;
+        }
+        // What a killed restore has left has the same name, and so goes when that restore is finished.
+        let name = format!("{RESTORING_PREFIX}{}", &crate::model::text::digest(path.name())[..16]);
+        let next = TempPath::try_from_path(path.parent().child(&name).to_os())?;
+        crate::host::copy::remove(&next)?;
+        match (&version.content, version.blob()) {
+            (Content::Link(target), _) => platform::make_link(&target.to_os(), &next)?,
+            (_, Some(id)) => self.store.write_file(id, &next, self.progress)?,
+            _ => bail!("it was not saved"),
+        }
+        faults::point()?;
+        if matches!(version.content, Content::Database(_)) {
+            if database::may_be_in_use(path) {
+                look_again(path, step)?;
+                return database::write_through(path, &next);
+            } else if step.now.is_none() {
+                database::clear_journals(path)?;
+            }
+        }
+        self.finish(step, version, &next)?;
+        clear(path, step)?;
+        Ok(platform::replace(next, &path.to_os())?)
+    }
+
+    /// Only what `undo` brings back from nothing has its old time. Else a build would take its old output for current.
+    fn finish(&self, step: &Ready, version: &Version, path: &Path) -> Result<()> {
+        if !matches!(version.content, Content::Link(_)) {
+            platform::set_permissions(path, version.stamp.permissions())?;
+        }
+        match (self.cause, &step.now) {
+            (Cause::Undo, None) => platform::set_modified(path, version.stamp.modified)?,
+            _ if version.is_folder() => {}
+            _ => platform::set_modified(path, Stamp::now())?,
+        }
+        Ok(())
+    }
+}
+
+/// Fails unless the file at a path, if there is one, is just as it has been saved.
+fn look_again(path: &RealPath, step: &Ready) -> Result<()> {
+    let Some(stamp) = stamp_behind_no_link(path) else { return Ok(()) };
+    // Removing another name of the same file changes only the time of its last change.
+    let is_saved = step.now.as_ref().is_some_and(|saved| {
+        let has_same_journal =
+            !matches!(saved.version.content, Content::Database(_)) || saved.journal == database::journal_stamp(path);
+        saved.version.stamp.is_of_same_file(&stamp) && has_same_journal
+    });
+    ensure!(is_saved, CHANGED);
+    Ok(())
+}
+
+/// Gets a file ready to be replaced or removed.
+fn clear(path: &RealPath, step: &Ready) -> Result<()> {
+    look_again(path, step)?;
+    if step.now.as_ref().is_some_and(|saved| matches!(saved.version.content, Content::Database(_))) {
+        database::clear_journals(path)?;
+    }
+    Ok(())
+}
+
+fn move_back(path: &RealPath, step: &Ready, from: &RealPath) -> Result<()> {
+    make_way(path)?;
+    match stamp_behind_no_link(path) {
+        Some(stamp) if stamp.kind() == Kind::Folder => {
+            fs::remove_dir(path.to_os())
+                .map_err(|_| anyhow!("it is now at {}, and a folder is in its place", from.show()))?;
+        }
+        Some(_) => clear(path, step).and_then(|()| remove_file(path))?,
+        None => {}
+    }
+    database::move_journals(from, path)?;
+    Ok(fs::rename(from.to_os(), path.to_os())?)
+}
+
+/// Makes the folders above a path.
+fn make_way(path: &RealPath) -> Result<()> {
+    if let Some(above) = obstacle_above(path) {
+        bail!("{} is no longer a folder. Move it away, and try again", above.show());
+    }
+    Ok(fs::create_dir_all(path.parent().to_os())?)
+}
+
+fn put_folder(path: &RealPath, step: &Ready) -> Result<()> {
+    make_way(path)?;
+    match stamp_behind_no_link(path) {
+        Some(stamp) if stamp.kind() == Kind::Folder => return Ok(()),
+        Some(_) => clear(path, step).and_then(|()| remove_file(path))?,
+        None => {}
+    }
+    Ok(fs::create_dir(path.to_os())?)
+}
+
+fn remove_file(path: &RealPath) -> Result<()> {
+    stamp_behind_no_link(path).map_or(Ok(()), |_| Ok(platform::remove_entry(&path.to_os())?))
+}
+
+fn remove_folder(path: &RealPath) -> Result<()> {
+    match fs::remove_dir(path.to_os()) {
+        Err(cause) if cause.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+        removed => Ok(removed?),
+    }
+}

@@ -1,0 +1,212 @@
+//! Which changes `undo` and `rewind` take back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+
+use super::blame::Blame;
+use super::index::Index;
+use super::journal::{Cause, Event, EventNumber, Position};
+use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
+use super::read::{Change, History, net_changes};
+use super::store::Store;
+use super::trees::Trees;
+use crate::model::names::LOCAL_POLICY_FILE;
+use crate::model::path::RealPath;
+
+/// An earlier version of a file.
+pub struct Saved<'a> {
+    /// What `undo` gives it back by.
+    pub id: &'a str,
+    /// What replaced it.
+    pub event: &'a Event,
+    pub bytes: u64,
+}
+
+impl History {
+    /// Those that are still kept, newest first.
+    pub fn versions_of(&self, path: &RealPath) -> Result<Vec<Saved<'_>>> {
+        let (past, mut found) = (&self.past, Vec::new());
+        let mut seen = BTreeSet::new();
+        for change in past.changes.iter().filter(|change| change.path == *path) {
+            let number = change.blame.events().last().copied().unwrap_or(change.look);
+            // A call stands for the first version that it has replaced, and the look that saw it for each other one.
+            let named = if seen.insert(number) { number } else { change.look };
+            seen.extend(change.blame.events());
+            let Some(before) = change.before.as_ref().filter(|it| !it.is_folder() && it.omission().is_none()) else {
+                continue;
+            };
+            let is_kept = match (before.blob(), &self.store) {
+                (Some(id), Some(store)) => store.find(id)?.is_some(),
+                _ => true,
+            };
+            if let (true, Some(event), Some(named)) = (is_kept, past.events.get(&number), past.events.get(&named)) {
+                found.push(Saved { id: &named.id, event, bytes: before.stamp.size });
+            }
+        }
+        found.reverse();
+        Ok(found)
+    }
+
+    fn planned(&self, plan: Plan, fill: impl FnOnce(&mut Planner<'_>, &Store) -> Result<()>) -> Result<Plan> {
+        let store = self.store.as_ref().context("nothing has been saved in this project")?;
+        let index = Index::new(store.clone());
+        let mut planner = Planner::new(store, &index, plan);
+        fill(&mut planner, store)?;
+        planner.finish()
+    }
+
+    /// The changes of each path after `position`, oldest first.
+    fn by_path(&self, position: Position) -> BTreeMap<&RealPath, Vec<&Change>> {
+        let mut all: BTreeMap<&RealPath, Vec<&Change>> = BTreeMap::new();
+        for change in self.past.changes.iter().filter(|change| change.position > position) {
+            all.entry(&change.path).or_default().push(change);
+        }
+        all
+    }
+
+    /// How to give back what one event destroyed, or only what of that is at or below `paths`.
+    pub fn plan_undo(&self, number: EventNumber, paths: &[RealPath], later: Later) -> Result<Plan> {
+        let event = &self.past.events[&number];
+        let mut doings = self.past.by_event().remove(&number).unwrap_or_default();
+        let is_wanted = |path: &RealPath| paths.is_empty() || paths.iter().any(|wanted| path.is_within(wanted));
+        if event.cause == Cause::BetweenCalls && !paths.is_empty() {
+            // A look stands for each version that it has seen go, whoever made it go.
+            doings.changes = self.past.changes.iter().filter(|change| change.look == number).collect();
+        }
+        let mut destroyed = doings.destroyed(event.cause);
+        if !paths.is_empty() {
+            // A file that is asked for by name comes back even if a commit has it.
+            let listed = BTreeSet::from_iter(destroyed.iter().map(|change| change.path.clone()));
+            let all = net_changes(doings.changes.iter().copied()).into_iter();
+            destroyed.extend(all.filter(|change| change.before.is_some() && !listed.contains(&change.path)));
+            destroyed.retain(|change| is_wanted(&change.path));
+        }
+        let mut losses = Vec::from_iter(doings.git.iter().map(|git| (git.root.clone(), git.change.loss.clone())));
+        for (root, loss) in losses.iter_mut().filter(|_| !paths.is_empty()) {
+            loss.branches.clear();
+            loss.stashes.clear();
+            loss.staged.retain(|name, _| is_wanted(&root.child(name)));
+        }
+        losses.retain(|(_, loss)| !loss.is_empty());
+        for wanted in paths {
+            let staged = losses.iter().flat_map(|(root, loss)| loss.staged.keys().map(|name| root.child(name)));
+            let mut found = destroyed.iter().map(|change| change.path.clone()).chain(staged);
+            ensure!(found.any(|path| path.is_within(wanted)), "{} did not destroy {}", event.id, wanted.show());
+        }
+        let id = &event.id;
+        ensure!(
+            !destroyed.is_empty() || !losses.is_empty(),
+            "{id} destroyed nothing. To remove what it made: drystone rewind {id}"
+        );
+
+        let is_own_work = destroyed.iter().all(|change| !change.blame.is_doubtful());
+        let plan = Plan::new(Cause::Undo, format!("drystone undo {id}"), if is_own_work { &event.session } else { "" });
+        let own = BTreeSet::from_iter(doings.changes.iter().map(|change| change.position));
+        let all = self.by_path(own.first().map_or(0, |first| first - 1));
+        self.planned(Plan { losses, ..plan }, |planner, _| {
+            for change in &doings.changes {
+                change.after.iter().for_each(|after| planner.note_arrival(&change.path, after));
+            }
+            for net in &destroyed {
+                let mut stretches = stretches(&all[&net.path], |change| own.contains(&change.position));
+                if net.before.is_some() && stretches.first().is_some_and(|first| first.before.is_none()) {
+                    stretches = vec![Stretch { before: net.before.clone(), after: None }];
+                }
+                planner.take_back(&net.path, &stretches, later, net.blame.is_doubtful())?;
+                let is_changed_since = all[&net.path].last().is_some_and(|last| !own.contains(&last.position));
+                if is_changed_since && later != Later::Overwrite && planner.present(&net.path)?.is_some() {
+                    planner.plan.kept.insert(net.path.clone());
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// How to take back what a session's calls have changed from the event `from` on, and keep all else.
+    pub fn plan_rewind(&self, from: &Event, command: String) -> Result<Plan> {
+        let (past, session) = (&self.past, from.session.as_str());
+        let first = past.with_id(&from.id).map_or(0, |(number, _)| number);
+        let is_from_then = |blame: &Blame| blame.events().iter().any(|number| *number >= first);
+        let is_sure =
+            |change: &Change| past.sure_session(&change.blame) == Some(session) && is_from_then(&change.blame);
+        let is_doubtful = |change: &Change| {
+            change.blame.is_doubtful() && past.involves(&change.blame, session) && is_from_then(&change.blame)
+        };
+        // Giving a file back takes nothing from the user. Another session may have meant it to go.
+        let is_harmless = |change: &Change| {
+            let is_only_ours = change.blame.events().iter().all(|number| past.events[number].session == session);
+            is_doubtful(change) && change.after.is_none() && is_only_ours
+        };
+        // A repository in which somebody else has committed is theirs too.
+        let shared = Vec::from_iter(
+            past.git
+                .iter()
+                .filter(|git| git.position > from.position && past.sure_session(&git.blame) != Some(session)),
+        );
+        self.planned(Plan::new(Cause::Rewind, command, session), |planner, _| {
+            for (path, changes) in self.by_path(from.position) {
+                let is_taken = |change: &Change| is_sure(change) || is_harmless(change);
+                let is_made_here = changes[0].before.is_none();
+                if is_made_here && shared.iter().any(|git| *path == git.root.child(".git")) {
+                    planner.plan.left.insert(path.clone(), Obstacle::ChangedSince);
+                    continue;
+                }
+                for change in changes.iter().filter(|change| is_taken(change)) {
+                    change.after.iter().for_each(|after| planner.note_arrival(path, after));
+                }
+                planner.take_back(
+                    path,
+                    &stretches(&changes, is_taken),
+                    Later::Keep,
+                    changes.iter().any(|it| is_harmless(it)),
+                )?;
+                let others = Vec::from_iter(changes.iter().filter(|change| !is_taken(change) && change.is_of_file()));
+                let is_as_before =
+                    super::version::are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
+                if !is_as_before && others.iter().any(|change| is_doubtful(change)) {
+                    planner.plan.left.entry(path.clone()).or_insert(Obstacle::Doubtful);
+                } else if !is_as_before && !others.is_empty() && !planner.plan.left.contains_key(path) {
+                    planner.plan.kept.insert(path.clone());
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// How to put the work trees in which a session has worked back as they were before the event `from`.
+    pub fn plan_rewind_of_all(&self, from: &Event, command: String) -> Result<Plan> {
+        let of_session =
+            self.past.events.values().filter(|event| event.session == from.session && event.position >= from.position);
+        let homes =
+            BTreeSet::from_iter(of_session.filter(|_| !from.session.is_empty()).chain([from]).map(|event| &event.home));
+        self.planned(Plan::new(Cause::Rewind, command, ""), |planner, store| {
+            let trees = Trees::read(store)?;
+            for (path, mut changes) in self.by_path(from.position) {
+                let key = store.place.key(path);
+                let in_home = homes.iter().filter(|home| key.is_within(home)).map(|home| home.0.len()).max();
+                let is_in_other_tree = trees.holding(&key).map(|root| root.0.len()) > in_home;
+                // What the user has allowed since, as after reading the report, is no work of the agent's.
+                if in_home.is_none() || is_in_other_tree || path.name() == LOCAL_POLICY_FILE {
+                    continue;
+                }
+                // An edit walks no tree, so what the user wrote before it may have been noticed only later.
+                let is_older = |change: &&&Change| {
+                    change.blame == Blame::Nobody && change.after.is_some() && change.time + 20 < from.time
+                };
+                changes.drain(..changes.iter().take_while(is_older).count());
+                for change in &changes {
+                    change.after.iter().for_each(|after| planner.note_arrival(path, after));
+                }
+                planner.take_back(path, &stretches(&changes, |_| true), Later::Overwrite, false)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The unbroken stretches of those changes that are taken back.
+fn stretches(changes: &[&Change], is_taken: impl Fn(&Change) -> bool) -> Vec<Stretch> {
+    let runs = changes.chunk_by(|one, next| is_taken(one) == is_taken(next)).filter(|run| is_taken(run[0]));
+    runs.map(|run| Stretch { before: run[0].before.clone(), after: run[run.len() - 1].after.clone() }).collect()
+}

@@ -1,0 +1,69 @@
+//! The work trees that a store covers. A linked worktree is known by its folder's identity, and followed when it moves.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::index::AT_OR_BELOW;
+use super::place::Key;
+use super::store::{Fact, Store};
+use crate::host::{Host, ProjectId, Stamp};
+use crate::model::path::RealPath;
+
+/// The identity of each root.
+pub struct Trees(BTreeMap<Key, String>);
+
+impl Trees {
+    pub fn read(store: &Store) -> Result<Trees> {
+        store.fact(Fact::Trees).map(Trees)
+    }
+
+    pub fn write(&self, store: &Store) -> Result<()> {
+        store.set_fact(Fact::Trees, &self.0)
+    }
+
+    pub fn roots(&self, store: &Store) -> Vec<RealPath> {
+        self.0.keys().map(|root| store.place.real(root)).collect()
+    }
+
+    pub fn has(&self, root: &Key) -> bool {
+        self.0.contains_key(root)
+    }
+
+    pub fn add(&mut self, store: &Store, root: &RealPath) {
+        self.0.insert(store.place.key(root), ProjectId::of(root).as_str().to_owned());
+    }
+
+    pub fn remove(&mut self, root: &Key) {
+        self.0.remove(root);
+    }
+
+    /// The root of the innermost one that holds a path.
+    pub fn holding(&self, path: &Key) -> Option<&Key> {
+        self.0.keys().filter(|root| path.is_within(root)).max_by_key(|root| root.0.len())
+    }
+
+    /// The old and the new root of each that is now elsewhere.
+    pub fn moves(&self, host: &Host, store: &Store) -> Vec<(Key, Key)> {
+        let is_gone = |root: &Key| matches!(Stamp::of(&store.place.real(root)), Ok(None));
+        let moved = self.0.iter().filter(|(root, _)| is_gone(root)).filter_map(|(root, id)| {
+            let now = host.projects().into_iter().find(|now| ProjectId::of(now).as_str() == id)?;
+            Some((root.clone(), store.place.key(&now)))
+        });
+        moved.filter(|(_, now)| !self.has(now)).collect()
+    }
+
+    /// Has all that is known of a tree speak of its new root.
+    pub fn follow(&mut self, store: &Store, old: &Key, new: &Key) -> Result<()> {
+        for table in ["folders", "changes"] {
+            let statement =
+                format!("UPDATE OR REPLACE {table} SET path = ?2 || substr(path, length(?1) + 1) WHERE {AT_OR_BELOW}");
+            store.run(&statement, (old, new))?;
+        }
+        store.move_events(old, new)?;
+        if let Some(id) = self.0.remove(old) {
+            self.0.insert(new.clone(), id);
+        }
+        Ok(())
+    }
+}

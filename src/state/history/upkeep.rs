@@ -1,0 +1,83 @@
+//! What `init`, `doctor` and the start of a session do with the history: try it out, measure it, and free it.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::blobs::FILES;
+use super::budget::{Budget, counted_bytes};
+use super::checkpointer::{Checkpointer, Look};
+use super::place::{Claim, LOCK_PATIENCE, Place};
+use super::settings::Settings;
+use super::version::Omission;
+use crate::host::{Host, copy};
+use crate::model::path::RealPath;
+
+/// What one project's history takes.
+pub struct Usage {
+    /// Where the project was last seen.
+    pub project: RealPath,
+    pub bytes: u64,
+    /// It is the project at hand.
+    pub is_own: bool,
+    /// The project is no longer there.
+    pub is_orphan: bool,
+    place: Place,
+}
+
+/// Takes a checkpoint that belongs to no call, and returns what it leaves out. What there was no time for is not among that.
+pub fn prepare(host: &Host, session: &str, settings: Settings<'_>) -> Result<BTreeMap<RealPath, Omission>> {
+    if !super::is_possible(host) || !host.has_project() {
+        return Ok(BTreeMap::new());
+    }
+    let patience =
+        settings.deadline.map_or(LOCK_PATIENCE, |it| it.saturating_duration_since(std::time::Instant::now()));
+    let lock = Place::to_write(host, Claim::Session(session))?.lock(patience)?;
+    let look = Look { trees: vec![host.project.clone()], is_thorough: true, ..Look::default() };
+    let (checkpointer, _) = Checkpointer::run(host, lock, settings, |checkpointer| checkpointer.look(&look))?;
+    let mut gaps = checkpointer.index.gaps(&host.project)?;
+    gaps.retain(|_, why| *why != Omission::Pending);
+    Ok(gaps)
+}
+
+/// The bytes that all projects' histories may take together.
+pub fn budget(host: &Host, settings: &Settings<'_>) -> u64 {
+    Budget::new(host, &Place::of(host), settings).bytes()
+}
+
+/// The largest first.
+pub fn usage(host: &Host) -> Vec<Usage> {
+    let own = Place::of(host);
+    let of = |place: Place| {
+        let counted_files = place.about().map_or(0, |about| about.file_bytes);
+        Usage {
+            project: place.main.clone(),
+            bytes: counted_bytes(&place) - counted_files + only_copies_of_whole_files(&place).max(counted_files),
+            is_own: place.folder.name().starts_with(own.folder.name()),
+            is_orphan: !place.has_its_project() && !place.folder.name().starts_with(own.folder.name()),
+            place,
+        }
+    };
+    let mut all = Vec::from_iter(Place::all(host).into_iter().map(of));
+    all.sort_by_key(|usage| std::cmp::Reverse(usage.bytes));
+    all
+}
+
+/// About what the whole files take. Whether a clone still shares its blocks, the disk does not say.
+fn only_copies_of_whole_files(place: &Place) -> u64 {
+    let files = fs::read_dir(place.file(FILES)).into_iter().flatten().flatten();
+    let alone = files.filter_map(|file| {
+        let (open, found) = (fs::File::open(file.path()).ok()?, file.metadata().ok()?);
+        (crate::host::platform::identity(&open, &found).ok()?.links == 1).then_some(found.len())
+    });
+    alone.sum()
+}
+
+/// Deletes a project's history for good.
+pub fn forget(Usage { place, .. }: &Usage) -> Result<()> {
+    let lock = place.lock(LOCK_PATIENCE)?;
+    // Windows does not remove a folder that has an open file in it.
+    let _held = cfg!(unix).then_some(lock);
+    copy::remove(&place.folder.to_os()).with_context(|| place.cannot("remove"))
+}
