@@ -16,7 +16,6 @@ use crate::model::stored::Stored;
 use crate::model::{limits, text};
 use crate::secrets::line::{self, LineHash};
 use crate::secrets::{self, tripwire};
-use crate::state;
 
 const RECORD: &str = "lines";
 /// A slot is zero, or the high bits of a line's hash and then the number of its file.

@@ -162,11 +162,6 @@ pub struct SkipOptions {
 }
 
 impl Tree {
-    /// Whether no filter narrows it.
-    pub fn takes_all(&self) -> bool {
-        matches!((&self.keep, &self.prune), (Test::Always(true), Test::Always(false)))
-    }
-
     /// The folder and everything in it, with links taken as links.
     pub fn all() -> Tree {
         Tree {

@@ -32,6 +32,9 @@ impl Run {
     pub fn verdict(&self) -> &'static str {
         match (self.code, self.stdout.as_str()) {
             (Some(0), "") => "allow",
+            (Some(0), _) if self.json().as_object().is_some_and(|fields| fields.keys().eq(["systemMessage"])) => {
+                "allow"
+            }
             // The call runs with a comment added, and is not approved.
             (Some(0), _)
                 if self.json()["hookSpecificOutput"]["permissionDecision"].is_null()

@@ -4,11 +4,15 @@
 #![cfg(target_os = "linux")]
 
 mod allow;
+mod budget;
 #[path = "../common/mod.rs"]
 mod common;
+mod databases;
+mod places;
 mod questions;
 mod report;
 mod rewind;
+mod sessions_apart;
 mod store;
 mod survival;
 mod undo;
@@ -106,11 +110,24 @@ impl World {
 
     /// The project's folder among the checkpoints.
     fn store(&self) -> PathBuf {
-        fs::read_dir(self.path(STATE).join("checkpoints")).unwrap().next().unwrap().unwrap().path()
+        fs::read_dir(self.path(STATE).join("history")).unwrap().next().unwrap().unwrap().path()
     }
 
-    fn objects(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.store().join("objects")).unwrap().map(|file| file.unwrap().path()).collect()
+    /// What the project's store takes on the disk.
+    fn stored_bytes(&self) -> u64 {
+        survey(&self.store()).values().map(|(_, _, content)| content.len() as u64).sum()
+    }
+
+    fn set_budget(&self, size: &str) {
+        self.write("../.config/drystone/policy.toml", &format!("undo.budget = '{size}'"));
+    }
+
+    /// Plays a command as a call of another session.
+    #[track_caller]
+    fn play_in(&self, session: &str, command: &str) {
+        let mut event = self.shell_call(command);
+        event["session_id"] = json!(session);
+        self.around(&event, || drop(self.sh(command)));
     }
 
     fn sparse(&self, name: &str, bytes: u64) {
@@ -123,6 +140,13 @@ impl World {
         let outside_git = survey(&self.project).into_iter().filter(|(path, _)| !path.starts_with(self.path(".git")));
         outside_git.map(|(path, (mode, _, content))| (path, (mode, content))).collect()
     }
+}
+
+fn noise(bytes: u64) -> Vec<u8> {
+    let mut content = Vec::new();
+    std::io::Read::read_to_end(&mut std::io::Read::take(File::open("/dev/urandom").unwrap(), bytes), &mut content)
+        .unwrap();
+    content
 }
 
 /// A mode, a time and the content.

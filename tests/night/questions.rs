@@ -65,7 +65,7 @@ fn a_conflict_that_the_agent_ran_into_is_its_own() {
 #[test]
 fn own_work_that_could_not_be_saved_is_asked_about() {
     let world = World::committed();
-    world.around(&world.shell_call("make"), || world.sparse("results", 1 << 30));
+    world.around(&world.shell_call("make"), || world.sparse("results", 50 << 30));
     assert!(world.hook(world.shell_call("git clean -f")).stdout.contains("git.loses-work"));
 }
 

@@ -138,9 +138,17 @@ fn the_start_is_that_of_the_latest_session() {
     let mut event = world.shell_call("make");
     event["session_id"] = "today".into();
     world.around(&event, || drop(world.sh("echo today > src/app.py; git clone -q . copy; git -C copy gc -q")));
-    world.sh("git -C copy commit -q --allow-empty -m later");
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!((world.read("src/app.py").as_str(), world.path("copy").exists()), ("yesterday", false));
+}
+
+#[test]
+fn a_clone_in_which_the_user_has_committed_is_theirs_too() {
+    let world = World::committed();
+    world.play("git clone -q . copy");
+    world.sh("git -C copy commit -q --allow-empty -m later");
+    world.drystone(&["rewind", "--yes"]).fails_with("copy is left as it is");
+    assert_eq!(world.sh("git -C copy status --porcelain; git -C copy log -1 --format=%s"), "later\n");
 }
 
 #[test]

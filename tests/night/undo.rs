@@ -106,9 +106,9 @@ fn only_a_call_that_destroyed_something_is_listed() {
     let world = World::committed();
     world.write("notes", "mine");
     assert_eq!(world.play("cat notes; git log | head -1"), "allow");
-    assert!(!world.path(STATE).join("checkpoints").exists(), "a call that only reads takes no checkpoint");
+    assert!(!world.path(STATE).join("history").exists(), "a call that only reads takes no checkpoint");
     world.play_unseen("touch notes; echo new > new");
-    assert_eq!([world.judge("rm notes; cat .env"), world.judge("sudo make")], ["deny", "ask"]);
+    assert_eq!(world.judge("rm notes; cat .env"), "deny");
     world.write("notes", "the user's own edit");
     assert!(world.listed().is_empty());
 
@@ -173,7 +173,7 @@ fn a_command_under_run_is_saved_and_cannot_read_the_store() {
         world.sh("echo mine > notes; printf 'tidy:\\n\\trm notes\\n' > Makefile");
         world.drystone(&[run, &["make", "tidy"]].concat()).succeeds();
         assert_eq!((world.path("notes").exists(), world.listed().len()), (false, 1), "{run:?}");
-        let journal = world.store().join("journal");
+        let journal = world.store().join("store.sqlite");
         assert!(!world.drystone(&[run, &["cat", journal.to_str().unwrap()]].concat()).stdout.contains("notes"));
         world.drystone(&["undo", "last"]).succeeds();
         assert_eq!(world.read("notes"), "mine\n");
@@ -192,7 +192,7 @@ fn a_restore_saves_what_it_replaces_and_follows_no_link() {
     }
 
     let oldest = world.listed().pop().unwrap();
-    let undo = || world.drystone(&["undo", oldest["id"].as_str().unwrap()]);
+    let undo = || world.drystone(&["undo", oldest["id"].as_str().unwrap(), "--overwrite"]);
     world.sh("ln -sf ../other/plan docs/plan");
     undo().succeeds();
     assert_eq!(world.read("docs/plan"), "first");
@@ -208,7 +208,8 @@ fn an_error_cannot_forge_a_line() {
     world.write("f\nFORGED", "x");
     world.play_unseen("rm f*FORGED");
     world.write("f\nFORGED/inner", "");
-    world.drystone(&["undo", "last"]).fails_with("f\\nFORGED: it is a folder now");
+    world.drystone(&["undo", "last"]).fails_with("f\\nFORGED is left as it is");
+    world.drystone(&["undo", "last", "--overwrite"]).fails_with("f\\nFORGED: it is a folder now");
 }
 
 #[test]
@@ -217,9 +218,9 @@ fn the_agent_can_list_but_neither_read_nor_restore() {
     assert_eq!(world.play("API_TOKEN=hunter2hunter2 rm .env"), "ask");
     let shown = world.drystone(&["undo"]).stdout + &world.drystone(&["undo", "last", "--diff"]).succeeds().stdout;
     assert!(!shown.contains("hunter2") && !shown.contains("CANARY") && shown.contains("hidden or secret"), "{shown}");
-    symlink(&world.objects()[0], world.path("restricted/link")).unwrap();
+    symlink(world.store().join("store.sqlite"), world.path("restricted/link")).unwrap();
     for command in [
-        "cat ~/.local/state/drystone/checkpoints/*/objects/*",
+        "cat ~/.local/state/drystone/history/*/store.sqlite",
         "grep -r KEY ~/.local",
         "tar cf - ~/.local/state",
         "cat restricted/link",

@@ -243,13 +243,14 @@ fn save_at_risk(checkpointer: &mut Checkpointer<'_>, upcoming: &Upcoming<'_>) ->
         return Ok(Some((Rule::UndoTooLarge, what)));
     }
     let moved_in = AtRisk::moved_in(steps, policy, seen, &checkpointer.index);
-    if moved_in.bytes() <= allowance {
+    if at_risk.bytes() + moved_in.bytes() <= allowance {
         entries.extend(moved_in.files.into_keys());
     }
     if entries.is_empty() {
         return Ok(None);
     }
-    checkpointer.look(&Look { entries, need: Need::AtRisk, ..Look::default() })?;
+    let need = if at_risk.bytes() <= allowance { Need::AtRisk } else { Need::TooMuchAtRisk };
+    checkpointer.look(&Look { entries, need, ..Look::default() })?;
 
     let mut unsaved = AtRisk::default();
     for (real, stamp) in at_risk.files {

@@ -32,6 +32,7 @@ pub const FILES: &str = "files";
 pub const MISSING: &str = "its saved copy is no longer kept";
 const DAMAGED: &str = "its saved copy is damaged";
 
+/// The piece's form, and then a hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlobId(pub [u8; 20]);
 
@@ -56,10 +57,15 @@ pub enum Known {
 
 impl BlobId {
     fn of(form: Form, bytes: &[u8]) -> BlobId {
-        let mut id = [0; 20];
+        let mut id = [form as u8; 20];
         // The form is a key and no prefix, which lets whole blocks be hashed side by side.
-        blake3::Hasher::new_keyed(&[form as u8; 32]).update(bytes).finalize_xof().fill(&mut id);
+        blake3::Hasher::new_keyed(&[form as u8; 32]).update(bytes).finalize_xof().fill(&mut id[1..]);
         BlobId(id)
+    }
+
+    /// Whether it is of a file that is kept unread, and so says nothing of the content.
+    pub fn is_of_whole_file(self) -> bool {
+        self.0[0] == Form::File as u8
     }
 
     pub fn file_name(self) -> String {
@@ -202,15 +208,12 @@ impl Store {
 
     /// Fails unless the blob can be written out.
     pub fn check_blob(&self, id: BlobId) -> Result<()> {
-        match self.find(id)? {
-            Some((_, Form::File)) => self.open_whole(id).map(drop),
-            _ => self.write_blob(id, &mut io::sink()),
-        }
+        if id.is_of_whole_file() { self.open_whole(id).map(drop) } else { self.write_blob(id, &mut io::sink()) }
     }
 
     /// Makes a new file of a blob: a clone if that can be.
     pub fn write_file(&self, id: BlobId, path: &Path, progress: &mut dyn FnMut(u64)) -> Result<()> {
-        if matches!(self.find(id)?, Some((_, Form::File))) && reflink_copy::reflink(self.whole_file(id), path).is_ok() {
+        if id.is_of_whole_file() && reflink_copy::reflink(self.whole_file(id), path).is_ok() {
             return Ok(());
         }
         let file = crate::host::platform::private_file().write(true).create_new(true).open(path)?;
@@ -219,8 +222,9 @@ impl Store {
 
     fn open_whole(&self, id: BlobId) -> Result<File> {
         let file = File::open(self.whole_file(id)).context(MISSING)?;
-        let bytes = self.one("SELECT bytes FROM pieces WHERE hash = ?", [id.0], |row| row.get(0))?;
-        ensure!(Some(file.metadata()?.len()) == bytes, DAMAGED);
+        let bytes: u64 =
+            self.one("SELECT bytes FROM pieces WHERE hash = ?", [id.0], |row| row.get(0))?.context(MISSING)?;
+        ensure!(file.metadata()?.len() == bytes, DAMAGED);
         Ok(file)
     }
 

@@ -213,8 +213,16 @@ impl<'h> Checkpointer<'h> {
         BTreeSet::from_iter(survey.changed.iter().chain(with_gaps)).iter().try_for_each(|it| walk.folder(it, trust))?;
         new_trees.iter().try_for_each(|root| walk.new_tree(root))?;
         repositories.iter().try_for_each(|root| walk.path(&root.child(".git"), trust, Arrival::Listed))?;
-        made.iter().try_for_each(|path| walk.path(path, Trust::Stamps, Arrival::Made))?;
-        look.paths.iter().try_for_each(|path| walk.path(path, Trust::Stamps, Arrival::Listed))?;
+        let named =
+            made.iter().map(|path| (path, Arrival::Made)).chain(look.paths.iter().map(|it| (it, Arrival::Listed)));
+        for (path, arrival) in named {
+            // All that is listed below it has just been surveyed.
+            if look.trees.iter().any(|root| path.is_within(root)) && !path.has_components(".git") {
+                walk.entry(path, Trust::Stamps, arrival)?;
+            } else {
+                walk.path(path, Trust::Stamps, arrival)?;
+            }
+        }
         look.doomed.iter().try_for_each(|path| walk.path(path, Trust::Nothing, Arrival::Listed))?;
         look.entries.iter().try_for_each(|path| walk.entry(path, Trust::Nothing, Arrival::Listed))?;
         Ok(walk.findings)

@@ -44,8 +44,9 @@ impl Footprint {
                     footprint.only_frees_space &= program::only_frees_space(command);
                 }
                 Effect::File(file) if file.access.changes() => {
-                    // A folder's row has all that a filter could pick in it, and reading it all again would be slow.
-                    let is_whole = file.tree.as_ref().is_none_or(|tree| tree.takes_all());
+                    // Of what a filter or a formatter picks in a folder, only the times are looked at.
+                    let is_whole =
+                        file.tree.as_ref().is_none_or(|it| it.is_everything() && file.access == Access::Delete);
                     footprint.add(&file.path.real, file.access, is_whole, policy, host);
                 }
                 Effect::Hazard(Hazard::DestroysData { file: Some(file), .. }) => {
@@ -59,6 +60,11 @@ impl Footprint {
                 }
                 _ => {}
             }
+        }
+        // Where the disk takes both for one name, only the folder's own list shows that one has become the other.
+        let spellings = BTreeSet::from_iter(footprint.paths.iter().map(|path| path.as_str().to_lowercase()));
+        if spellings.len() < footprint.paths.len() && host.ignores_case() {
+            (footprint.paths, footprint.is_open_ended) = (Vec::new(), true);
         }
         footprint
     }

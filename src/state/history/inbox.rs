@@ -91,7 +91,11 @@ impl Lock {
     pub fn post(&self, notes: &[Note]) -> Result<()> {
         faults::point()?;
         let frames: Vec<u8> = notes.iter().flat_map(|note| frame::encode(Stored::History, note)).collect();
-        let write = || platform::open_directly(&self.place.file(FILE), Purpose::Append)?.write_all(&frames);
+        let write = || {
+            let mut file = platform::open_directly(&self.place.file(FILE), Purpose::Append)?;
+            let length = file.metadata()?.len();
+            file.write_all(&frames).inspect_err(|_| _ = file.set_len(length))
+        };
         write().with_context(|| self.place.cannot("write"))
     }
 
@@ -121,8 +125,12 @@ impl Lock {
                     notes.push(note);
                     after
                 }
-                // A process was killed while it wrote, or the disk was full.
-                Err(_) => frame::skip_damage(rest),
+                Err(_) => {
+                    store.add_notice(
+                        "a record was cut short or is damaged, so an edit may be missing from the history",
+                    )?;
+                    frame::skip_damage(rest)
+                }
             };
         }
         Ok(notes)

@@ -131,6 +131,14 @@ impl<'a> Planner<'a> {
     /// What is at a path now.
     pub fn present(&self, path: &RealPath) -> Result<Option<Version>> {
         let Some(stamp) = stamp_behind_no_link(path) else { return Ok(None) };
+        // Where the disk ignores case, a file answers to its former name too.
+        if let Some(listing) = self.index.listing(&path.parent())?.filter(|it| it.position(path.name()).is_err()) {
+            let name = path.name().to_lowercase();
+            if listing.entries.iter().any(|it| it.version.stamp.inode == stamp.inode && it.name.to_lowercase() == name)
+            {
+                return Ok(None);
+            }
+        }
         let known = self
             .index
             .version(path)?

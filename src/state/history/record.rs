@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::blame::{Evidence, Suspect};
-use super::blobs::{BlobId, Form};
+use super::blobs::BlobId;
 use super::calls::{Noticed, OpenCall, Stage};
 use super::checkpointer::Checkpointer;
 use super::inbox::{Note, Sighting};
@@ -48,12 +48,16 @@ struct Difference {
 
 impl Underway {
     fn has_made(&self, path: &Key, now: Option<&Version>) -> bool {
+        let is_unread = now.is_some_and(Version::is_unread);
         let now = now.map(|version| &version.content);
         match self.targets.get(path) {
             // Writing through SQLite changes the counters in a database's header.
-            Some(Some(Content::Database(_))) => matches!(now, Some(Content::Database(_))),
+            Some(Some(Content::Database(_))) => is_unread || matches!(now, Some(Content::Database(_))),
             Some(Some(Content::Folder(_))) => matches!(now, Some(Content::Folder(_))),
             Some(Some(Content::Unsaved(_))) => now.is_some(),
+            Some(Some(Content::File(id))) if id.is_of_whole_file() => now.is_some(),
+            // What has been restored may be too large to be saved again at once.
+            Some(Some(Content::File(_))) if is_unread => true,
             Some(target) => target.as_ref() == now,
             // It is in a folder that has been moved, or is one that had to be made.
             None => {
@@ -160,9 +164,8 @@ impl Checkpointer<'_> {
                 version.author = self.author(before.as_ref(), version, self.calls.maker(&suspects, at))?;
                 self.index.update_entry(&path, |entry| entry.version.author = version.author)?;
             }
-            if let Some(version) = before.as_ref().filter(|version| version.stamp.size > 1 << 20)
-                && matches!(version.blob().map(|id| self.store.find(id)).transpose()?, Some(Some((_, Form::File))))
-            {
+            // A clone takes room once its original has changed.
+            if let Some(version) = before.as_ref().filter(|it| it.blob().is_some_and(BlobId::is_of_whole_file)) {
                 self.untidy_bytes += version.stamp.size;
             }
             let is_switch = news.switched.iter().any(|root| path.is_within(root));

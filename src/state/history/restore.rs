@@ -94,12 +94,7 @@ impl Plan {
     }
 
     fn save_displaced(&self, checkpointer: &mut Checkpointer<'_>) -> Result<()> {
-        let entries = self.steps.keys().filter(|path| obstacle_above(path).is_none());
-        let moved = Vec::from_iter(self.steps.values().filter_map(|step| match &step.target {
-            Target::MovedBack { from, .. } => Some(from),
-            _ => None,
-        }));
-        let entries = entries.filter(|path| !moved.contains(path)).cloned().collect();
+        let entries = self.steps.iter().filter(|(_, step)| step.now.is_some()).map(|(path, _)| path.clone()).collect();
         checkpointer.look(&Look { entries, need: Need::Displaced, is_forced: true, ..Look::default() }).map(drop)
     }
 

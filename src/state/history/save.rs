@@ -37,6 +37,8 @@ pub enum Need {
     Usual,
     /// A call is seen to destroy them, so they have an allowance of their own.
     AtRisk,
+    /// The same, but they are too much to copy in any case. They are kept only if the disk can clone them.
+    TooMuchAtRisk,
     /// A restore is about to replace them, so they are kept whatever their size.
     Displaced,
 }
@@ -153,6 +155,7 @@ impl Saver<'_> {
         let budget = Budget::new(self.host, &self.store.place, self.settings);
         let mut allowance = match self.need {
             Need::Usual => self.allowance(&budget)?,
+            Need::TooMuchAtRisk => Allowance { uncommitted: 0, committed: 0, reserve: budget.for_source() },
             Need::AtRisk | Need::Displaced => {
                 Allowance { uncommitted: budget.for_one_project(), ..Allowance::BOUNDLESS }
             }
@@ -171,9 +174,13 @@ impl Saver<'_> {
     fn allowance(&self, budget: &Budget<'_>) -> Result<Allowance> {
         let each = budget.for_one_project();
         let mut allowance = Allowance { uncommitted: each, committed: each, reserve: 0 };
-        let mut counted = self.store.whole_files()?;
+        let mut counted = HashSet::new();
         self.index.visit_all(|_, listing| {
-            for entry in listing.entries.iter().filter(|it| it.version.blob().is_some_and(|id| counted.insert(id))) {
+            for entry in listing
+                .entries
+                .iter()
+                .filter(|it| it.version.blob().is_some_and(|id| !id.is_of_whole_file() && counted.insert(id)))
+            {
                 let left =
                     if rank(entry) < Rank::Committed { &mut allowance.uncommitted } else { &mut allowance.committed };
                 *left = left.saturating_sub(entry.version.stamp.size);
@@ -290,15 +297,6 @@ fn rank(entry: &Entry) -> Rank {
         _ if entry.version.author == Author::Commit => Rank::Committed,
         Class::Tracked | Class::Untracked if entry.version.stamp.size <= limits::SOURCE_FILE_BYTES => Rank::Source,
         _ => Rank::Data,
-    }
-}
-
-impl Store {
-    /// The blobs that are kept whole.
-    fn whole_files(&self) -> Result<HashSet<BlobId>> {
-        let form = super::blobs::Form::File as u8;
-        let ids = self.all("SELECT hash FROM pieces WHERE form = ?", [form], |row| row.get(0).map(BlobId))?;
-        Ok(ids.into_iter().collect())
     }
 }
 

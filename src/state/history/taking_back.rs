@@ -138,18 +138,21 @@ impl History {
             let is_only_ours = change.blame.events().iter().all(|number| past.events[number].session == session);
             is_doubtful(change) && change.after.is_none() && is_only_ours
         };
-        // A repository in which somebody else has committed is theirs too.
-        let shared = Vec::from_iter(
-            past.git
-                .iter()
-                .filter(|git| git.position > from.position && past.sure_session(&git.blame) != Some(session)),
-        );
+        // A repository that the session has made, and in which somebody else has committed, is theirs too.
+        let by_path = self.by_path(from.position);
+        let is_new = |root: &&RealPath| {
+            by_path.get(&root.child(".git")).is_some_and(|it| it[0].before.is_none() && is_sure(it[0]))
+        };
+        let of_others = past
+            .git
+            .iter()
+            .filter(|git| git.position > from.position && past.sure_session(&git.blame) != Some(session));
+        let shared = BTreeSet::from_iter(of_others.map(|git| &git.root).filter(is_new));
         self.planned(Plan::new(Cause::Rewind, command, session), |planner, _| {
-            for (path, changes) in self.by_path(from.position) {
+            for (&path, changes) in &by_path {
                 let is_taken = |change: &Change| is_sure(change) || is_harmless(change);
-                let is_made_here = changes[0].before.is_none();
-                if is_made_here && shared.iter().any(|git| *path == git.root.child(".git")) {
-                    planner.plan.left.insert(path.clone(), Obstacle::ChangedSince);
+                if let Some(root) = shared.iter().find(|root| path.is_within(root)) {
+                    planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
                     continue;
                 }
                 for change in changes.iter().filter(|change| is_taken(change)) {
@@ -157,7 +160,7 @@ impl History {
                 }
                 planner.take_back(
                     path,
-                    &stretches(&changes, is_taken),
+                    &stretches(changes, is_taken),
                     Later::Keep,
                     changes.iter().any(|it| is_harmless(it)),
                 )?;

@@ -86,10 +86,6 @@ impl<'a> Holdings<'a> {
         }
     }
 
-    fn is_whole_file(&self, id: BlobId) -> bool {
-        self.pieces.get(&id).is_some_and(|piece| piece.form == Form::File)
-    }
-
     fn add_past(&mut self, past: &Past) {
         let recent = past.start_of_recent_sessions();
         let mut made_by = HashMap::new();
@@ -106,7 +102,7 @@ impl<'a> Holdings<'a> {
             let is_recent = change.position > recent && !(is_replaced && change.blame.events().is_empty());
             let worth = match (is_own_work, is_recent) {
                 (true, _) if is_replaced && !change.is_discard() => Worth::Between,
-                (false, true) if self.is_whole_file(id) => Worth::Kept,
+                (false, true) if id.is_of_whole_file() => Worth::Kept,
                 _ if before.stamp.size <= limits::SOURCE_FILE_BYTES => Worth::Precious,
                 (_, false) => Worth::Earlier,
                 (true, true) => Worth::AgentsRecent,
@@ -135,7 +131,7 @@ impl<'a> Holdings<'a> {
                 let is_large = stamp.size > limits::SOURCE_FILE_BYTES;
                 let is_still_there = || Stamp::of(&path).ok().flatten() == Some(stamp);
                 let worth = match (is_idle, is_large) {
-                    _ if self.is_whole_file(id) && is_still_there() => Worth::Kept,
+                    _ if id.is_of_whole_file() && is_still_there() => Worth::Kept,
                     (false, false) => Worth::Kept,
                     (true, _) if is_still_there() => Worth::CopyInIdleProject,
                     (false, true) if is_still_there() => Worth::LargeCopy,
@@ -221,7 +217,7 @@ impl<'a> Holdings<'a> {
     /// Removes the whole files that are no longer held, and what a killed process has left.
     fn remove_stray_files(&self) -> Result<()> {
         let place = &self.store.place;
-        let whole = || self.blobs.iter().filter(|(id, _)| self.is_whole_file(**id));
+        let whole = || self.blobs.iter().filter(|(id, _)| id.is_of_whole_file());
         let held: HashSet<String> = whole().map(|(id, _)| id.file_name()).collect();
         for name in copy::names_in(&place.file(FILES)).unwrap_or_default() {
             if !name.to_str().is_some_and(|name| held.contains(name)) {

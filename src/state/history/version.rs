@@ -103,6 +103,11 @@ impl Version {
         }
     }
 
+    /// Whether nothing but its stamp says what a file holds.
+    pub fn is_unread(&self) -> bool {
+        matches!(self.content, Content::Unsaved(_)) || self.blob().is_some_and(BlobId::is_of_whole_file)
+    }
+
     /// Where the content is not known, it must not have been touched.
     pub fn has_content_of(&self, other: &Version) -> bool {
         match (&self.content, &other.content) {
@@ -110,7 +115,9 @@ impl Version {
                 self.stamp.inode == other.stamp.inode
             }
             (Content::Folder(_), Content::Folder(_)) => true,
-            (Content::Unsaved(_), _) | (_, Content::Unsaved(_)) => self.stamp.is_of_same_file(&other.stamp),
+            _ if self.is_unread() || other.is_unread() => {
+                self.stamp.is_of_same_file(&other.stamp) || self.blob().is_some_and(|id| other.blob() == Some(id))
+            }
             (own, others) => own == others,
         }
     }

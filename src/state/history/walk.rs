@@ -2,7 +2,7 @@
 //!
 //! No file is opened here. Those that need it are left pending, for [`super::save`].
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -208,7 +208,10 @@ impl Walk<'_> {
             }
             let most = if entering.is_counted { usize::MAX } else { self.admission.allowance(listing.class) };
             match self.admission.names(real, listing.class, most.saturating_add(listing.entries.len())) {
-                Ok(names) => folders = self.admit(real, &mut listing, names, entering),
+                Ok(names) => {
+                    self.drop_respelled(real, &mut listing, &names, stamp.changed)?;
+                    folders = self.admit(real, &mut listing, names, entering);
+                }
                 Err(omission) => listing.rest = Some(omission),
             }
         }
@@ -218,6 +221,15 @@ impl Walk<'_> {
         for (folder, class) in folders {
             let at = self.index.version(&folder)?.map_or(entering.at, |it| it.stamp.changed.max(entering.at));
             self.new_folder(&folder, class, Entering { at, ..entering })?;
+        }
+        Ok(())
+    }
+
+    /// Where the disk ignores case, an entry can still be looked at after its name has changed.
+    fn drop_respelled(&mut self, real: &RealPath, listing: &mut Listing, names: &Names, at: Time) -> Result<()> {
+        let names = HashSet::<&str>::from_iter(names.iter().map(|(name, _)| name.as_str()));
+        for mut entry in Vec::from_iter(listing.entries.extract_if(.., |entry| !names.contains(&*entry.name))) {
+            self.compare(real, &mut entry, None, Trust::Stamps, at)?;
         }
         Ok(())
     }

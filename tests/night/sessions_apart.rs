@@ -1,0 +1,101 @@
+//! Taking back one session's work, and keeping the user's and other sessions'.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+
+use super::{BINARY, World, run};
+
+#[test]
+fn three_writers_of_one_file_are_told_apart() {
+    let world = World::committed();
+    world.sh("seq 9 > shared");
+    world.play_in("one", "sed -i s/2/one/ shared; echo one >> shared; touch by-one");
+    world.sh("sed -i s/5/user/ shared; echo user >> shared; touch by-user");
+    world.play_in("two", "sed -i s/8/two/ shared; touch by-two");
+    world.play_in("one", "sed -i /user/d shared; rm by-user");
+    let end = world.tree();
+
+    let plan = world.drystone(&["rewind", "--session", "one", "--dry-run"]).succeeds().stdout;
+    assert!(plan.contains("merge shared") && plan.contains("keep by-two") && world.tree() == end, "{plan}");
+    for _ in 0..2 {
+        world.drystone(&["rewind", "--session", "one", "--yes"]).succeeds();
+        assert_eq!(world.sh("xargs < shared; ls by-*"), "1 2 3 4 user 6 7 two 9 user\nby-two\nby-user\n");
+    }
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.tree(), end);
+    world.drystone(&["rewind", "--session", "one", "--all", "--yes"]).succeeds();
+    assert_eq!(world.sh("xargs < shared; ls | grep -c by- || true"), "1 2 3 4 5 6 7 8 9\n0\n");
+}
+
+#[test]
+fn a_file_that_cannot_be_merged_is_left_and_named_and_the_rest_goes_back() {
+    let world = World::committed();
+    world.play("echo agent > src/app.py; echo agent > README.md");
+    world.write("src/app.py", "user\n");
+    world.drystone(&["rewind", "--yes"]).fails_with("src/app.py is left as it is");
+    assert_eq!([world.read("src/app.py"), world.read("README.md")], ["user\n", "demo\n"]);
+}
+
+#[test]
+fn undo_keeps_a_later_edit_and_builds_notice() {
+    let world = World::committed();
+    world.sh("seq 9 > notes; touch -d 2020-01-01 notes README.md");
+    world.play("sed -i 3d notes README.md; echo more >> README.md");
+    world.sh("echo mine >> notes");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.sh("xargs < notes"), "1 2 3 4 5 6 7 8 9 mine\n");
+    let changed = fs::metadata(world.path("README.md")).unwrap().modified().unwrap();
+    assert!(changed > SystemTime::now() - Duration::from_secs(3600));
+}
+
+#[test]
+fn a_change_during_a_call_that_never_ended_is_shown_and_asked_about() {
+    let world = World::committed();
+    world.judge("npm test");
+    world.write("README.md", "mine\n");
+    assert_eq!(world.listed()[0]["doubtful"], true);
+    let declined = run(world.command(BINARY).args(["undo", "last"]), "n\n");
+    assert!(declined.stderr.contains("-mine\n+demo"), "{declined:?}");
+    declined.fails_with("nothing was changed");
+    world.drystone(&["rewind", "--yes"]).fails_with("somebody else may have made this change");
+    assert_eq!(world.read("README.md"), "mine\n");
+    run(world.command(BINARY).args(["undo", "last"]), "y\n").succeeds();
+    assert_eq!(world.read("README.md"), "demo\n");
+}
+
+#[test]
+fn an_edit_during_another_sessions_build_is_the_editors() {
+    let world = World::committed();
+    let mut build = world.shell_call("make");
+    build["session_id"] = json!("builder");
+    world.around(&build, || {
+        world.edit("README.md", "edited");
+        world.write("built", "");
+    });
+    world.drystone(&["rewind", "--session", "builder", "--yes"]).succeeds();
+    assert_eq!((world.read("README.md").as_str(), world.path("built").exists()), ("edited", false));
+}
+
+#[test]
+fn what_the_user_writes_between_two_calls_is_not_discarded_unasked() {
+    let world = World::committed();
+    world.edit("src/app.py", "the agent's");
+    assert_eq!(world.judge("git checkout src/app.py"), "allow");
+    world.write("src/app.py", "the user's");
+    assert_eq!(world.judge("git checkout src/app.py"), "ask");
+}
+
+#[test]
+fn a_session_in_another_worktree_is_taken_back_unasked_only_by_name() {
+    let mut world = World::committed();
+    world.sh("git worktree add -q inner");
+    let inner = world.path("inner");
+    let main = std::mem::replace(&mut world.project, inner);
+    world.play_in("inner", "touch junk");
+    world.project = main;
+    world.drystone(&["rewind", "--yes"]).fails_with("drystone rewind start --session inner");
+    world.drystone(&["rewind", "--session", "inner", "--yes"]).succeeds();
+    assert_eq!((world.path("inner/junk").exists(), world.path("inner/README.md").exists()), (false, true));
+}
