@@ -65,10 +65,14 @@ impl<'h> Budget<'h> {
         Place::all(self.host).iter().filter(|place| !place.is_set_aside()).map(counted_bytes).sum()
     }
 
-    /// Tries to make room for so many more bytes, and returns for how many there is.
-    pub fn make_room(&self, own: &Store, wanted: u64) -> Result<u64> {
-        self.shrink(own, self.bytes().saturating_sub(wanted), &FOR_ROOM)?;
-        Ok(self.bytes().saturating_sub(self.used()).min(self.free().saturating_sub(LEFT_FREE)))
+    /// For how many more bytes there is room.
+    pub fn room(&self) -> u64 {
+        self.bytes().saturating_sub(self.used()).min(self.free().saturating_sub(LEFT_FREE))
+    }
+
+    /// Tries to make room for so many.
+    pub fn make_room(&self, own: &Store, wanted: u64) -> Result<()> {
+        self.shrink(own, self.bytes().saturating_sub(wanted), &FOR_ROOM)
     }
 
     /// Clears out what nothing refers to, and then as much as is needed.

@@ -154,9 +154,10 @@ impl<'h> Checkpointer<'h> {
             // Files are as committed again, though git's own have not changed.
             repositories.extend(self.repositories.0.keys().map(|root| place.real(root)));
         }
-        let news = self.repositories.update(self.host, &self.store, &mut self.index, &repositories)?;
+        let earlier = self.repositories.update(self.host, &self.store, &mut self.index, repositories)?;
         let (host, store, settings) = (self.host, &*self.store, &self.settings);
         let backlog = Saver { host, store, index: &mut self.index, settings, need: look.need }.save(&findings)?;
+        let news = self.repositories.news_since(host, store, earlier)?;
         let changed = self.record(findings, news, &look.ending)?;
 
         self.end_restore()?;
@@ -168,7 +169,8 @@ impl<'h> Checkpointer<'h> {
         }
         self.note_gaps(if look.is_thorough { &trees } else { &[] })?;
         self.commit()?;
-        if backlog == Backlog::Nothing {
+        // Tidying would take the chunks of a file that is half saved, or the versions that a restore is about to use.
+        if backlog == Backlog::Nothing && look.need != Need::Displaced {
             // A store that cannot be tidied is only larger than it need be.
             let _ = self.tidy(look.is_thorough);
         }

@@ -43,34 +43,45 @@ impl Repositories {
         in_trees.filter(|(_, state)| !state.is_current(&store.place)).map(|(root, _)| root).collect()
     }
 
-    /// Asks git about each of `roots`, and marks the files that it now has as committed.
+    /// Asks git about each of `roots`, and marks the files that it now has as committed. Returns how each was before.
     pub fn update(
         &mut self,
         host: &Host,
         store: &Store,
         index: &mut Index,
-        roots: &BTreeSet<RealPath>,
-    ) -> Result<News> {
-        let mut news = News::default();
+        roots: BTreeSet<RealPath>,
+    ) -> Result<Vec<(RealPath, GitState)>> {
+        let mut all_earlier = Vec::new();
         for root in roots {
-            let key = store.place.key(root);
+            let key = store.place.key(&root);
             let earlier = self.0.remove(&key).unwrap_or_default();
-            let repository = git::repository_at(host, root);
-            let Some(now) = earlier.read_again(host, &store.place, root) else {
-                news.lost.extend(earlier.is_known.then(|| root.clone()));
+            if let Some(now) = earlier.read_again(host, &store.place, &root) {
+                mark_committed(host, index, &root, &now)?;
+                self.0.insert(key, now);
+            }
+            all_earlier.push((root, earlier));
+        }
+        Ok(all_earlier)
+    }
+
+    /// This puts what they have lost into the store, where nothing refers to it until it is recorded.
+    pub fn news_since(&self, host: &Host, store: &Store, all_earlier: Vec<(RealPath, GitState)>) -> Result<News> {
+        let mut news = News::default();
+        for (root, earlier) in all_earlier {
+            let Some(now) = self.0.get(&store.place.key(&root)) else {
+                news.lost.extend(earlier.is_known.then_some(root));
                 continue;
             };
+            let is_new = |name: &&String| earlier.staged.get(*name).map(|it| it.id) != Some(now.staged[*name].id);
+            news.newly_staged.extend(now.staged.keys().filter(is_new).map(|name| (root.clone(), name.clone())));
+            let repository = git::repository_at(host, &root);
             if now.has_lost_objects(&earlier, repository.as_ref()) {
-                news.lost.insert(root.clone());
+                news.lost.insert(root);
             } else if let Some(repository) = &repository {
                 let change = now.change_since(&earlier, repository, store)?;
                 news.switched.extend(now.has_switched(&earlier, &change).then(|| root.clone()));
-                news.changes.extend((!change.is_empty()).then(|| (root.clone(), change)));
+                news.changes.extend((!change.is_empty()).then_some((root, change)));
             }
-            let is_new = |name: &&String| earlier.staged.get(*name).map(|it| it.id) != Some(now.staged[*name].id);
-            news.newly_staged.extend(now.staged.keys().filter(is_new).map(|name| (root.clone(), name.clone())));
-            mark_committed(host, index, root, &now)?;
-            self.0.insert(key, now);
         }
         Ok(news)
     }

@@ -162,7 +162,10 @@ impl Saver<'_> {
         };
         let mut fitting = Vec::from_iter(wanted.iter().map(|file| allowance.take(file.rank, file.size)));
         let growth = wanted.iter().zip(&fitting).filter(|(_, fits)| **fits).map(|(file, _)| file.growth).sum();
-        let mut room = budget.make_room(self.store, growth)?;
+        if self.need != Need::Displaced {
+            budget.make_room(self.store, growth)?;
+        }
+        let mut room = budget.room();
         for (file, fits) in wanted.iter().zip(&mut fitting).filter(|(_, fits)| **fits) {
             *fits = file.growth <= room || file.rank == Rank::Source;
             room = if *fits { room.saturating_sub(file.growth) } else { room };
