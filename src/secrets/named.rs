@@ -53,6 +53,11 @@ pub fn is_in_word(c: char) -> bool {
 
 /// In the order in which they stand.
 pub fn secrets(text: &str) -> Vec<Named<'_>> {
+    secrets_cut_by(text, |range| range)
+}
+
+/// The same, where the caller may know that a secret ends sooner. The search goes on from that end.
+pub fn secrets_cut_by(text: &str, mut cut: impl FnMut(Range<usize>) -> Range<usize>) -> Vec<Named<'_>> {
     let mut found = Vec::new();
     let (mut at, mut previous) = (0, "");
     // The rows of the table that hold for the command at hand.
@@ -71,6 +76,7 @@ pub fn secrets(text: &str) -> Vec<Named<'_>> {
             }
             None => word.announced().map(|it| Named { range: at + it.range.start..at + it.range.end, ..it }),
         };
+        let secret = secret.map(|secret| Named { range: cut(secret.range), ..secret });
         if let Some(secret) = secret.filter(|secret| !secret.range.is_empty()) {
             at = secret.range.end;
             found.push(secret);
@@ -257,10 +263,15 @@ fn value(text: &str, from: usize) -> Option<Range<usize>> {
         '$' | '=' | '{' | '[' => return None,
         quote @ ('"' | '\'') => {
             // A quote that a blank or an operator follows closes a string, as in `grep "TOKEN=" file`.
-            let body = Some(&unescaped[1..]).filter(|body| !body.starts_with([' ', '\n', ';', '|', ')', ',']))?;
+            // Or the string around it closes there, as in `grep 'TOKEN="' file`.
+            let other_quote = if quote == '"' { '\'' } else { '"' };
+            let is_at_end = |body: &str| {
+                body.strip_prefix(other_quote).unwrap_or(body).starts_with([' ', '\n', ';', '|', ')', ','])
+            };
+            let body = Some(&unescaped[1..]).filter(|body| !is_at_end(body))?;
             let closing = &rest[..rest.len() - body.len()];
             let line = &body[..body.find([quote, '\n', BREAK]).map_or(body.len(), |end| end + 1)];
-            (body, line.find(closing).or_else(|| line.find([' ', '\n', BREAK])))
+            (body, line.find(closing).or_else(|| line.find([quote, ' ', '\n', BREAK])))
         }
         _ => (rest, rest.find(|c: char| c.is_whitespace() || "\"'`;&|<>()}\\\0".contains(c))),
     };

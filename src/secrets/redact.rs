@@ -23,10 +23,17 @@ const WEB_TOKEN_START: &str = "eyJ";
 /// About what the JSON around one text takes.
 const OVERHEAD: usize = 24;
 
+/// How many secrets of one script are each tried against the shell's grammar, which takes a parse of the whole.
+const MOST_TRIALS: usize = 32;
+
+/// How many commands a shell finds in a text.
+type CountCommands = fn(&str) -> usize;
+
 pub struct Redactor<'a> {
     hosts: [Option<&'a Host>; 2],
     /// The known secrets that stand in the call.
     known: &'a [String],
+    count_commands: Option<CountCommands>,
     /// Bytes left in the record.
     room: usize,
     pub has_cut: bool,
@@ -37,6 +44,7 @@ impl<'a> Redactor<'a> {
         Redactor {
             hosts: [Some(host), seen.filter(|seen| !std::ptr::eq(*seen, host))],
             known: &[],
+            count_commands: None,
             room,
             has_cut: false,
         }
@@ -46,6 +54,11 @@ impl<'a> Redactor<'a> {
         Redactor { known, ..self }
     }
 
+    /// What only seems to be a secret then never takes a command of a script with it.
+    pub fn keeping_commands(self, count: CountCommands) -> Redactor<'a> {
+        Redactor { count_commands: Some(count), ..self }
+    }
+
     /// `None` once the record is full.
     pub fn act(&mut self, act: &Act) -> Option<Act> {
         if self.room == 0 {
@@ -53,7 +66,7 @@ impl<'a> Redactor<'a> {
             return None;
         }
         Some(match act {
-            Act::Shell(command) => Act::Shell(self.field(command)),
+            Act::Shell(command) => Act::Shell(Text::with_gaps(self.script(command))),
             Act::Exec(argv) => {
                 let words: Vec<&str> = argv.iter().map(Text::as_str).collect();
                 let line = self.text(&words.join(&BREAK.to_string()));
@@ -105,6 +118,24 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn text(&mut self, text: &str) -> String {
+        masked(&self.without_known(text))
+    }
+
+    /// The same for shell text.
+    pub fn script(&mut self, script: &str) -> String {
+        let script = self.without_known(script);
+        let whole = masked(&script);
+        let Some(count) = self.count_commands.filter(|_| whole != script) else { return whole };
+        let (commands, mut trials) = (count(&script), 0..MOST_TRIALS);
+        let tried = masked_up_to(&script, |secret| {
+            let plain = plain_start(&script, secret.clone());
+            let alone = || [&script[..secret.start], MASK, &script[secret.end..]].concat();
+            if plain != secret && trials.next().is_some() && count(&alone()) != commands { plain } else { secret }
+        });
+        if count(&tried) == commands { tried } else { masked_up_to(&script, |secret| plain_start(&script, secret)) }
+    }
+
+    fn without_known(&mut self, text: &str) -> String {
         let mut text = self.fit(text).to_owned();
         let variables = self.hosts.iter().flatten().flat_map(|host| host.vars());
         let is_there = |value: &str| (SHORTEST_VALUE..=text.len()).contains(&value.len()) && text.contains(value);
@@ -116,12 +147,36 @@ impl<'a> Redactor<'a> {
         for value in found {
             text = text.replace(value, MASK);
         }
-        masked(&text)
+        text
+    }
+}
+
+/// The part of `range` before the first character that means something to a shell.
+fn plain_start(text: &str, range: Range<usize>) -> Range<usize> {
+    let length = text[range.clone()].find(|c: char| c.is_whitespace() || "\"'`\\$;&|<>(){}#".contains(c));
+    range.start..length.map_or(range.end, |length| range.start + length)
+}
+
+/// Whether a value is code that fetches the secret, as in `token = os.popen(…)` or `key = os.environ["KEY"]`.
+fn is_code(text: &str, value: &Range<usize>) -> bool {
+    let (content, rest) = (&text[value.clone()], &text[value.end..]);
+    let is_name = |name: &str| name.chars().all(is_in_word) && !name.starts_with(|c: char| c.is_ascii_digit());
+    let is_quoted = text[..value.start].ends_with(['"', '\'']);
+    match content.strip_suffix('[') {
+        Some(table) => !is_quoted && is_name(table) && rest.starts_with(['"', '\'', '\\']),
+        None => !is_quoted && is_name(content) && rest.starts_with('(') && !value::is_random(content),
     }
 }
 
 fn masked(text: &str) -> String {
-    let mut secrets: Vec<Range<usize>> = named::secrets(text).into_iter().map(|secret| secret.range).collect();
+    masked_up_to(text, |secret| secret)
+}
+
+/// `cut` says how much to mask of each secret that is known only by the words before it.
+fn masked_up_to(text: &str, mut cut: impl FnMut(Range<usize>) -> Range<usize>) -> String {
+    let named =
+        named::secrets_cut_by(text, |value| if is_code(text, &value) { value.start..value.start } else { cut(value) });
+    let mut secrets: Vec<Range<usize>> = named.into_iter().map(|secret| secret.range).collect();
     secrets.extend(shape::find(text.as_bytes()).into_iter().map(|(range, _)| range));
     let mut start = 0;
     // The name of a file may look random, but in the address of a webhook such a word is the key.
@@ -167,7 +222,12 @@ fn looks_made_by_chance(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
+    use crate::analysis::shell::count_commands;
     use crate::host::Environment;
     use crate::model::path::WrittenPath;
     use crate::model::text::clean;
@@ -177,7 +237,26 @@ mod tests {
         let variables = variables.map(|(name, value)| (clean(name), clean(value)));
         let home = WrittenPath::clean("/nonexistent");
         let host = Host::new(Environment::at_home(home.clone(), variables.into()), &home);
-        Redactor::new(&host, None, 1000).act(&act).unwrap()
+        Redactor::new(&host, None, 1000).keeping_commands(count_commands).act(&act).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::with_cases(1000) })]
+
+        #[test]
+        fn a_redaction_keeps_every_command(
+            commands in prop::collection::vec((
+                select(&["", "\"", "'"][..]),
+                select(&["api_key=", "password: ", "--token ", "Cookie: ", "Authorization: ", "-u a:", "x://a:", "secret = "][..]),
+                prop::collection::vec(select(&["", "a1", "\\\"", "\"", "'", " ", "@", "\\", "#", "`id`", "$(id)", "\"b c\""][..]), 0..4),
+                select(&[";", " && ", "|", "\n", " src; ", ">o&&"][..]),
+            ), 1..4),
+        ) {
+            let commands = commands.iter().map(|(quote, name, value, end)| format!("rg {quote}{name}{}{quote}{end}", value.concat()));
+            let script = String::from_iter(commands) + "git push \"a\" 'b'";
+            let Act::Shell(kept) = redacted(Act::Shell(clean(&script))) else { panic!("it is no script") };
+            prop_assert_eq!(count_commands(&kept), count_commands(&script), "{:?} became {:?}", script, kept.as_str());
+        }
     }
 
     /// In each case, what stands between `«` and `»` must be masked, and nothing else may change.
@@ -211,6 +290,11 @@ mod tests {
             "grep -e '-----BEGIN PRIVATE KEY-----' a",
             "TOKEN=$(cat .env) KEY=\"$X\" curl -H \"Authorization: Bearer $T\" x",
             "grep \"TOKEN=\" a; rm \"b\"; TOKEN= make; npm run auth:build; docker run -u 1000:1000 x",
+            r#"rg "api_key=\"" src && git push origin topic"#,
+            r#"bash -c 'rg "api_key=\"" src && git push'; grep "password: \"«abc»" a; ls "b""#,
+            r#"grep 'api_key="' a && MY_TOKEN="«a;b c»" make"#,
+            r#"grep "token=">a&&MY_TOKEN="«a;b c»" make"#,
+            "python3 <<E\ntoken = os.popen('id').read()\nsecret = os.environ['A']\npassword = '«f(x)»'\nE",
             "git commit -m 'auth: retry' && python3 -c 'print(sorted(a, key=len))'",
         ] {
             let parts = || case.split(['«', '»']);

@@ -19,6 +19,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::recorded_act;
+use crate::analysis::shell::count_commands;
 use crate::host::Host;
 use crate::host::platform::{self, Identity, Purpose};
 use crate::model::call::{Act, Call};
@@ -255,17 +256,19 @@ pub fn append(host: &Host, mut record: Record, logged: Option<Logged<'_>>) {
     let (hosts, sent) = (std::mem::take(&mut record.hosts), std::mem::take(&mut record.sent));
     // JSON can spell one byte with six, so a text full of control characters needs the second try.
     for room in [limits::LOG_LINE_BYTES * 3 / 4, limits::LOG_LINE_BYTES / 16] {
-        let mut redactor =
-            Redactor::new(host, logged.map(|it| it.seen), room).knowing(logged.map_or(&[], |it| it.secrets));
-        if let Some(Logged { call, seen, secrets }) = logged {
+        let redactor = |room| {
+            let known = logged.map_or(&[][..], |it| it.secrets);
+            Redactor::new(host, logged.map(|it| it.seen), room).knowing(known).keeping_commands(count_commands)
+        };
+        let (mut redactor, whole) = (redactor(room), || redactor(usize::MAX));
+        if let Some(Logged { call, .. }) = logged {
             record.tool = Text::with_gaps(redactor.fit(&call.tool));
             record.cwd = WrittenPath::with_gaps(redactor.fit(call.cwd.as_str()));
             record.shell = call.shell;
-            let whole = || Redactor::new(host, Some(seen), usize::MAX).knowing(secrets);
             record.acts = Vec::new();
             for act in call.acts.iter().map(recorded_act::without_contents) {
                 // The tool's name and the folder need some room too.
-                let shortened = recorded_act::shortened(&act, room * 7 / 8, |text| whole().text(text));
+                let shortened = recorded_act::shortened(&act, room * 7 / 8, |text| whole().script(text));
                 redactor.has_cut |= shortened.is_some();
                 let Some(act) = redactor.act(&shortened.unwrap_or(act)) else { break };
                 record.acts.push(act);

@@ -1,7 +1,7 @@
 //! Taking the content of files out of shell text, for a record that is to keep the commands alone.
 //!
-//! A here-document is followed from program to program. It is left out if it ends in a file, and each program on the
-//! way is known to take it for mere text. Any other program may take it for code.
+//! A here-document or here-string is followed from program to program, and is kept only where it may be run as code.
+//! A program that is not known here may run it, unless what that program prints goes into a file.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -18,6 +18,15 @@ const FILTERS: &[&str] = &[
     "awk", "base64", "cat", "column", "cut", "envsubst", "expand", "fmt", "fold", "grep", "gzip", "head", "iconv", "jq",
     "sed", "sort", "tac", "tail", "tr", "uniq", "xxd", "yq",
 ];
+/// These take their input for code, as shells do. A version after the name is passed over.
+#[rustfmt::skip]
+const RUNNERS: &[&str] = &[
+    ".", "R", "Rscript", "at", "batch", "bun", "clickhouse-client", "cmd", "cqlsh", "crontab", "csh", "deno", "duckdb", "ed",
+    "eval", "ex", "expect", "fish", "ftp", "gdb", "gnuplot", "ipython", "irb", "julia", "lua", "make", "mariadb", "matlab",
+    "mongo", "mongosh", "mysql", "node", "octave", "osascript", "parallel", "perl", "php", "powershell", "psql", "pwsh",
+    "pypy", "python", "rails", "redis-cli", "ruby", "sftp", "source", "sqlcmd", "sqlite", "sqlplus", "su", "tclsh", "tcsh",
+    "ts-node", "tsx", "vim", "xargs",
+];
 /// These hand their input to a program or a subcommand that a later word names.
 #[rustfmt::skip]
 const CARRIERS: &[&str] = &[
@@ -25,7 +34,7 @@ const CARRIERS: &[&str] = &[
     "timeout",
 ];
 /// These leave their input to the next command.
-const PREPARATIONS: &[&str] = &["cd", "local", "mkdir", "set", "shift", "umask"];
+const PREPARATIONS: &[&str] = &["cd", "echo", "local", "mkdir", "printf", "set", "shift", "umask"];
 const SHELLS: &[&str] = &["ash", "bash", "dash", "ksh", "sh", "zsh"];
 /// Scripts within scripts that are looked into.
 const DEEPEST: usize = 8;
@@ -42,7 +51,7 @@ enum Fate {
     MayRun,
 }
 
-/// `source` without the here-documents that go into files, but with the commands that the shell runs to fill them in.
+/// `source` without the here-documents and here-strings that are mere text, but with the commands that the shell runs to fill them in.
 pub fn without_written_documents(source: &str) -> String {
     if !source.contains("<<") {
         return source.to_owned();
@@ -69,6 +78,7 @@ fn contents(source: &str, depth: usize) -> Vec<bool> {
     }
     let mut search = Search::through(source, depth);
     std::mem::take(&mut search.documents).values().for_each(|document| search.document(document));
+    search.here_strings();
     search.quoted_scripts();
     search.dropped
 }
@@ -99,6 +109,10 @@ struct Search<'s> {
     scripts: Vec<String>,
     /// By where they start.
     documents: BTreeMap<usize, Document>,
+    /// The fate of each here-string, by its literal pieces.
+    strings: HashMap<Vec<String>, Fate>,
+    /// `exec` has led a descriptor to a process, which may run whatever is printed.
+    prints_to_process: bool,
     functions: Functions,
     /// The fates of each function's output.
     calls: BTreeSet<(String, Fate)>,
@@ -125,7 +139,7 @@ impl<'s> Search<'s> {
         let only_stored = first.stored_uses.into_iter().filter(|(name, count)| uses.get(name.as_str()) == Some(count));
         let mut second =
             Search { calls: first.calls, stored_variables: only_stored.map(|(name, _)| name).collect(), ..fresh() };
-        second.list(&list, Fate::Shown);
+        second.list(&list, if first.prints_to_process { Fate::MayRun } else { Fate::Shown });
         second
     }
 
@@ -134,9 +148,8 @@ impl<'s> Search<'s> {
             let is_redirected = pipeline.commands.last().is_some_and(|it| output_fate(it, Fate::Shown) != Fate::Shown);
             let (mut output, mut feeds_shell) = (if is_redirected { Fate::Shown } else { output }, false);
             for command in pipeline.commands.iter().rev() {
-                let fills_stored_variable = matches!(words(command), [read, .., name]
-                    if syntax::bare(read) == Some("read") && syntax::bare(name).is_some_and(|it| self.stored_variables.contains(it)));
-                let input = if fills_stored_variable {
+                let filled = variables_read(command);
+                let input = if !filled.is_empty() && filled.iter().all(|name| self.stored_variables.contains(*name)) {
                     Fate::Stored
                 } else {
                     input_fate(command, output, self.depth, &self.functions)
@@ -156,8 +169,15 @@ impl<'s> Search<'s> {
                 let lines = body.lines.start - margin..body.lines.end - margin;
                 self.documents.insert(lines.start, Document { lines, expands: body.expands, fate: input, is_script });
             }
-            let fate = if redirect.direction == Direction::HereString { input } else { Fate::MayRun };
-            redirect.target.get().into_iter().for_each(|word| self.word(word, fate));
+            let Some(target) = redirect.target.get() else { continue };
+            let is_string = redirect.direction == Direction::HereString;
+            if is_string {
+                let fate = self.strings.entry(owned_pieces(target)).or_insert(input);
+                *fate = input.max(*fate);
+            }
+            let is_exec = names(words(command)).eq(["exec"]);
+            self.prints_to_process |= is_exec && matches!(target[..], [Part::Process { .. }]);
+            self.word(target, if is_string { input } else { Fate::MayRun });
         }
     }
 
@@ -210,8 +230,37 @@ impl<'s> Search<'s> {
         }
     }
 
+    /// What a script within a script prints may be run further out.
+    fn is_mere_text(&self, fate: Fate) -> bool {
+        fate == Fate::Stored || (fate == Fate::Shown && self.depth == 0)
+    }
+
+    /// The tree has no places of words, so each is sought after a `<<<`. Only what stands in quotes goes.
+    fn here_strings(&mut self) {
+        let (source, mut done) = (self.source, 0);
+        for (at, operator) in source.match_indices("<<<") {
+            if at < done || self.strings.is_empty() {
+                continue;
+            }
+            let start = source.len() - source[at + operator.len()..].trim_start_matches([' ', '\t']).len();
+            let (quoted, end) = quoted_parts(source, start);
+            done = end;
+            let list = parse(&format!(": {}", &source[at..end]));
+            let word = pipelines(&list).next().and_then(|it| it.commands.first()?.redirects.first()?.target.get());
+            let pieces = word.map(|word| owned_pieces(word)).filter(|pieces| !pieces.concat().is_empty());
+            if pieces.and_then(|pieces| self.strings.get(&pieces)).is_some_and(|fate| self.is_mere_text(*fate)) {
+                for range in quoted {
+                    self.dropped[range.clone()].fill(true);
+                    if source[..range.start].ends_with('"') {
+                        self.keep_substitutions(range);
+                    }
+                }
+            }
+        }
+    }
+
     fn document(&mut self, Document { lines, expands, fate, is_script }: &Document) {
-        if *fate == Fate::Stored {
+        if self.is_mere_text(*fate) {
             let text = &self.source[lines.clone()];
             let is_patch = text.trim_start().starts_with("*** Begin Patch");
             let mut at = lines.start;
@@ -284,6 +333,39 @@ fn unescaped(text: &str, escapes: &str) -> impl Iterator<Item = (Range<usize>, c
     })
 }
 
+/// What stands in quotes in the word at `start`, and where that word ends.
+fn quoted_parts(source: &str, start: usize) -> (Vec<Range<usize>>, usize) {
+    let (mut parts, mut at) = (Vec::new(), start);
+    while let Some((place, c)) = unescaped(&source[at..], "\\\"' ").next() {
+        let written = &source[at..at + place.end];
+        if written.starts_with(|c: char| c.is_whitespace() || ";&|<>()`".contains(c)) {
+            break;
+        }
+        let is_after_dollar = source[..at].ends_with('$');
+        at += written.len();
+        if matches!(written, "\"" | "'") {
+            let escapes = if c == '"' || is_after_dollar { "\\\"'" } else { "" };
+            let rest = &source[at..];
+            let Some((end, _)) = unescaped(rest, escapes).find(|(place, _)| &rest[place.clone()] == written) else {
+                break;
+            };
+            parts.push(at..at + end.start);
+            at += end.end;
+        }
+    }
+    (parts, at)
+}
+
+/// The variables that a command fills from its input, or a loop in its condition.
+fn variables_read(command: &Command) -> Vec<&str> {
+    if let Form::While { condition, .. } = &command.form {
+        return pipelines(condition).next().and_then(|it| it.commands.first()).map(variables_read).unwrap_or_default();
+    }
+    let mut words = words(command).iter().filter_map(|word| syntax::bare(word));
+    let is_reader = matches!(words.next(), Some("read" | "mapfile" | "readarray"));
+    words.filter(|word| is_reader && !word.starts_with('-')).collect()
+}
+
 fn pipelines(list: &List) -> impl Iterator<Item = &Pipeline> {
     list.iter().flat_map(|job| [&job.first].into_iter().chain(job.rest.iter().map(|(_, pipeline)| pipeline)))
 }
@@ -310,6 +392,7 @@ fn output_fate(command: &Command, onward: Fate) -> Fate {
     });
     match redirect.and_then(|redirect| redirect.target.get()).map(Vec::as_slice) {
         Some([Part::Process { .. }]) => Fate::MayRun,
+        Some([Part::Bare(device)]) if device.starts_with("/dev/") => onward,
         // zsh feeds both the file and the pipe.
         Some(_) if onward != Fate::MayRun => Fate::Stored,
         _ => onward,
@@ -332,6 +415,7 @@ fn input_fate(command: &Command, onward: Fate, depth: usize, functions: &Functio
         // zsh runs `cat` for redirections alone.
         _ if words.is_empty() => output,
         (Some("awk" | "jq" | "sed"), _) if has("-f") => Fate::MayRun,
+        (Some("awk"), _) if words.iter().any(|word| literal_pieces(word).concat().contains("system")) => Fate::MayRun,
         (Some("cat"), _) if matches!(&words[..], [cat, file] if syntax::bare(cat) == Some("cat") && is_file(file)) => {
             Fate::MayRun
         }
@@ -342,8 +426,16 @@ fn input_fate(command: &Command, onward: Fate, depth: usize, functions: &Functio
         (_, Some(script)) if depth < DEEPEST => {
             list_input_fate(&parse(&literal_pieces(script).join("_")), output, depth + 1, functions)
         }
+        (Some(name), None) if output == Fate::Stored && !name.is_empty() && !names(words).any(runs_input) => {
+            Fate::Stored
+        }
         _ => Fate::MayRun,
     }
+}
+
+fn runs_input(name: &str) -> bool {
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    [RUNNERS, SHELLS, &["ssh"]].iter().any(|list| list.contains(&name) || list.contains(&unversioned))
 }
 
 fn list_input_fate(list: &List, output: Fate, depth: usize, functions: &Functions) -> Fate {
@@ -386,6 +478,10 @@ fn script(words: &[Word]) -> Option<&Word> {
         None if names(words).next() == Some("ssh") => words.last().filter(|word| syntax::bare(word).is_none()),
         _ => None,
     }
+}
+
+fn owned_pieces(word: &[Part]) -> Vec<String> {
+    literal_pieces(word).into_iter().map(str::to_owned).collect()
 }
 
 /// The text of a word, in the pieces that its quotes and expansions leave.
