@@ -53,6 +53,8 @@ pub struct Protocol {
     pub replacement: fn(&Event) -> Option<Replacement>,
     /// What has to come before a replacement, because the client leaves it out, such as a command's exit status.
     pub result_heading: fn(&Event) -> Option<String>,
+    /// Cuts a masked result to the length that the client would have sent, if it does not do that for a replacement.
+    pub shorten: fn(&Event, &Host, &mut Value),
     /// This field of a post-tool hook's output is also taken from standard error, with exit 2. Unlike the output, that
     /// is not spoiled by a line from a start-up file of the shell that runs the hook.
     pub field_on_stderr: Option<&'static str>,
@@ -160,6 +162,7 @@ impl Protocol {
         stop: |message| json!({"continue": false, "stopReason": message, "systemMessage": message}),
         replacement: |_| None,
         result_heading: |_| None,
+        shorten: |_, _, _| {},
         field_on_stderr: None,
         unmasked: None,
         start_up: None,

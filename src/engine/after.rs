@@ -141,6 +141,7 @@ fn mask(call: &Call, result: &mut Value, replacement: Option<Replacement>, excha
     if let Some((heading, output)) = (protocol.result_heading)(event).zip(result.as_str()) {
         *result = Value::from(heading + output);
     }
+    (protocol.shorten)(event, host, result);
     Ok(Fate::Replaced(replace(result.take())))
 }
 

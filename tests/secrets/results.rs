@@ -140,3 +140,29 @@ fn odd_files_and_results_get_a_safe_answer() {
     world.write(".drystone.toml", "not a policy");
     assert!(world.seen(PASSWORD).starts_with("drystone could not check this result"));
 }
+
+#[test]
+fn a_long_result_of_gemini_is_cut_as_the_client_would_and_kept_whole_in_a_file() {
+    let world = World::with_secrets();
+    let output = format!("first\n{}{PASSWORD}\nlast", "é line\n".repeat(20_000));
+    let sent = |tool: &str| {
+        let event = json!({
+            "hook_event_name": "AfterTool", "tool_name": tool, "tool_input": {"command": "make"},
+            "transcript_path": world.path("../.gemini/tmp/p/chats/a.jsonl"), "tool_response": {"llmContent": output},
+        });
+        let answer: serde_json::Value = serde_json::from_str(&world.hook(event).succeeds().stdout).unwrap();
+        answer["reason"].as_str().unwrap().to_owned()
+    };
+    let masked = output.replace(PASSWORD, "[hidden:DB_PASSWORD]");
+    let short = sent("run_shell_command");
+    assert!((40_000..40_500).contains(&short.chars().count()));
+    assert!(short.contains("\nfirst\n") && short.ends_with("[hidden:DB_PASSWORD]\nlast"));
+    let file = short.lines().next().unwrap().split_once(" is in ").unwrap().1;
+    assert_eq!(std::fs::read_to_string(file).unwrap(), masked);
+
+    assert_eq!(sent("read_file"), masked);
+    world.write(".gemini/settings.json", r#"{"tools": {"truncateToolOutputThreshold": 1000}}"#);
+    assert!((1000..1500).contains(&sent("run_shell_command").chars().count()));
+    world.write(".gemini/settings.json", r#"{"tools": {"truncateToolOutputThreshold": 0}}"#);
+    assert_eq!(sent("run_shell_command"), masked);
+}

@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 mod context;
+mod oversize;
 mod paths;
 
 use serde_json::json;
@@ -64,6 +65,7 @@ pub const AGENT: Agent = Agent {
                 |result| json!({"decision": "deny", "reason": protocol::as_text(result.get("llmContent").unwrap_or(&result))}),
             )
         },
+        shorten: oversize::shorten,
         result: |output| json!({"hook_event_name": "AfterTool", "tool_response": {"llmContent": output}}),
         added_folders: |host| switches::lists(host, &settings_files(host), "context.includeDirectories"),
         event: |cwd, tool, input| {
