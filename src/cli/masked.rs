@@ -21,7 +21,7 @@ use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SI
 use super::Outcome;
 use crate::agent::start_up::{SPARE_DESCRIPTOR, inline};
 use crate::host::platform;
-use crate::mask::relay_process::{Owner, Relays};
+use crate::mask::relay_process::Relays;
 use crate::mask::terminal::{Role, Terminal};
 use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, OWNER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 use crate::model::text::{self, Text};
@@ -36,7 +36,7 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
     let Some((shell, arguments)) = argv.split_first() else { return print_restart(binary) };
     let last_option = arguments.iter().position(|word| word == "-c").context("the shell has no -c")?;
     let (options, rest) = arguments.split_at(last_option + 1);
-    let relays = Relays::new(binary, Owner::of_this_process()?);
+    let relays = Relays::of_session(binary)?;
 
     let mut variables =
         BTreeMap::from_iter(env::vars_os().map(|(name, value)| (text::clean(&name), text::clean(&value))));

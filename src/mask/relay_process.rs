@@ -8,11 +8,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::relay::{self, Control, Opened, Relay, Setting};
 use super::terminal::{Role, Terminal};
-use crate::host::Host;
+use crate::host::{Environment, Host};
 use crate::model::call::CallId;
 use crate::model::names::{OWNER_VARIABLE, POLICY_VARIABLE, RELAY_OPTION, SCRIPT_VARIABLE};
 use crate::model::path::WrittenPath;
@@ -28,11 +28,12 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn of_this_process() -> Result<Owner> {
+    /// With the words that follow it in the variable.
+    fn of_this_process() -> Result<(Owner, Vec<String>)> {
         let words = env::var_os(OWNER_VARIABLE).and_then(|value| shell_words::split(&text::clean(&value)).ok());
-        let [project, agent, session] =
-            words.and_then(|words| words.try_into().ok()).with_context(|| format!("{OWNER_VARIABLE} is not set"))?;
-        Ok(Owner { project: WrittenPath::with_gaps(project), agent, session, policy: None })
+        let Some([project, agent, session, rest @ ..]) = words.as_deref() else { bail!("{OWNER_VARIABLE} is not set") };
+        let (project, agent, session) = (WrittenPath::with_gaps(project), agent.clone(), session.clone());
+        Ok((Owner { project, agent, session, policy: None }, rest.to_vec()))
     }
 
     fn variable(&self) -> OsString {
@@ -44,12 +45,20 @@ impl Owner {
 pub struct Relays {
     binary: OsString,
     owner: Owner,
+    /// Each `NAME=value` by which they find drystone's folders. With none, they go by this process's variables.
+    folder_variables: Vec<String>,
     controls: Vec<Control>,
 }
 
 impl Relays {
     pub fn new(binary: &OsStr, owner: Owner) -> Relays {
-        Relays { binary: binary.to_owned(), owner, controls: Vec::new() }
+        Relays { binary: binary.to_owned(), owner, folder_variables: Vec::new(), controls: Vec::new() }
+    }
+
+    /// For the session whose script has started this process. They use the same policy and state as its hook.
+    pub fn of_session(binary: &OsStr) -> Result<Relays> {
+        let (owner, folder_variables) = Owner::of_this_process()?;
+        Ok(Relays { folder_variables, ..Relays::new(binary, owner) })
     }
 
     /// What a command is to have in place of this process's terminal.
@@ -91,6 +100,13 @@ impl Relays {
         let Opened { relay: Relay { source, destination, requests }, control, input } = opened;
         let mut relay = Command::new(&self.binary);
         relay.arg(RELAY_OPTION).env(OWNER_VARIABLE, self.owner.variable()).env_remove(SCRIPT_VARIABLE);
+        if !self.folder_variables.is_empty() {
+            for name in Environment::FOLDER_VARIABLES {
+                relay.env_remove(name);
+            }
+            let variables = self.folder_variables.iter().filter_map(|variable| variable.split_once('='));
+            relay.envs(variables.map(|(name, value)| (name, text::to_os(value))));
+        }
         if let Some(file) = &self.owner.policy {
             relay.env(POLICY_VARIABLE, &*file.to_os());
         }
@@ -104,7 +120,7 @@ impl Relays {
 
 /// The work of a process that [`Relays`] has started.
 pub fn serve() -> Result<()> {
-    let Owner { project, agent, session, policy } = Owner::of_this_process()?;
+    let (Owner { project, agent, session, policy }, _) = Owner::of_this_process()?;
     let host = Host::current(&project);
     let id = CallId { session: (!session.is_empty()).then(|| Text::with_gaps(session)), call: None };
     let setting = Setting { environment: host.environment, project: host.project, policy, agent, id };

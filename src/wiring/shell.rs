@@ -1,5 +1,6 @@
 //! Getting into a client's shell when a session starts. See `agent::start_up`.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 
@@ -9,7 +10,7 @@ use super::start_up::{Config, Obstacle};
 use super::{files, usual};
 use crate::agent::start_up::{self, Session, StartUp, Variable, Variables};
 use crate::agent::{self, Agent, prefix};
-use crate::host::Host;
+use crate::host::{Environment, Host};
 use crate::model::call::CallId;
 use crate::model::names::PROJECT_VARIABLE;
 use crate::model::path::WrittenPath;
@@ -25,7 +26,11 @@ pub fn enter(agent: &Agent, id: &CallId, host: &Host) -> Result<Option<String>> 
     }
     let binary = agent::own_binary()?;
     let id = id.session.as_deref().unwrap_or_default();
-    let session = Session { agent, id, project: &host.project, binary: &binary, is_under_run: is_under_run(host) };
+    let names = BTreeSet::from_iter(Environment::FOLDER_VARIABLES);
+    let folder_variables =
+        names.iter().filter_map(|name| Some(format!("{name}={}", host.var(name)?.as_str()))).collect();
+    let is_under_run = is_under_run(host);
+    let session = Session { agent, id, project: &host.project, binary: &binary, folder_variables, is_under_run };
     match agent.protocol.start_up {
         Some(StartUp::SessionFile(variable)) => {
             let Some(file) = host.folder_var(variable) else { return Ok(None) };
@@ -36,7 +41,7 @@ pub fn enter(agent: &Agent, id: &CallId, host: &Host) -> Result<Option<String>> 
         }
         Some(StartUp::Variables(variables)) => {
             write_start_up_files(variables, &session, host)?;
-            wire_user(agent, host)
+            Ok(wire_user(agent, host)?.or_else(|| shut_out(agent, host)))
         }
         None => Ok(None),
     }
@@ -53,14 +58,28 @@ fn is_under_run(host: &Host) -> bool {
 }
 
 fn write_start_up_files(variables: &Variables, session: &Session<'_>, host: &Host) -> Result<()> {
-    let folder = Variables::folder(session.agent, host);
     let name = Variables::session_file(session.id).context("the session has no usable id")?;
     let text = variables.session_text(session, host, &usual::values(session.agent, host));
-    for (file, text) in variables.files(session.agent, host).into_iter().chain([(folder.join(&name), text)]) {
-        state::write_private(&file.parent().to_os(), file.name(), &text::to_bytes(&text))?;
+    let layers = Config::layers(host, session.agent);
+    for folder in Config::folders(&layers, session.agent, host, &usual::Client::of_hook(host)) {
+        for (file, text) in variables.files(&folder, host).into_iter().chain([(folder.join(&name), text.clone())]) {
+            state::write_private(&file.parent().to_os(), file.name(), &text::to_bytes(&text))?;
+        }
+        remove_old_sessions(&folder, host);
     }
-    remove_old_sessions(&folder, host);
     Ok(())
+}
+
+/// A warning, if the client's settings do not lead the user's shell to the start-up file.
+fn shut_out(agent: &Agent, host: &Host) -> Option<String> {
+    let layers = Config::layers(host, agent);
+    let needed = Variable::needed_by((agent.protocol.shell)(host));
+    let variable = needed.iter().find(|&&variable| Config::obstacle(&layers, variable, agent, host).is_some())?;
+    Some(format!(
+        "drystone cannot mask commands while they run, because they do not get its value for {}. `drystone doctor` says \
+         how to mend that.",
+        variable.name()
+    ))
 }
 
 fn remove_old_sessions(folder: &WrittenPath, host: &Host) {

@@ -5,11 +5,12 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::files::{self, Edit};
 use super::passed_variables::{self, Passed};
+use super::usual::Client;
 use crate::agent::start_up::{self, StartUp, Variable, Variables};
 use crate::agent::{Agent, Scope};
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::call::ShellLanguage;
-use crate::model::path::WrittenPath;
+use crate::model::path::{self, WrittenPath};
 
 /// One file with such settings, as it is now.
 pub struct Config {
@@ -46,7 +47,7 @@ impl Config {
         let is_tracked = || host.own_repository().is_some_and(|git| git.tracks(&host.real(&file)).is_yes());
         let is_committed = scope == Scope::Shared || (scope == Scope::Local && is_tracked());
         let config = Config::at(host, agent, variables, file, &Variable::ALL, is_committed)?;
-        Ok(Some(Config { companions: variables.files(agent, host).into(), ..config }))
+        Ok(Some(Config { companions: variables.files(&Variables::folder(agent, host), host).into(), ..config }))
     }
 
     /// The one for every account, in the folder of the file with the machine's hooks.
@@ -75,7 +76,8 @@ impl Config {
             return Ok(config.map(|config| config.set(agent.title)).unwrap_or_default());
         }
         let config = Config::at(host, agent, variables, file, &[Variable::ZshFolder], false)?;
-        Ok(Config { companions: variables.files(agent, host).into(), ..config }.set(agent.title))
+        Ok(Config { companions: variables.files(&Variables::folder(agent, host), host).into(), ..config }
+            .set(agent.title))
     }
 
     fn at(
@@ -147,15 +149,43 @@ impl Config {
         };
         if !Config::passed(layers).lets_through(variable.name()) {
             Some(Obstacle::NotListed)
-        } else if value == variable.value(agent, host) {
+        } else if value == variable.value(agent, host)
+            || variable.folder_in(value, agent).is_some_and(|folder| is_users_own(&folder, host))
+        {
             None
         } else if variable.portable_value(agent).is_some_and(|portable| portable == value) {
-            let needed = if host.folder_var("XDG_STATE_HOME").is_some() { "XDG_STATE_HOME" } else { "HOME" };
+            let state = host.var("XDG_STATE_HOME").filter(|folder| !folder.is_empty());
+            // drystone passes over a relative one, and the shell does not.
+            if state.is_some_and(|folder| !path::is_absolute(folder)) {
+                return Some(Obstacle::NotSet);
+            }
+            let needed = if state.is_some() { "XDG_STATE_HOME" } else { "HOME" };
             let is_passed = Config::passed_value(layers, needed, host) == host.var(needed).map(|value| value.as_str());
             (!is_passed).then_some(Obstacle::Needs(needed))
         } else {
             Some(Obstacle::NotSet)
         }
+    }
+
+    /// Where shells look for the session's file. The settings may name an earlier state folder, and the `client` may
+    /// have started with another one than its hook.
+    pub fn folders(layers: &[Config], agent: &Agent, host: &Host, client: &Client) -> Vec<WrittenPath> {
+        let mut folders = vec![Variables::folder(agent, host)];
+        for variable in [Variable::BashFile, Variable::ZshFolder] {
+            let Some(value) = layers.iter().rev().find_map(|config| config.value(variable)) else { continue };
+            let folder = if variable.portable_value(agent).is_some_and(|portable| portable == value) {
+                let of_shell = |name: &str| {
+                    let set = layers.iter().rev().find_map(|config| config.value_of(name));
+                    set.or(client.var(name)).filter(|value| !value.is_empty()).map(WrittenPath::clean)
+                };
+                let base = of_shell("XDG_STATE_HOME").or_else(|| Some(of_shell("HOME")?.join(".local/state")));
+                base.map(|base| Variables::folder_below(&base, agent))
+            } else {
+                variable.folder_in(value, agent)
+            };
+            folders.extend(folder.filter(|folder| !folders.contains(folder) && is_users_own(folder, host)));
+        }
+        folders
     }
 
     pub fn is_committed(&self) -> bool {
@@ -228,6 +258,12 @@ impl Config {
         }
         document.to_string()
     }
+}
+
+/// Whether drystone may keep start-up files there. Settings that came with a clone can name another machine's folder.
+fn is_users_own(folder: &WrittenPath, host: &Host) -> bool {
+    let is_there = || host.kind(folder).is_some() && !platform::refuses_writes(&folder.to_os());
+    folder.is_absolute() && (folder.normalized().is_within(&host.environment.home) || is_there())
 }
 
 fn variables_of(agent: &Agent) -> Option<&'static Variables> {

@@ -16,8 +16,6 @@ use crate::model::text;
 
 /// The variables that name start-up files.
 const FILE_VARIABLES: [Variable; 2] = [Variable::BashFile, Variable::ZshFolder];
-/// Those by which drystone finds the user's policy and its own records.
-const FOLDER_VARIABLES: [&str; 3] = ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 const PROFILE_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// The client that has started the hook.
@@ -125,13 +123,5 @@ pub fn values(agent: &Agent, host: &Host) -> Usual {
     from_profile.retain(|(variable, value)| {
         from_settings(*variable).is_none() && passed.inherits(variable.name()) && !variable.is_ours(value, agent)
     });
-    let withheld = |name: &'static str| {
-        let value = host.var(name).filter(|_| Config::passed_value(&layers, name, host).is_none())?;
-        Some((name, value.as_str().to_owned()))
-    };
-    Usual {
-        at_start: Variable::ALL.into_iter().filter_map(at_start).collect(),
-        from_profile,
-        withheld: FOLDER_VARIABLES.into_iter().filter_map(withheld).collect(),
-    }
+    Usual { at_start: Variable::ALL.into_iter().filter_map(at_start).collect(), from_profile }
 }

@@ -102,7 +102,7 @@ fn check_start_up_runs_once(shell: &str, own_lines: &str) {
     let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
     run(world.command(BINARY).arg("hook").env("CLAUDE_ENV_FILE", world.path("../start.sh")), event).succeeds();
     let script = world.read("../start.sh");
-    assert!(script.replace(BINARY, "").replace(world.project.to_str().unwrap(), "").len() < 200, "{script}");
+    assert!(script.replace(BINARY, "").replace(world.home.to_str().unwrap(), "").len() < 300, "{script}");
     let command = "cat ~/runs; rm ~/runs; typeset -p list table FIXED; alias; typeset -f greet; set +o; cat secret.txt";
     let claude =
         |before: &str| outcome(&world, with_users_variables(&world, shell).args(["-c", &format!("{before}{command}")]));
@@ -323,4 +323,100 @@ fn a_failed_command_of_codex_keeps_its_status_when_the_hook_masks_it() {
         "tool_use_id": "call_1", "transcript_path": world.path("../transcript"), "tool_response": PASSWORD,
     });
     world.hook(event).fails_with("Process exited with code 3\nOutput:\n[hidden:DB_PASSWORD]");
+}
+
+/// What a command prints under Claude Code, with no guard and with it, after the client has loaded `snapshot`.
+fn under_claude(world: &World, shell: &str, snapshot: &str, command: &str) -> [String; 2] {
+    let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
+    world.write("../start.sh", "");
+    run(world.command(BINARY).arg("hook").env("CLAUDE_ENV_FILE", world.path("../start.sh")), event).succeeds();
+    world.write("../snapshot.sh", snapshot);
+    [String::new(), world.read("../start.sh")].map(|script| {
+        let text = format!("\\builtin source ~/snapshot.sh\n{script}\\builtin eval {}", shell_words::quote(command));
+        outcome(world, world.command(shell).args(["-c", &text]))
+    })
+}
+
+fn check_builtins_that_the_user_has_replaced(shell: &str, first_line: &str) {
+    let world = world();
+    let names = "exec set export eval read unset command type trap alias unalias shopt setopt declare echo printf print \
+                 functions hash zmodload emulate kill : [";
+    for name in names.split(' ') {
+        for line in [format!("alias '{name}=/bin/echo X'"), format!("function {name} {{ /bin/echo X; }}")] {
+            let command =
+                format!("\\builtin type '{name}' | cut -d' ' -f1-4; ls /dev/fd/7? 2>/dev/null; cat secret.txt");
+            let [bare, guarded] = under_claude(&world, shell, &format!("{first_line}\n{line}\n"), &command);
+            assert!(bare.contains(PASSWORD), "{line}: {bare}");
+            assert_eq!(guarded, bare.replace(PASSWORD, "[hidden:DB_PASSWORD]"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn bash_is_masked_whichever_builtin_the_user_has_replaced() {
+    check_builtins_that_the_user_has_replaced("bash", "shopt -s expand_aliases");
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_is_masked_whichever_builtin_the_user_has_replaced() {
+    check_builtins_that_the_user_has_replaced("zsh", "");
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn an_exit_trap_from_the_first_file_of_zsh_runs_once() {
+    for trap in [
+        "trap 'echo bye' EXIT; trap 'echo signal' USR1",
+        "TRAPEXIT() { echo bye; }",
+        "TMPPREFIX=/nonexistent/a; TRAPEXIT() { echo bye; }",
+    ] {
+        let world = world();
+        world.write("../.zshenv", trap);
+        let [bare, guarded] = under_claude(&world, "zsh", "", "cat secret.txt; trap");
+        assert!(bare.ends_with("bye\n"), "{bare}");
+        assert_eq!(guarded, bare.replace(PASSWORD, "[hidden:DB_PASSWORD]"));
+    }
+}
+
+#[test]
+fn the_relay_has_the_policy_of_the_hook_whichever_folders_the_shell_names() {
+    let world = world();
+    let line = "a long and distinctive line of research, number 12345\n";
+    world.write("notes/a", line);
+    world.write("../.config/drystone/policy.toml", "[paths]\nhidden = ['notes/']\n");
+    let [bare, guarded] =
+        under_claude(&world, "bash", "export XDG_CONFIG_HOME=~/other", "echo $XDG_CONFIG_HOME; cat notes/a");
+    assert!(bare.contains(line), "{bare}");
+    assert!(guarded.contains("/other\n[hidden:notes/a") && !guarded.contains(line), "{guarded}");
+}
+
+#[test]
+fn codex_is_masked_when_its_hook_has_another_state_folder_than_its_settings_lead_to() {
+    for init in [&["init", "--agent", "codex"][..], &["init", "--shared", "--agent", "codex"]] {
+        let world = world();
+        world.drystone(init).succeeds();
+        let event = json!({"hook_event_name": "SessionStart", "session_id": "day"}).to_string();
+        // As a profile would. The client itself may have been started without it.
+        let hook = format!("XDG_STATE_HOME=~/later {} hook --agent codex || exit 2", shell_words::quote(BINARY));
+        let briefing = run(world.command("bash").args(["-c", &hook]), event).succeeds().stdout;
+        assert!(!briefing.contains("Tell the user this now"), "{briefing}");
+        let mut codex = world.command("bash");
+        codex.envs(codex_settings(&world)).env("CODEX_SESSION_ID", "day").args(["-c", "cat secret.txt"]);
+        // Only Linux says what the client's variables are, which the shared value is made from.
+        if cfg!(target_os = "linux") || !init.contains(&"--shared") {
+            assert_eq!(outcome(&world, &mut codex), "exit status: 0\n[hidden:DB_PASSWORD]");
+        }
+    }
+}
+
+#[test]
+fn a_session_of_codex_starts_with_a_warning_if_its_shell_cannot_be_reached() {
+    let world = world();
+    world.drystone(&["init", "--agent", "codex"]).succeeds();
+    world.write(
+        ".codex/config.toml",
+        "shell_environment_policy.set.BASH_ENV = '/nonexistent/drystone/start-up/codex.sh'\n",
+    );
+    assert!(start_codex(&world, "bash").contains("cannot mask commands while they run"));
 }

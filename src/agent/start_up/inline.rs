@@ -7,7 +7,7 @@
 //!
 //! The script counts against the client's limit on the length of a command, so it has drystone print its long part.
 
-use super::{COMMAND, OPTION, SPARE_DESCRIPTOR, Session};
+use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, redirecting_bash};
 use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 
 /// Commands that do nothing, around the part of the script that is replaced.
@@ -17,16 +17,21 @@ const END: &str = "fi; : drystone-end\n";
 /// Where the second shell reads the state of the first.
 const STATE_DESCRIPTOR: i32 = SPARE_DESCRIPTOR - 1;
 /// A sandbox may close `/dev/fd`. The second shell then runs the start-up files again, in silence.
-const CAN_HAND_OVER: &str = "(: < <(:)) 2>/dev/null";
-/// Functions come before aliases, which have been expanded in them already.
-const BASH_STATE: &str =
-    "unset _drystone BASH_EXECUTION_STRING; shopt -p; declare -p; declare -f; alias -p; trap -p; set +o";
-/// It leaves out the parameters that belong to a module or to the process.
-const ZSH_STATE: &str = r#"_drystone=($(setopt)); emulate -R zsh; zmodload -L; zmodload zsh/parameter
-setopt extendedglob
-typeset -p -- ${${(k)parameters[(R)^(*readonly*special*|*hide*special*|undefined)]}:#([^[:alpha:]]|argv|_drystone*|pipestatus|\
-RANDOM|SECONDS|SHLVL|(E|)[UG]ID|USERNAME|TRY_BLOCK_*|ZSH_EXECUTION_STRING)}
-functions; hash -dL; zstyle -L; alias -L; alias -sL; print -r -- $_drystone_traps setopt $_drystone"#;
+const CAN_HAND_OVER: &str = r"(\builtin : < <(\builtin :)) 2>/dev/null";
+/// A subshell has no `EXIT` trap, so the shell itself prints its traps, to a coprocess that hands them back.
+const ZSH_TRAPS: &str = r#"coproc { IFS= \builtin read -r -d "" _drystone; \builtin print -rN -- "$_drystone"; }
+\builtin trap >&p; \builtin print -pN ""; IFS= \builtin read -p -r -d "" _drystone_traps"#;
+/// It leaves out the parameters that belong to a module or to the process. Functions come before aliases have an effect,
+/// since zsh reads the whole text first, and after the commands that they could stand in for.
+const ZSH_STATE: &str = r#"_drystone=($(\builtin setopt)); \builtin emulate -R zsh; \builtin zmodload -L
+\builtin zmodload zsh/parameter; \builtin setopt extendedglob
+\builtin typeset -p -- ${${(k)parameters[(R)^(*readonly*special*|*hide*special*|undefined)]}:#([^[:alpha:]]|argv|_drystone*|\
+pipestatus|RANDOM|SECONDS|SHLVL|(E|)[UG]ID|USERNAME|TRY_BLOCK_*|ZSH_EXECUTION_STRING)}
+\builtin hash -dL; \builtin zstyle -L; \builtin alias -L; \builtin alias -sL; \builtin print -r -- "$_drystone_traps"
+[[ -z $_drystone_exit ]] || \builtin print -rl -- 'function TRAPEXIT {' $_drystone_exit '}'
+\builtin functions; \builtin print -r -- builtin setopt $_drystone"#;
+/// What a shell's state is loaded with. A function with one of these names comes back with that state.
+const LOADERS: &str = "alias command declare export hash shopt trap typeset zmodload zstyle";
 
 impl Session<'_> {
     /// One line, for bash or zsh, given the client's own `ZDOTDIR`.
@@ -36,8 +41,8 @@ impl Session<'_> {
             zsh_folder.map(|folder| format!(" {FIRST_ZSH_FOLDER_VARIABLE}={}", shell_words::quote(folder)));
         let zsh_folder = zsh_folder.unwrap_or_default();
         format!(
-            "command -v drystone >/dev/null || drystone() {{ {binary} \"$@\"; }}; {START} {can_mask}; then \
-             eval \"$({owner}{zsh_folder}; {binary} {OPTION})\"; {END}"
+            "\\builtin type drystone &>/dev/null || function drystone {{ {binary} \"$@\"; }}; \\builtin {START} {can_mask}; \
+             then \\builtin eval \"$({owner}{zsh_folder}; \\builtin exec {binary} {OPTION})\"; {END}"
         )
     }
 }
@@ -50,28 +55,35 @@ pub fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v s
     let (binary, variables) = (shell_words::quote(binary), setting(variables));
     let has_script = |word: &str| format!("[[ {word} = *drystone-[s]tart*drystone-[e]nd[[:cntrl:]]* ]]");
     let (in_command, in_variable) = (has_script(COMMAND), has_script("$_drystone"));
-    let zsh_state = shell_words::quote(ZSH_STATE);
+    let (zsh_state, zsh_traps) = (shell_words::quote(ZSH_STATE), shell_words::quote(ZSH_TRAPS));
+    let offer_bash_state = redirecting_bash(&format!(r#"{STATE_DESCRIPTOR}< <(\builtin eval "$_drystone_printing")"#));
+    let bash_state = format!(r"\builtin unset _drystone _drystone_printing BASH_EXECUTION_STRING; {BASH_STATE}");
+    let bash_state = shell_words::quote(&bash_state);
+    // `TRAPEXIT` is set aside, since it would run at the end of each subshell.
     // zsh's snapshot says that it is a login shell, which only one that has no snapshot is.
     format!(
         r#"if {in_command} || {{
-  while IFS= read -r -d "" _drystone && ! {in_variable}; do :; done; {in_variable}
+  while IFS= \builtin read -r -d "" _drystone && ! {in_variable}; do \builtin :; done; {in_variable}
 }} 2>/dev/null </proc/$$/environ; then
-  if [ "${{ZSH_VERSION-}}" ]; then
-    set -- -c; [[ -o login && "{COMMAND}${{_drystone-}}" != *snapshot-zsh* ]] && set -- -l -c
+  if [[ -n "${{ZSH_VERSION-}}" ]]; then
+    \builtin set -- -c; [[ -o login && "{COMMAND}${{_drystone-}}" != *snapshot-zsh* ]] && \builtin set -- -l -c
+    _drystone_exit=${{functions[TRAPEXIT]-}}; [[ -z $_drystone_exit ]] || \builtin unset -f TRAPEXIT
     if {CAN_HAND_OVER}; then
-      trap | IFS= read -r -d "" _drystone_traps || :
-      exec {{_drystone_state}}< <(eval {zsh_state} 2>/dev/null); set -- -f "$@"
+      \builtin eval {zsh_traps} 2>/dev/null || \builtin :
+      \builtin exec {{_drystone_state}}< <(\builtin eval {zsh_state} 2>/dev/null); \builtin set -- -f "$@"
     fi
   else
     if {CAN_HAND_OVER}; then
-      exec {STATE_DESCRIPTOR}< <({BASH_STATE}); _drystone_state={STATE_DESCRIPTOR}; unset BASH_ENV
+      _drystone_printing={bash_state}
+      {offer_bash_state}
+      _drystone_state={STATE_DESCRIPTOR}; \builtin unset BASH_ENV _drystone_printing
     fi
-    set -- -c "$0" "$@"; shopt -q login_shell && set -- -l "$@"; ZSH_ARGZERO=$BASH
-    [ "${{_drystone_state-}}" ] && set -- --noprofile --norc "$@"
+    \builtin set -- -c "$0" "$@"; \builtin shopt -q login_shell && \builtin set -- -l "$@"; ZSH_ARGZERO=$BASH
+    [[ -n "${{_drystone_state-}}" ]] && \builtin set -- --noprofile --norc "$@"
   fi
-  {in_command} || export "$_drystone"
-  {variables}export {SCRIPT_VARIABLE}="{COMMAND}" {VARIABLES_VARIABLE}=${{_drystone_state-}}
-  exec {binary} {OPTION} "${{ZSH_ARGZERO:-zsh}}" "$@"
+  {in_command} || \builtin export "$_drystone"
+  {variables}\builtin export {SCRIPT_VARIABLE}="{COMMAND}" {VARIABLES_VARIABLE}="${{_drystone_state-}}"
+  \builtin exec {binary} {OPTION} "${{ZSH_ARGZERO:-zsh}}" "$@"
 fi"#
     )
 }
@@ -79,7 +91,7 @@ fi"#
 /// The text for the shell that is started again, if `text` has the script. Each wired hook adds one.
 pub fn for_second_start(text: &str) -> Option<String> {
     let (before, mut rest) = around_script(text)?;
-    let mut second = format!("{before}eval \"${VARIABLES_VARIABLE}\"; unset {VARIABLES_VARIABLE}; ");
+    let mut second = format!("{before}eval \"${VARIABLES_VARIABLE}\"; \\builtin unset {VARIABLES_VARIABLE}; ");
     while let Some((between, after)) = around_script(rest) {
         second.extend([between, ":; "]);
         rest = after;
@@ -100,17 +112,22 @@ pub fn resuming<'v>(
     variables: impl Iterator<Item = (&'v str, &'v str)>,
     [output, errors]: [i32; 2],
 ) -> String {
+    let close_state = redirecting_bash(&format!("{state}<&-"));
     let loading = format!(
-        r#"\unalias -a; [ -z "${{ZSH_VERSION-}}" ] || setopt rcs; eval "$(command -p cat <&{state})" || :
-if [ "${{ZSH_VERSION-}}" ]; then _drystone={state}; exec {{_drystone}}<&-; else exec {state}<&-; fi
+        r#"\builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
+[[ -z "${{ZSH_VERSION-}}" ]] || \builtin setopt rcs
+\builtin eval "$(\command -p cat <&{state})" || \builtin :
+if [[ -n "${{ZSH_VERSION-}}" ]]; then _drystone={state}; \builtin exec {{_drystone}}<&-; else {close_state}; fi
 "#
     );
     let loading = if state.is_empty() { "" } else { &loading };
+    let take_outputs = redirecting_bash(&format!("1>&{output} 2>&{errors} {output}>&- {errors}>&-"));
     // zsh takes a number with two digits for a descriptor only after the operator, or from a variable.
     format!(
-        r#"{loading}{}exec 1>&{output} 2>&{errors}
-if [ "${{ZSH_VERSION-}}" ]; then for _drystone in {output} {errors}; do exec {{_drystone}}>&-; done; unset _drystone
-else exec {output}>&- {errors}>&-; fi"#,
+        r#"{loading}{}if [[ -n "${{ZSH_VERSION-}}" ]]; then
+  \builtin exec 1>&{output} 2>&{errors}
+  for _drystone in {output} {errors}; do \builtin exec {{_drystone}}>&-; done; \builtin unset _drystone
+else {take_outputs}; fi"#,
         setting(variables)
     )
 }
@@ -126,7 +143,7 @@ fn setting<'v>(variables: impl Iterator<Item = (&'v str, &'v str)>) -> String {
     let mut text = String::new();
     for (name, value) in variables.filter(|(name, _)| is_settable(name)) {
         let value = format!("'{}'", value.replace('\'', r"'\''"));
-        let line = format!("[ \"${{{name}-}}\" = {value} ] || export {name}={value}\n");
+        let line = format!("[[ \"${{{name}-}}\" = {value} ]] || \\builtin export {name}={value}\n");
         if text.len() + line.len() <= MOST_BYTES {
             text += &line;
         }

@@ -6,6 +6,8 @@
 //!
 //! The shell that runs the command must be as it would have been with no guard. So nothing of drystone's is left in
 //! its environment, and the shells that the command starts know nothing of all this.
+//!
+//! The user may have an alias or a function with any builtin's name. So these scripts call each through `\builtin`.
 
 pub mod inline;
 mod variables;
@@ -38,6 +40,8 @@ pub struct Session<'a> {
     pub id: &'a str,
     pub project: &'a WrittenPath,
     pub binary: &'a WrittenPath,
+    /// Each `NAME=value` by which the hook has found drystone's folders. The shell may have other values, or none.
+    pub folder_variables: Vec<String>,
     /// Its commands go through `drystone run` for this project. Otherwise the variables that say so are left over, or
     /// come from a start-up file.
     pub is_under_run: bool,
@@ -50,19 +54,31 @@ impl Session<'_> {
 
     /// A condition: nothing masks the shell yet. Only `drystone run` is believed when it says that it does.
     fn can_mask(&self) -> String {
-        let is_installed = format!("[ -x {} ]", self.program());
+        let is_installed = format!("[[ -x {} ]]", self.program());
         if !self.is_under_run {
             return is_installed;
         }
         let is_masked = format!("${{{MASKED_VARIABLE}:+${{{SANDBOX_VARIABLE}-}}${{{PROJECT_VARIABLE}-}}}}");
-        format!(r#"[ -z "{is_masked}" ] && {is_installed}"#)
+        format!(r#"[[ -z "{is_masked}" ]] && {is_installed}"#)
     }
 
     fn export_owner(&self) -> String {
-        let owner = shell_words::join([self.project.as_str(), self.agent.name, self.id]);
-        format!("export {OWNER_VARIABLE}={}", shell_words::quote(&owner))
+        let folders = self.folder_variables.iter().map(String::as_str);
+        let owner = shell_words::join([self.project.as_str(), self.agent.name, self.id].into_iter().chain(folders));
+        format!(r"\builtin export {OWNER_VARIABLE}={}", shell_words::quote(&owner))
     }
 }
 
 /// What the shell was given after `-c`.
 const COMMAND: &str = "${ZSH_EXECUTION_STRING-}${BASH_EXECUTION_STRING-}";
+
+/// Prints text that gives another bash this one's state. The group is read whole before its aliases exist, and the
+/// options come last, since they change how the rest is taken.
+const BASH_STATE: &str = r#"\builtin shopt -p; \builtin declare -p
+\builtin echo '{ \builtin :'; \builtin alias -p; \builtin trap -p; \builtin declare -f; \builtin echo '}'
+\builtin set +o | while \builtin read -r _drystone; do \builtin printf '\\builtin %s\n' "$_drystone"; done"#;
+
+/// Text for bash that makes `redirections` last, which they do not behind `builtin`.
+fn redirecting_bash(redirections: &str) -> String {
+    format!(r"if \builtin declare -F exec >/dev/null; then \command exec {redirections}; else \exec {redirections}; fi")
+}

@@ -3,9 +3,10 @@
 //! The file is the same for every project. It goes on to a file for the session, which gives the variables back the
 //! values that the client had for them, and starts the masking. With no such file, the shell goes on as usual.
 
-use super::{COMMAND, OPTION, SPARE_DESCRIPTOR, Session};
+use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, redirecting_bash};
 use crate::agent::Agent;
 use crate::host::Host;
+use crate::model::call::ShellLanguage;
 use crate::model::names::{PROJECT_VARIABLE, SCRIPT_VARIABLE};
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
@@ -31,8 +32,6 @@ pub struct Usual {
     pub at_start: Vec<(Variable, String)>,
     /// Those that the user's profile exports. The client leaves a variable that its settings have out of its snapshot.
     pub from_profile: Vec<(Variable, String)>,
-    /// What drystone needs to find its own files, and the client's settings keep from commands.
-    pub withheld: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +46,14 @@ pub enum Variable {
 
 impl Variable {
     pub const ALL: [Variable; 3] = [Variable::BashFile, Variable::ShellLevel, Variable::ZshFolder];
+
+    /// Those that lead a shell to the start-up file.
+    pub fn needed_by(shell: ShellLanguage) -> &'static [Variable] {
+        match shell {
+            ShellLanguage::Zsh => &[Variable::ZshFolder],
+            _ => &[Variable::BashFile, Variable::ShellLevel],
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -91,6 +98,19 @@ impl Variable {
         }
     }
 
+    /// The folder that a value for one machine leads to, whichever state folder drystone had when it wrote that.
+    pub fn folder_in(self, value: &str, agent: &Agent) -> Option<WrittenPath> {
+        let folder = match self {
+            Variable::BashFile => {
+                let parts = value.strip_suffix(".sh")?.split(r"\\");
+                Vec::from_iter(parts.map(|part| part.replace('\\', ""))).join("\\")
+            }
+            Variable::ShellLevel => return None,
+            Variable::ZshFolder => value.to_owned(),
+        };
+        Some(WrittenPath::clean(&folder)).filter(|folder| self.is_ours(value, agent) && folder.is_absolute())
+    }
+
     /// Whether drystone has written a value, on this machine or another.
     pub fn is_ours(self, value: &str, agent: &Agent) -> bool {
         match self {
@@ -107,30 +127,37 @@ impl Variables {
         host.stored(Stored::StartUp).join(agent.name)
     }
 
-    /// The files that all sessions share, each with its text.
-    pub fn files(&self, agent: &Agent, host: &Host) -> [(WrittenPath, String); 3] {
-        let folder = Variables::folder(agent, host);
+    /// The folder that the portable value leads to, in a shell that has `base` for the user's state.
+    pub fn folder_below(base: &WrittenPath, agent: &Agent) -> WrittenPath {
+        base.join(&format!("drystone/{FOLDER}/{}", agent.name)).normalized()
+    }
+
+    /// The files that all sessions share, each with its text, for a shell that is led to `folder`.
+    pub fn files(&self, folder: &WrittenPath, host: &Host) -> [(WrittenPath, String); 3] {
+        let shims = host.stored(Stored::Shims);
+        let shims = shell_words::quote(shims.as_str());
         let quoted = shell_words::quote(folder.as_str());
         let session = self.session;
         // `drystone run --no-kernel` has a file of its own for bash to read.
         let text = format!(
-            r#"unset BASH_ENV ZDOTDIR
-if [ -n "${{{PROJECT_VARIABLE}-}}" ]; then export BASH_ENV={quoted}/../../shims/start-up.sh; fi
-if [ -f {quoted}/"{session}.session" ]; then . {quoted}/"{session}.session"; fi
-if [ -n "${{ZSH_VERSION-}}" ]; then
-  if [ -r "${{ZDOTDIR:-$HOME}}/.zshenv" ]; then . "${{ZDOTDIR:-$HOME}}/.zshenv"; fi
-elif [ -r "${{BASH_ENV-}}" ]; then . "$BASH_ENV"
+            r#"\builtin unset BASH_ENV ZDOTDIR
+if [[ -n "${{{PROJECT_VARIABLE}-}}" ]]; then \builtin export BASH_ENV={shims}/start-up.sh; fi
+if [[ -f {quoted}/"{session}.session" ]]; then \builtin . {quoted}/"{session}.session"; fi
+if [[ -n "${{ZSH_VERSION-}}" ]]; then
+  if [[ -r "${{ZDOTDIR:-$HOME}}/.zshenv" ]]; then \builtin . "${{ZDOTDIR:-$HOME}}/.zshenv"; fi
+elif [[ -r "${{BASH_ENV-}}" ]]; then \builtin . "$BASH_ENV"
 fi
 "#
         );
+        let close_state = redirecting_bash(&format!("{SPARE_DESCRIPTOR}<&-"));
         let resume = format!(
-            r#"eval "$(command -p cat <&{SPARE_DESCRIPTOR})" 2>/dev/null
-exec {SPARE_DESCRIPTOR}<&-
-if [ -r "${{BASH_ENV-}}" ]; then . "$BASH_ENV"; fi
+            r#"\builtin eval "$(\command -p cat <&{SPARE_DESCRIPTOR})" 2>/dev/null
+{close_state}
+if [[ -r "${{BASH_ENV-}}" ]]; then \builtin . "$BASH_ENV"; fi
 "#
         );
         [
-            (folder.parent().join(&format!("{}.sh", agent.name)), text.clone()),
+            (folder.parent().join(&format!("{}.sh", folder.name())), text.clone()),
             (folder.join(".zshenv"), text),
             (folder.join(RESUME_FILE), resume),
         ]
@@ -151,7 +178,7 @@ if [ -r "${{BASH_ENV-}}" ]; then . "$BASH_ENV"; fi
     /// file. That shell leads its process group, or is the first that a sandbox starts. The client joins a command's
     /// output and errors, and they keep their order if that is done here.
     pub fn session_text(&self, session: &Session<'_>, host: &Host, usual: &Usual) -> String {
-        let export = |name: &str, value: &str| format!("export {name}={}; ", shell_words::quote(value));
+        let export = |name: &str, value: &str| format!(r"\builtin export {name}={}; ", shell_words::quote(value));
         let exports = |values: &[(Variable, String)]| {
             String::from_iter(values.iter().map(|(variable, value)| export(variable.name(), value)))
         };
@@ -160,30 +187,30 @@ if [ -r "${{BASH_ENV-}}" ]; then . "$BASH_ENV"; fi
         let resume = Variables::folder(session.agent, host).join(RESUME_FILE);
         let resume = shell_words::quote(resume.as_str());
         let (can_mask, owner, binary) = (session.can_mask(), session.export_owner(), session.program());
-        let lent = String::from_iter(usual.withheld.iter().map(|(name, value)| export(name, value)));
-        let taken_back = String::from_iter(usual.withheld.iter().map(|(name, _)| format!(" -u {name}")));
-        let taken_back = if taken_back.is_empty() { taken_back } else { format!(" /usr/bin/env{taken_back}") };
-        let again = format!("{lent}{owner} {SCRIPT_VARIABLE}; exec {binary} {OPTION}{taken_back}");
+        let again = format!(r"{owner} {SCRIPT_VARIABLE}; \builtin exec {binary} {OPTION}");
+        let state = format!(r"\builtin unset {SCRIPT_VARIABLE}; \builtin echo unset BASH_ENV; {BASH_STATE}");
+        let state = shell_words::quote(&state);
+        let offer_state = redirecting_bash(&format!(r"{SPARE_DESCRIPTOR}< <(\builtin eval {state})"));
         format!(
             r#"{at_start}
-if {can_mask} && [ -n "{COMMAND}" ] && {{ [ "$PPID" = 1 ] || kill -0 -- "-$$" 2>/dev/null; }}; then
-  exec 2>&1
+if {can_mask} && [[ -n "{COMMAND}" ]] && {{ [[ "$PPID" = 1 ]] || \builtin kill -0 -- "-$$" 2>/dev/null; }}; then
   {SCRIPT_VARIABLE}="{COMMAND}"
   if [[ ${SCRIPT_VARIABLE} = {mark}* ]]; then {SCRIPT_VARIABLE}={from_profile}${SCRIPT_VARIABLE}; fi
-  if [ -n "${{ZSH_VERSION-}}" ]; then
-    if [[ -o login ]]; then {again} "${{ZSH_ARGZERO:-zsh}}" -l -c; fi
-    {again} "${{ZSH_ARGZERO:-zsh}}" -c
+  if [[ -n "${{ZSH_VERSION-}}" ]]; then
+    if [[ -o login ]]; then {again} "${{ZSH_ARGZERO:-zsh}}" -l -c 2>&1; fi
+    {again} "${{ZSH_ARGZERO:-zsh}}" -c 2>&1
   fi
   if [[ {COMMAND} = *'drystone '* ]]; then
-    drystone() {{ "$(type -P drystone || printf %s {binary})" "$@"; }}; export -f drystone
+    function drystone {{ "$(\builtin type -P drystone || \builtin printf %s {binary})" "$@"; }}
+    \builtin export -f drystone
   fi
-  if shopt -q login_shell && [ -e /dev/fd/1 ]; then
-    exec {SPARE_DESCRIPTOR}< <(unset {SCRIPT_VARIABLE}; echo unset BASH_ENV; shopt -p; declare -p; declare -f; alias -p; trap -p; set +o)
-    export BASH_ENV={resume}
-    {again} "$BASH" --noprofile -l -c "$0" "$@"
+  if \builtin shopt -q login_shell && [[ -e /dev/fd/1 ]]; then
+    {offer_state}
+    \builtin export BASH_ENV={resume}
+    {again} "$BASH" --noprofile -l -c "$0" "$@" 2>&1
   fi
-  if shopt -q login_shell; then {again} "$BASH" -l -c "$0" "$@"; fi
-  {again} "$BASH" -c "$0" "$@"
+  if \builtin shopt -q login_shell; then {again} "$BASH" -l -c "$0" "$@" 2>&1; fi
+  {again} "$BASH" -c "$0" "$@" 2>&1
 fi
 "#
         )
