@@ -141,3 +141,43 @@ fn a_pattern_that_is_not_closed_is_refused() {
     assert_eq!(world.hook(world.bash("cat 'draft{1'")).verdict(), "deny");
     assert_eq!(world.hook(world.bash("cat README.md")).verdict(), "allow");
 }
+
+#[test]
+fn a_sparse_checkout_takes_no_rule_away() {
+    let mut world = with_branches();
+    world.git(&["sparse-checkout", "set", "--no-cone", "restricted"]);
+    assert!(!world.path(".drystone.toml").exists());
+    assert_eq!(verdict(&world), "deny");
+    run(world.command("cp").args(["-R", ".", "../copy"]), "").succeeds();
+    world.project = world.home.join("copy");
+    assert_eq!(verdict(&world), "deny");
+}
+
+#[test]
+fn a_copy_on_a_branch_without_the_policy_takes_its_rules_from_git_and_not_its_exceptions() {
+    let mut world = with_branches();
+    commit_policy(&world, &format!("{HIDING}commands.allow = ['sudo']"));
+    world.git(&["switch", "bare"]);
+    run(world.command("cp").args(["-R", ".", "../copy"]), "").succeeds();
+    world.project = world.home.join("copy");
+    assert_eq!(verdict(&world), "deny");
+    assert_eq!(world.hook(world.bash("sudo true")).verdict(), "ask");
+}
+
+#[test]
+fn a_script_is_denied_also_when_its_interpreter_is_named() {
+    let world = World::new();
+    world.write(".drystone.toml", "commands.deny = ['./scripts/{a,b}.sh', 'tool.py prod']");
+    world.write("scripts/a.sh", "echo hi\n");
+    for (command, expected) in [
+        ("bash scripts/a.sh", "deny"),
+        ("sh -ex ./scripts/b.sh now", "deny"),
+        (". scripts/a.sh", "deny"),
+        ("python3 -u tool.py prod", "deny"),
+        ("python3 tool.py staging", "allow"),
+        ("bash -n scripts/a.sh", "allow"),
+        ("cat scripts/a.sh", "allow"),
+    ] {
+        assert_eq!(world.hook(world.bash(command)).verdict(), expected, "{command}");
+    }
+}

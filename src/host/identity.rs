@@ -17,7 +17,7 @@ use crate::model::text;
 /// How far back the commit lies by which a copy is known. A recent one may yet be amended or squashed away.
 const COMMITS_BACK: &str = "--max-count=200";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProjectId(String);
 
 /// Where a project was last seen, and what a copy of it can be known by.

@@ -7,6 +7,7 @@ mod closed;
 pub mod copy;
 mod disk;
 mod environment;
+mod family;
 mod find;
 pub mod git;
 mod identity;
@@ -33,6 +34,7 @@ use crate::model::text::{self, Text};
 use crate::model::{limits, windows};
 pub use disk::{Disk, Made};
 pub use environment::Environment;
+pub use family::{Family, WorkTree};
 pub use identity::{ProjectId, Whereabouts};
 pub use ignored::Ignored;
 pub use other_names::{DATA_VOLUME, usual_name};
@@ -86,7 +88,9 @@ impl Host {
     fn project_of(&self, start: &RealPath) -> RealPath {
         let candidates = || start.ancestors().take_while(|folder| *folder != self.home && !folder.is_root());
         let with_policy = || candidates().find(|folder| self.kind(&folder.child(POLICY_FILE)).is_some());
-        candidates().find(|folder| self.is_work_tree(folder)).or_else(with_policy).unwrap_or_else(|| start.clone())
+        // A linked worktree is a project even while its main one has been moved away.
+        let is_root = |folder: &RealPath| self.is_work_tree(folder) || self.linked_as(folder).is_some();
+        candidates().find(is_root).or_else(with_policy).unwrap_or_else(|| start.clone())
     }
 
     /// False if it was started in home or at the root, with no project around.

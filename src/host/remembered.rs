@@ -6,7 +6,7 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, ProjectId};
+use super::{Host, ProjectId, WorkTree};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
@@ -19,6 +19,9 @@ pub struct Remembered {
     pub root: Option<RealPath>,
     pub project: RememberedFile,
     pub local: RememberedFile,
+    /// The work trees of its clone, as last seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub family: Vec<WorkTree>,
 }
 
 /// `None` stands for no file.
@@ -28,17 +31,21 @@ pub struct RememberedFile {
     pub accepted: Option<String>,
     /// What the disk had when it was last looked at. If that differs, it was not the user who changed it.
     pub on_disk: Option<String>,
+    /// The text in force was found in git and never seen on the disk, so it can only tighten.
+    #[serde(default)]
+    pub is_from_git: bool,
 }
 
 impl Remembered {
-    pub fn new(root: &RealPath, project: RememberedFile, local: RememberedFile) -> Remembered {
-        Remembered { version: Stored::Policies.version(), root: Some(root.clone()), project, local }
+    pub fn new(root: &RealPath, project: RememberedFile, local: RememberedFile, family: Vec<WorkTree>) -> Remembered {
+        Remembered { version: Stored::Policies.version(), root: Some(root.clone()), project, local, family }
     }
 
     /// The record of the work tree at `root`, or else the one that it takes over.
     pub fn read(host: &Host, root: &RealPath) -> Option<Remembered> {
         let inherited = || Remembered::of(host, &ProjectId::predecessor(host, root)?);
-        Remembered::of(host, &ProjectId::of(root)).or_else(|| Some(Remembered { root: None, ..inherited()? }))
+        Remembered::of(host, &ProjectId::of(root))
+            .or_else(|| Some(Remembered { root: None, family: Vec::new(), ..inherited()? }))
     }
 
     pub fn of(host: &Host, project: &ProjectId) -> Option<Remembered> {

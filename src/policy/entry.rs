@@ -18,8 +18,10 @@ pub enum Origin {
     Project,
     /// One person's, beside the project's.
     Local,
-    /// A text that a call has put in place of the project's or the local one, or that of another linked worktree. The
-    /// user has not accepted it for this work tree.
+    /// A text that a call has put in place of the project's or the local one, or that was only found in git. The user has
+    /// not accepted it.
     TighteningOnly,
+    /// A text of another work tree of the clone, with a number that tells it from the rest. It too can only tighten.
+    OtherTree(usize),
     Job,
 }

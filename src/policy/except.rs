@@ -21,7 +21,7 @@ impl Policy<'_> {
             layer.origin != Origin::TighteningOnly
                 && self.layers.iter().any(|other| other.origin == Origin::TighteningOnly && other.file == layer.file)
         };
-        let own = self.layers.iter().filter(|layer| !layer.is_the_users() && layer.origin != Origin::Job);
+        let own = self.layers.iter().filter(|layer| (Origin::Project..=Origin::TighteningOnly).contains(&layer.origin));
         let listed = own.filter(|layer| !is_replaced(layer)).map(|layer| (&layer.file, loosenings(layer)));
         listed.filter(|(_, entries)| !entries.is_empty()).collect()
     }

@@ -107,6 +107,10 @@ impl Layer {
         self.origin <= Origin::User
     }
 
+    pub fn is_of_other_tree(&self) -> bool {
+        matches!(self.origin, Origin::OtherTree(_))
+    }
+
     pub fn observes(&self) -> bool {
         self.observe == Some(true)
     }

@@ -60,6 +60,7 @@ impl Policy<'_> {
         let layer = |origin| self.layers.iter().find(|layer| layer.origin == origin);
         let source = finding.source.and_then(|source| Some((layer(source.origin)?, source.at)));
         match (built_in(finding), source) {
+            (_, Some((layer, at))) if layer.is_of_other_tree() => return Lift::Remove { at: layer.cite(at) },
             (Some(rule), _) if !rule.fixed => {}
             (None, Some((layer, at))) => return Lift::Remove { at: layer.cite(at) },
             _ => return Lift::Fixed,

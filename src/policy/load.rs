@@ -1,21 +1,25 @@
 //! Finding the policy's files, and reading each into a layer.
+//!
+//! One law holds for worktrees. What any work tree of the clone protects, by a file or by a remembered text, is protected
+//! in all of them. Only the tree's own files can loosen, and the main tree's file stands in for one that it lacks.
 
 use std::fs;
 use std::io::ErrorKind;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
 use super::entry::{Entry, Origin};
 use super::layer::{Layer, cite};
 use super::places::{Places, SYSTEM_POLICY};
 use super::reader;
-use crate::host::{Host, ProjectId, Remembered};
+use crate::host::{Host, Remembered, RememberedFile};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE, POLICY_VARIABLE};
-use crate::model::path::{RealPath, WrittenPath};
-use crate::model::{limits, text};
+use crate::model::path::{Kind, RealPath, WrittenPath};
+use crate::model::stored::Stored;
+use crate::model::{limits, path, text};
 use crate::pattern::glob;
 
-/// How the project's policy files compare with what is remembered of them.
+/// How a work tree's policy files compare with what is remembered of them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RecordState {
     Current,
@@ -24,30 +28,20 @@ pub enum RecordState {
     Outdated,
 }
 
-pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<(Vec<Layer>, RecordState)> {
+/// The layers, and the state of the record of each work tree whose files could be read.
+type Loaded = (Vec<Layer>, Vec<(RealPath, RecordState)>);
+
+pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<Loaded> {
     let host = places.host;
     let mut layers = Vec::new();
     layers.extend(load(host, Origin::System, WrittenPath::clean(SYSTEM_POLICY))?);
     layers.extend(load(host, Origin::User, host.user_policy())?);
     layers.extend(load(host, Origin::User, host.second_user_policy())?);
 
-    let (mut own, mut record) = load_from_tree(host, &host.project)?;
-    // A policy that is not committed exists only in the main worktree.
-    if let Some(main) = places.main_worktree() {
-        let (mut of_main, record_of_main) = load_from_tree(host, main)?;
-        let accepted = || own.iter().filter(|layer| layer.origin != Origin::TighteningOnly);
-        of_main.retain(|layer| accepted().all(|own| own.file.name() != layer.file.name()));
-        own.extend(of_main);
-        own.sort_by_key(|layer| layer.origin);
-        record = record.max(record_of_main);
-    }
-    if own.iter().all(|layer| layer.origin != Origin::Project) && places.is_linked(&host.project) {
-        own.extend(of_another_worktree(places)?);
-    }
     let is_trusted = is_project_trusted(places, &layers);
-    layers.extend(
-        own.into_iter().map(|layer| Layer { trusted: is_trusted && layer.origin != Origin::TighteningOnly, ..layer }),
-    );
+    let (of_clone, records) = layers_of_clone(places)?;
+    let with_trust = |layer: Layer| Layer { trusted: is_trusted && layer.origin < Origin::TighteningOnly, ..layer };
+    layers.extend(of_clone.into_iter().map(with_trust));
 
     // The variable outlives any `cd`, so it is read from the project and not from wherever the hook is started.
     let from_variable = host.var(POLICY_VARIABLE).filter(|file| !file.is_empty());
@@ -55,40 +49,99 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<(Vec
         let missing = unreadable(&file, "there is no such file. Check --policy and DRYSTONE_POLICY");
         layers.push(load(host, Origin::Job, file)?.ok_or(missing)?);
     }
-    Ok((layers, record))
+    Ok((layers, records))
 }
 
-/// For a worktree whose branch has no policy, where the main one has none either or is bare. It can only tighten.
-fn of_another_worktree(places: &Places<'_>) -> Result<Option<Layer>> {
-    let host = places.host;
-    // The main worktree has been read already.
-    for root in places.roots()[1..].iter().filter(|root| places.main_worktree() != Some(root)) {
-        let file = root.join(POLICY_FILE);
-        let own_record = Remembered::of(host, &ProjectId::of(root));
-        let remembered = own_record.or_else(|| Remembered::of(host, &ProjectId::of_path(root)));
-        let layer = match remembered.map(|it| it.project).filter(|known| known.is_held()).and_then(|it| it.accepted) {
-            Some(source) => Some(parse(host, Origin::TighteningOnly, file, source)?),
-            None => load(host, Origin::TighteningOnly, file)?,
+fn layers_of_clone(places: &Places<'_>) -> Result<Loaded> {
+    let (host, family) = (places.host, places.family());
+    let remembered = Remembered::read(host, &host.project);
+    let (mut layers, mut state) = load_from_tree(host, &host.project, remembered.as_ref())?;
+    if remembered.is_some_and(|record| record.family != family.members()) {
+        state = RecordState::Outdated;
+    }
+    let mut records = vec![(host.project.clone(), state)];
+
+    let mut others = Vec::new();
+    for root in &places.roots()[1..] {
+        let remembered = Remembered::read(host, root);
+        let found = match load_from_tree(host, root, remembered.as_ref()) {
+            Ok((found, state)) => {
+                records.push((root.clone(), state));
+                found
+            }
+            Err(cause) => last_known(host, root, remembered.as_ref(), cause)?,
         };
-        if layer.is_some() {
-            return Ok(layer);
+        for layer in found {
+            let is_lacking =
+                layer.origin < Origin::TighteningOnly && layers.iter().all(|own| own.origin != layer.origin);
+            if is_lacking && places.main_worktree() == Some(root) { layers.push(layer) } else { others.push(layer) }
         }
     }
-    Ok(None)
+    for tree in &family.lost {
+        if let Some(record) = Remembered::of(host, &tree.id) {
+            for (name, file) in record.files() {
+                others.extend(remembered_layers(host, &tree.root.join(name), file)?);
+            }
+        }
+    }
+    layers.sort_by_key(|layer| layer.origin);
+    for mut other in others {
+        if layers.iter().any(|layer| layer.source == other.source) {
+            continue;
+        }
+        // Where this tree's own file sets the same default, its exceptions to that are the ones that count.
+        if let Some(own) = layers
+            .iter()
+            .find(|own| own.origin == other.origin && own.origin < Origin::TighteningOnly && !own.observes())
+        {
+            other.settings.retain(|theirs| own.setting(theirs.rule).is_none_or(|ours| ours.verdict < theirs.verdict));
+        }
+        layers.push(Layer { origin: Origin::OtherTree(layers.len()), ..other });
+    }
+    Ok((layers, records))
+}
+
+/// The layers of another work tree that is closed, or has a broken file as in the midst of a merge. What is remembered of
+/// such a file stands in for it. With nothing to stand in, `cause` is the answer.
+fn last_known(host: &Host, root: &RealPath, record: Option<&Remembered>, cause: anyhow::Error) -> Result<Vec<Layer>> {
+    let is_closed = host.kind(&root.child(".git")).is_none();
+    let Some(record) = record else {
+        // A tree that is another account's, or that a sandbox hides, is not this process's to read.
+        return if is_closed && host.locked_out_of(root).is_none() { Ok(Vec::new()) } else { Err(cause) };
+    };
+    let mut layers = Vec::new();
+    for (name, known) in record.files() {
+        match load(host, Origin::TighteningOnly, root.join(name)) {
+            Ok(on_disk) => layers.extend(on_disk),
+            Err(cause) if known.accepted.is_none() && !is_closed => return Err(cause),
+            Err(_) => {}
+        }
+        layers.extend(remembered_layers(host, &root.join(name), known)?);
+    }
+    Ok(layers)
+}
+
+fn remembered_layers(host: &Host, file: &WrittenPath, known: &RememberedFile) -> Result<Vec<Layer>> {
+    let texts = known.accepted.iter().chain(&known.on_disk);
+    texts.map(|source| parse(host, Origin::TighteningOnly, file.clone(), source.clone())).collect()
 }
 
 /// The layers in one work tree. Where a call has changed a file, the remembered text stands in for it.
-fn load_from_tree(host: &Host, root: &RealPath) -> Result<(Vec<Layer>, RecordState)> {
-    let remembered = Remembered::read(host, root);
-    let mut record = match &remembered {
+fn load_from_tree(host: &Host, root: &RealPath, remembered: Option<&Remembered>) -> Result<(Vec<Layer>, RecordState)> {
+    let mut record = match remembered {
         Some(known) if known.root.as_ref() == Some(root) => RecordState::Current,
         Some(_) => RecordState::Outdated,
         None => RecordState::Missing,
     };
+    if remembered.is_none()
+        && let Some(folder) = host.locked_out_of(&host.stored(Stored::Policies))
+    {
+        bail!("{} cannot be read, and may hold a policy that is in force. Run `chmod u+rwx` on it", folder.show());
+    }
     let mut layers = Vec::new();
     for (origin, name, known) in [
-        (Origin::Project, POLICY_FILE, remembered.as_ref().map(|it| &it.project)),
-        (Origin::Local, LOCAL_POLICY_FILE, remembered.as_ref().map(|it| &it.local)),
+        (Origin::Project, POLICY_FILE, remembered.map(|it| &it.project)),
+        (Origin::Local, LOCAL_POLICY_FILE, remembered.map(|it| &it.local)),
     ] {
         let on_disk = load(host, origin, root.join(name))?;
         match known {
@@ -96,6 +149,7 @@ fn load_from_tree(host: &Host, root: &RealPath) -> Result<(Vec<Layer>, RecordSta
                 record = RecordState::Outdated
             }
             Some(known) if known.is_held() => {
+                let origin = if known.is_from_git { Origin::TighteningOnly } else { origin };
                 let accepted = known.accepted.clone().map(|source| parse(host, origin, root.join(name), source));
                 layers.extend(accepted.transpose()?);
                 layers.extend(on_disk.map(|layer| Layer { origin: Origin::TighteningOnly, ..layer }));
@@ -134,7 +188,12 @@ fn load(host: &Host, origin: Origin, file: WrittenPath) -> Result<Option<Layer>>
         Ok(found) if found.is_symlink() => fs::metadata(file.to_os())
             .map_err(|_| fail("it is a link that leads nowhere. Mend the link or remove it"))?,
         Ok(found) => found,
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return match (origin == Origin::User).then(|| broken_link_above(host, &file)).flatten() {
+                Some(link) => Err(fail(&format!("{} is a link that leads nowhere. Mend it or remove it", link.show()))),
+                None => Ok(None),
+            };
+        }
         // A home that belongs to another account, as in some containers, holds no policy of this one.
         Err(_) if host.kind(&file.parent()).is_none() => return Ok(None),
         Err(error) => return Err(fail(&error.to_string())),
@@ -154,10 +213,18 @@ fn load(host: &Host, origin: Origin, file: WrittenPath) -> Result<Option<Layer>>
     parse(host, origin, file, source).map(Some)
 }
 
+fn broken_link_above(host: &Host, file: &WrittenPath) -> Option<WrittenPath> {
+    let mut folders = path::ancestors(file.as_str()).skip(1).map(WrittenPath::with_gaps);
+    let nearest = folders.find(|folder| host.kind(folder).is_some())?;
+    (host.kind(&nearest) == Some(Kind::Link) && fs::metadata(nearest.to_os()).is_err()).then_some(nearest)
+}
+
 fn parse(host: &Host, origin: Origin, file: WrittenPath, source: String) -> Result<Layer> {
     let mut layer = Layer { origin, file, trusted: true, ..Layer::default() };
     let outcome = reader::read(host, &source, &mut layer);
     layer.source = source;
+    layer.hidden.protect_every_tree();
+    layer.readonly.protect_every_tree();
     outcome.map_err(|fault| anyhow!("{}: {}", layer.cite(fault.at), text::show(&fault.message, 900)))?;
     Ok(layer)
 }

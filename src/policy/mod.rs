@@ -54,7 +54,7 @@ pub use view::View;
 pub use wall::LinkedStore;
 
 use crate::analysis::program::Catalog;
-use crate::host::Host;
+use crate::host::{Family, Host};
 use crate::model::call::{Act, Call};
 use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::{Located, RealPath, WrittenPath};
@@ -69,7 +69,8 @@ pub struct Policy<'h> {
     catalog: Catalog,
     /// The files that exist, from the system's to the job's.
     layers: Vec<Layer>,
-    record_state: RecordState,
+    /// Of each work tree whose files could be read.
+    records: Vec<(RealPath, RecordState)>,
     places: Places<'h>,
 }
 
@@ -89,12 +90,27 @@ impl<'h> Policy<'h> {
     pub fn read(host: &'h Host, job: Option<&WrittenPath>) -> anyhow::Result<Policy<'h>> {
         let catalog = Catalog::load(host)?;
         let places = Places::new(host);
-        let (layers, record_state) = load::all_layers(&places, job)?;
-        Ok(Policy { host, catalog, layers, record_state, places })
+        let (layers, records) = load::all_layers(&places, job)?;
+        Ok(Policy { host, catalog, layers, records, places })
     }
 
-    pub fn record_state(&self) -> RecordState {
-        self.record_state
+    /// Whether a text would load as a project's policy.
+    pub fn is_valid(host: &Host, text: &str) -> bool {
+        reader::read(host, text, &mut Layer::default()).is_ok()
+    }
+
+    /// The work trees whose records are in this state or a worse one.
+    pub fn trees_to_review(&self, least: RecordState) -> Vec<&RealPath> {
+        self.records.iter().filter(|(_, state)| *state >= least).map(|(root, _)| root).collect()
+    }
+
+    pub fn family(&self) -> &Family {
+        self.places.family()
+    }
+
+    /// All but those of other work trees, which bring only their objections.
+    fn own_layers(&self) -> impl Iterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| !layer.is_of_other_tree())
     }
 
     /// Whether the project's own files may do more than tighten.
@@ -104,7 +120,7 @@ impl<'h> Policy<'h> {
 
     /// Whether nobody is there to be asked.
     pub fn is_unattended(&self) -> bool {
-        self.layers.iter().any(|layer| layer.unattended)
+        self.own_layers().any(|layer| layer.unattended)
             || self.host.var(UNATTENDED_VARIABLE).is_some_and(|value| matches!(value.as_str(), "1" | "true"))
     }
 
@@ -169,7 +185,7 @@ impl<'h> Policy<'h> {
 
     /// The tests of every layer.
     pub fn tests(&self) -> impl Iterator<Item = TestCase<'_>> {
-        self.layers.iter().flat_map(|layer| {
+        self.own_layers().flat_map(|layer| {
             layer.tests.iter().map(|test| TestCase {
                 location: layer.cite(test.at),
                 act: &test.act,

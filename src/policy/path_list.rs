@@ -29,6 +29,8 @@ const MOST_ALTERNATIVES: usize = 10_000;
 #[derive(Default)]
 pub struct PathList {
     entries: Vec<Entry>,
+    /// `../` and links lead on from the root of every work tree, and not only from the project and the main one.
+    is_protective: bool,
     lines: OnceCell<Vec<Line>>,
 }
 
@@ -145,10 +147,10 @@ fn looks_absolute(host: &Host, pattern: &str) -> bool {
 
 /// Paths that stand for a pattern, wildcards and all: one, and a deeper one if it matches at any depth.
 pub fn samples(host: &Host, pattern: &str) -> Vec<WrittenPath> {
-    let line = Line::new(host, 0, pattern);
+    let line = Line::new(host, &host.project, 0, pattern);
     let from = |folder: &WrittenPath| folder.join(line.text.trim_start_matches('/')).respelled().normalized();
     let deeper = line.floats().then(|| from(&host.project.join("*")));
-    std::iter::once(from(&line.start(host))).chain(deeper).collect()
+    std::iter::once(from(&line.start(&host.project))).chain(deeper).collect()
 }
 
 /// `C:/data` and `/C:/data` can only be absolute paths, since no name on Windows has a colon.
@@ -166,13 +168,13 @@ fn composed(text: &str) -> Cow<'_, str> {
 }
 
 impl Line {
-    fn new(host: &Host, entry: usize, pattern: &str) -> Line {
+    fn new(host: &Host, root: &RealPath, entry: usize, pattern: &str) -> Line {
         let (negated, pattern) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
         let from = |folder: &RealPath, rest: &str| path::join(&glob::escape(folder.as_str()), rest);
         let (absolute, text) = match from_home(pattern) {
             Some(rest) => (true, from(&host.home, rest)),
             None if pattern.starts_with("//") || starts_with_drive(pattern) => (true, pattern.to_owned()),
-            None if path::within(pattern, "..").is_some() => (true, from(&host.project, pattern)),
+            None if path::within(pattern, "..").is_some() => (true, from(root, pattern)),
             None if path::within(pattern, ".").is_some() => (false, format!("/{pattern}")),
             None => (false, pattern.to_owned()),
         };
@@ -195,8 +197,8 @@ impl Line {
     }
 
     /// The folder that it is read from.
-    fn start(&self, host: &Host) -> RealPath {
-        if self.absolute { RealPath::root() } else { host.project.clone() }
+    fn start(&self, root: &RealPath) -> RealPath {
+        if self.absolute { RealPath::root() } else { root.clone() }
     }
 
     /// Whether it matches at any depth.
@@ -205,16 +207,16 @@ impl Line {
     }
 
     /// The same line for the place that its literal start leads to, if that goes through a link.
-    fn through_links(&self, host: &Host, in_project: impl Fn(&str) -> bool) -> Option<Line> {
+    fn through_links(&self, host: &Host, root: &RealPath, in_project: impl Fn(&str) -> bool) -> Option<Line> {
         let text = self.text.strip_prefix("**/").unwrap_or(&self.text).trim_start_matches('/');
         let end = text.find(['*', '?', '[']).map_or(text.len(), |wildcard| text[..wildcard].rfind('/').unwrap_or(0));
         let (literal, rest) = text.split_at(text[..end].trim_end_matches('/').len());
         if literal.is_empty() || !(self.absolute || in_project(literal.split('/').next()?)) {
             return None;
         }
-        let named = self.start(host).join(&glob::unescape(literal)).respelled();
+        let named = self.start(root).join(&glob::unescape(literal)).respelled();
         let real = Some(host.real(&named)).filter(|real| **real != named)?;
-        let target = Line::new(host, self.entry, &format!("/{}{rest}", glob::escape(real.as_str())));
+        let target = Line::new(host, root, self.entry, &format!("/{}{rest}", glob::escape(real.as_str())));
         Some(Line { negated: self.negated, ..target })
     }
 
@@ -222,7 +224,9 @@ impl Line {
     fn relative<'p>(&self, places: &'p Places<'_>, path: &'p str) -> impl Iterator<Item = &'p str> {
         let whole = (self.absolute == path::is_absolute(path)).then(|| path.trim_matches('/'));
         let roots = if self.absolute { &[] } else { places.roots() };
-        whole.into_iter().chain(roots.iter().filter_map(move |root| path::within(path, &composed(root.as_str()))))
+        let below = move |root: &RealPath| path::within(path, &composed(root.as_str()));
+        let stray = if self.absolute { None } else { places.family().stray_around(places.host, path) };
+        whole.into_iter().chain(roots.iter().filter_map(below)).chain(stray.as_ref().and_then(below))
     }
 }
 
@@ -236,15 +240,24 @@ fn fits(host: &Host, pattern: &str, name: &str) -> bool {
 
 impl PathList {
     pub fn new(entries: Vec<Entry>) -> PathList {
-        PathList { entries, lines: OnceCell::new() }
+        PathList { entries, ..PathList::default() }
+    }
+
+    /// An exception is not widened in this way, since an agent can make a worktree anywhere.
+    pub fn protect_every_tree(&mut self) {
+        self.is_protective = true;
     }
 
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
-    fn lines(&self, host: &Host) -> &[Line] {
+    fn lines(&self, places: &Places<'_>) -> &[Line] {
         self.lines.get_or_init(|| {
+            let host = places.host;
+            let counts = |root: &&RealPath| self.is_protective || places.main_worktree() == Some(root);
+            let lost = places.family().lost.iter().map(|tree| &tree.root);
+            let other_roots = Vec::from_iter(places.roots()[1..].iter().chain(lost).filter(counts));
             let names = || host.entries(&host.project).map(|(name, _)| composed(&name).into_owned()).collect();
             let listing: Option<BTreeSet<String>> = (self.entries.len() > FEW).then(names);
             let mut lines = Vec::with_capacity(self.entries.len());
@@ -254,9 +267,17 @@ impl PathList {
                 let retyped = choices.iter().chain([&entry.text]).filter_map(|pattern| pasted::retyped(pattern));
                 choices.extend(Vec::from_iter(retyped.filter(|pattern| !pattern.is_empty())));
                 for pattern in std::iter::once(&entry.text).chain(&choices) {
-                    let line = Line::new(host, index, pattern);
-                    lines
-                        .extend(line.through_links(host, |name| listing.as_ref().is_none_or(|all| all.contains(name))));
+                    let line = Line::new(host, &host.project, index, pattern);
+                    let in_project = |name: &str| listing.as_ref().is_none_or(|all| all.contains(name));
+                    lines.extend(line.through_links(host, &host.project, in_project));
+                    for root in &other_roots {
+                        let there = Line::new(host, root, index, pattern);
+                        let leads_elsewhere = there.text != line.text;
+                        if leads_elsewhere || !there.absolute {
+                            lines.extend(there.through_links(host, root, |_| true));
+                        }
+                        lines.extend(leads_elsewhere.then_some(there));
+                    }
                     lines.push(line);
                 }
             }
@@ -273,7 +294,7 @@ impl PathList {
         let host = places.host;
         let path = path.as_str();
         let lowered = path.to_ascii_lowercase();
-        let candidates: Vec<&Line> = self.lines(host).iter().filter(|line| lowered.contains(&line.needle)).collect();
+        let candidates: Vec<&Line> = self.lines(places).iter().filter(|line| lowered.contains(&line.needle)).collect();
         if candidates.is_empty() {
             return None;
         }
@@ -301,8 +322,8 @@ impl PathList {
     }
 
     /// The literal start of each pattern that is read from `/`.
-    pub fn absolute_starts(&self, host: &Host) -> Vec<WrittenPath> {
-        let lines = self.lines(host).iter().filter(|line| line.absolute && !line.negated);
+    pub fn absolute_starts(&self, places: &Places<'_>) -> Vec<WrittenPath> {
+        let lines = self.lines(places).iter().filter(|line| line.absolute && !line.negated);
         let start = |line: &Line| {
             let literal = line.pattern().parts.iter().take_while(|part| !glob::has_wildcard(part));
             literal.fold(RealPath::root().written().clone(), |folder, part| folder.join(&glob::unescape(part)))
@@ -315,7 +336,7 @@ impl PathList {
         let host = places.host;
         let level = composed(folder.as_str());
         let holds_project = || places.roots().iter().any(|root| root.is_within(folder));
-        self.lines(host).iter().filter(|line| !line.negated && (patterns == Patterns::All || !line.floats())).any(
+        self.lines(places).iter().filter(|line| !line.negated && (patterns == Patterns::All || !line.floats())).any(
             |line| {
                 let leads_on = |relative: &str| {
                     let fixed = line.pattern().parts.iter().take_while(|part| *part != "**");

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use super::tables;
 use crate::agent;
-use crate::host::{DATA_VOLUME, Host, usual_name};
+use crate::host::{DATA_VOLUME, Family, Host, usual_name};
 use crate::model::effect::Intent;
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
@@ -29,6 +29,7 @@ pub enum Zone {
 
 pub struct Places<'h> {
     pub host: &'h Host,
+    family: OnceCell<Family>,
     roots: OnceCell<Vec<RealPath>>,
     own: OnceCell<Vec<WrittenPath>>,
     moved: OnceCell<Vec<Moved>>,
@@ -107,32 +108,26 @@ pub fn system_stores() -> impl Iterator<Item = WrittenPath> {
 /// The project and its worktrees.
 impl<'h> Places<'h> {
     pub fn new(host: &'h Host) -> Places<'h> {
-        Places { host, roots: OnceCell::new(), own: OnceCell::new(), moved: OnceCell::new() }
+        Places { host, family: OnceCell::new(), roots: OnceCell::new(), own: OnceCell::new(), moved: OnceCell::new() }
+    }
+
+    pub fn family(&self) -> &Family {
+        self.family.get_or_init(|| Family::of(self.host))
     }
 
     /// The project, and then the other worktrees of its repository.
     pub fn roots(&self) -> &[RealPath] {
         self.roots.get_or_init(|| {
-            let host = self.host;
-            let dot_git = host.project.child(".git");
-            let has_others = match host.kind(&dot_git) {
-                Some(Kind::Folder) => host.kind(&dot_git.child("worktrees")).is_some(),
-                kind => kind.is_some(),
-            };
-            let mut roots = vec![host.project.clone()];
-            if has_others && let Some(git) = host.own_repository() {
-                roots.extend(git.worktrees().into_iter().filter(|root| *root != host.project));
-            }
-            roots
+            let project = &self.host.project;
+            let others = self.family().found.iter().map(|tree| &tree.root).filter(|root| *root != project);
+            [project].into_iter().chain(others).cloned().collect()
         })
     }
 
     /// The worktree with the history, if the project is a linked one.
     pub fn main_worktree(&self) -> Option<&RealPath> {
-        if !self.is_linked(&self.host.project) {
-            return None;
-        }
-        self.roots().iter().find(|root| !self.is_linked(root))
+        let main = self.family().found.iter().find(|tree| tree.name.is_none())?;
+        (main.root != self.host.project).then_some(&main.root)
     }
 
     /// Whether a folder is the root of a linked worktree.

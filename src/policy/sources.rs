@@ -35,7 +35,7 @@ impl Policy<'_> {
 
     /// The folders, or files, at which the hidden patterns start that are not read from the project.
     pub fn hidden_starts(&self) -> Vec<RealPath> {
-        let starts = self.layers.iter().flat_map(|layer| layer.hidden.absolute_starts(self.host));
+        let starts = self.layers.iter().flat_map(|layer| layer.hidden.absolute_starts(&self.places));
         starts.map(|start| self.host.real(&start)).collect()
     }
 

@@ -32,12 +32,21 @@ pub struct Protected {
 impl Policy<'_> {
     /// The project's hidden places and then its read-only ones, files before folders. No link is entered.
     pub fn survey(&self) -> Vec<Protected> {
-        let (host, mut survey) = (self.host, Survey { policy: self, found: Vec::new() });
+        self.surveyed().found
+    }
+
+    /// The folders that may hold more of them, and cannot be read.
+    pub fn unsurveyed(&self) -> Vec<RealPath> {
+        self.surveyed().closed
+    }
+
+    fn surveyed(&self) -> Survey<'_> {
+        let (host, mut survey) = (self.host, Survey { policy: self, found: Vec::new(), closed: Vec::new() });
         if host.has_project() {
             host.walk(&Tree::all(), &host.project, &mut survey);
         }
         survey.found.sort_unstable();
-        survey.found
+        survey
     }
 
     /// Whether a `hidden` list covers the file at an absolute path.
@@ -47,19 +56,26 @@ impl Policy<'_> {
 
     /// The entries of `[build] commands`.
     pub fn build_commands(&self) -> impl Iterator<Item = &str> {
-        self.layers.iter().flat_map(|layer| &layer.build_commands).map(|entry| entry.text.as_str())
+        self.own_layers().flat_map(|layer| &layer.build_commands).map(|entry| entry.text.as_str())
     }
 
     /// The files that set `mode = "observe"`.
     pub fn observing_files(&self) -> impl Iterator<Item = &WrittenPath> {
-        self.layers.iter().filter(|layer| layer.observes()).map(|layer| &layer.file)
+        self.own_layers().filter(|layer| layer.observes()).map(|layer| &layer.file)
+    }
+
+    /// The files of other work trees that hold here too, because their text is not this tree's.
+    pub fn files_of_other_trees(&self) -> Vec<&WrittenPath> {
+        let mut files = Vec::from_iter(self.layers.iter().filter(|it| it.is_of_other_tree()).map(|it| &it.file));
+        files.dedup();
+        files
     }
 
     /// The files that can only tighten.
     pub fn untrusted_files(&self) -> impl Iterator<Item = &WrittenPath> {
         self.layers
             .iter()
-            .filter(|layer| !layer.trusted && layer.origin != Origin::TighteningOnly)
+            .filter(|layer| !layer.trusted && layer.origin < Origin::TighteningOnly)
             .map(|layer| &layer.file)
     }
 
@@ -77,6 +93,7 @@ impl Policy<'_> {
 struct Survey<'a> {
     policy: &'a Policy<'a>,
     found: Vec<Protected>,
+    closed: Vec<RealPath>,
 }
 
 impl Visitor for Survey<'_> {
@@ -89,6 +106,10 @@ impl Visitor for Survey<'_> {
         around != Some(Protection::Hidden)
             && folder.name() != ".git"
             && layers.any(|layer| may_cover(&layer.hidden) || (around.is_none() && may_cover(&layer.readonly)))
+    }
+
+    fn unreadable(&mut self, folder: &RealPath, _: std::io::Error) {
+        self.closed.push(folder.clone());
     }
 
     fn wants(&mut self, real: &RealPath, _: Kind) -> bool {

@@ -82,6 +82,14 @@ pub fn current(host: &Host) -> Option<Reach> {
     })
 }
 
+/// The folder that halts every call because it cannot be read, if no halt is known to be recorded.
+pub fn closed_folder(host: &Host) -> Option<RealPath> {
+    match find(host)? {
+        Halt::Recorded(_) => None,
+        Halt::Possible(folder) => Some(folder),
+    }
+}
+
 pub fn objection(host: &Host) -> Option<Finding> {
     let (message, remedy) = match find(host)? {
         Halt::Recorded(reach) => (

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::checkpoint::{self, Footprint};
 use crate::host::git::Repository;
-use crate::host::{Host, ProjectId, Remembered, RememberedFile};
+use crate::host::{Family, Host, ProjectId, Remembered, RememberedFile};
 use crate::model::names::{LOCAL_POLICY_FILE, POLICY_FILE};
 use crate::model::path::{RealPath, WrittenPath};
 use crate::model::stored::Stored;
@@ -28,12 +28,16 @@ pub fn load<'h>(host: &'h Host, job: Option<&WrittenPath>) -> Result<Policy<'h>>
 
 fn load_reviewing<'h>(least: RecordState, host: &'h Host, job: Option<&WrittenPath>) -> Result<Policy<'h>> {
     let policy = Policy::read(host, job)?;
-    if policy.record_state() < least || !host.has_project() {
+    let roots = policy.trees_to_review(least);
+    if roots.is_empty() || !host.has_project() {
         return Ok(policy);
     }
-    let running = checkpoint::open_calls(host);
-    for root in policy_roots(host) {
-        review(host, &root, &|file| {
+    for root in roots {
+        let mut running = checkpoint::open_calls(host);
+        if *root != host.project {
+            running.extend(checkpoint::open_calls(&Host::new(host.environment.clone(), root)));
+        }
+        review(host, policy.family(), root, &|file| {
             let is_calls_doing = || match file.on_disk {
                 // The user may be typing while a call runs.
                 Some(_) => running.iter().any(|call| call.runs_git) && file.is_checked_out(),
@@ -51,20 +55,22 @@ pub fn after_call(host: &Host, footprint: &Footprint) -> Vec<WrittenPath> {
         return Vec::new();
     }
     let before = held(host);
-    review(host, &host.project, &|_| true);
+    review(host, &Family::of(host), &host.project, &|_| true);
     held(host).into_iter().filter(|file| !before.contains(file)).collect()
 }
 
 /// Takes the files as they are for the user's will. That a branch lacks one is nobody's will.
 pub fn accept(host: &Host) {
     for root in policy_roots(host) {
-        review(host, &root, &|file| file.is_only_on_another_branch());
+        review(host, &Family::of(host), &root, &|file| file.is_only_on_another_branch());
     }
 }
 
 /// Takes one file as it is for the user's will.
 pub fn accept_file(host: &Host, accepted: &WrittenPath) {
-    review(host, &host.real(&accepted.parent()), &|file| !file.has_changed() || file.name != accepted.name());
+    review(host, &Family::of(host), &host.real(&accepted.parent()), &|file| {
+        !file.has_changed() || file.name != accepted.name()
+    });
 }
 
 pub fn forget(host: &Host, root: &RealPath) {
@@ -135,9 +141,12 @@ impl PolicyFile<'_> {
     }
 
     /// Whether the text in force is in git, and the branch that is checked out has never had it. Whoever goes to such a
-    /// branch, or stashes the file, has not decided against the rules. A branch that had the text and changed it has.
+    /// branch, stashes the file or leaves it out of a sparse checkout has not decided against the rules. A branch that had the text and changed it has.
     fn is_left_on_another_branch(&self) -> bool {
         let (Some(git), Some(accepted)) = (self.git(), &self.known.accepted) else { return false };
+        if self.on_disk.is_none() && is_left_out(&git, self.name) {
+            return true;
+        }
         let mut search = vec!["log", "-1", "--format=%H", "--no-show-signature", "--no-follow", "--full-history"];
         let has_the_text;
         if self.on_disk.is_some() {
@@ -158,24 +167,66 @@ impl PolicyFile<'_> {
     }
 }
 
+/// Whether a sparse checkout keeps a tracked file off the disk.
+fn is_left_out(git: &Repository<'_>, name: &str) -> bool {
+    git.ask(&git.root, &["ls-files", "-t", "--", name]).is_ok_and(|listing| listing.starts_with("S "))
+}
+
+/// For a project that is seen for the first time and has no policy on the disk, such as a copy that is on an old branch:
+/// the one that a sparse checkout leaves out, or else the latest on its other branches.
+fn found_in_git(host: &Host, root: &RealPath) -> Option<RememberedFile> {
+    // One that has none has been seen before, and the user has had it forgotten.
+    ProjectId::predecessor(host, root)?;
+    let git = host.repository(root).filter(|git| git.root == *root)?;
+    let last_change = |revisions: &str| {
+        let log =
+            ["log", "-1", "--date-order", "--format=%H", "--no-show-signature", "--no-follow", "--ignore-missing"];
+        let commit = git.ask(root, &[&log[..], &[revisions, "--", POLICY_FILE]].concat()).ok()?;
+        Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty())
+    };
+    let latest = last_change("--branches")?;
+    let commit = match last_change("HEAD") {
+        Some(own) => is_left_out(&git, POLICY_FILE).then_some(own)?,
+        None => latest,
+    };
+    let text =
+        String::from_utf8(git.output(&["cat-file", "blob", &format!("{commit}:{POLICY_FILE}")], b"").ok()?).ok()?;
+    // A broken text that is on no disk could not be mended.
+    Policy::is_valid(host, &text).then_some(RememberedFile { accepted: Some(text), on_disk: None, is_from_git: true })
+}
+
 fn text_on_disk(root: &RealPath, name: &str) -> Option<String> {
     let file = root.join(name).to_os().into_owned();
     file.is_file().then(|| fs::read_to_string(&file).ok()).flatten()
 }
 
 /// Brings the record up to date. `holds` says whether a file's accepted text stays in force, if the disk has another.
-fn review(host: &Host, root: &RealPath, holds: &dyn Fn(&PolicyFile<'_>) -> bool) {
+fn review(host: &Host, family: &Family, root: &RealPath, holds: &dyn Fn(&PolicyFile<'_>) -> bool) {
     let old = Remembered::read(host, root);
+    // Such a tree's files cannot be seen, which is not to say that they are gone.
+    if host.locked_out_of(root).is_some() && host.kind(&root.child(".git")).is_none() {
+        return;
+    }
     let reviewed = |name: &str, known: Option<&RememberedFile>| {
         let on_disk = text_on_disk(root, name);
         let is_held = |known: &&RememberedFile| {
             known.accepted != on_disk && holds(&PolicyFile { host, root, name, known, on_disk: on_disk.clone() })
         };
-        let accepted = known.filter(is_held).map_or(&on_disk, |known| &known.accepted).clone();
-        RememberedFile { accepted, on_disk }
+        match known.filter(is_held) {
+            Some(known) => RememberedFile { on_disk, ..known.clone() },
+            None => RememberedFile { accepted: on_disk.clone(), on_disk, is_from_git: false },
+        }
     };
-    let project = reviewed(POLICY_FILE, old.as_ref().map(|old| &old.project));
-    let new = Remembered::new(root, project, reviewed(LOCAL_POLICY_FILE, old.as_ref().map(|old| &old.local)));
+    let mut project = reviewed(POLICY_FILE, old.as_ref().map(|old| &old.project));
+    if old.is_none() && project.on_disk.is_none() && family.found.is_empty() {
+        project = found_in_git(host, root).unwrap_or(project);
+    }
+    let new = Remembered::new(
+        root,
+        project,
+        reviewed(LOCAL_POLICY_FILE, old.as_ref().map(|old| &old.local)),
+        family.members(),
+    );
     if Some(&new) != old.as_ref() && !super::leaves_no_trace(host) {
         // Every call can be judged with no state at all, and `doctor` reports a folder that cannot be written.
         let _ = store(host, root, &new);

@@ -47,10 +47,14 @@ impl Doctor {
         let policy = policies::load(&host, None);
         match &policy {
             Ok(policy) => report.policy(policy),
-            Err(cause) => report.problem(&format!("{cause:#}"), "mend that file. Until then, every call is refused"),
+            Err(cause) => report.problem(&format!("{cause:#}"), "mend that. Until then, every call is refused"),
         }
         let halt = halt::current(&host);
-        if let Some(option) = halt.map(halt::Reach::option) {
+        if let Some(folder) = halt::closed_folder(&host) {
+            let what =
+                format!("every call is refused, because {} cannot be read and may hold a halt", host.short(&folder));
+            report.problem(&what, "run `chmod u+rwx` on that folder, or `sudo chown -R \"$USER\"` if it is not yours");
+        } else if let Some(option) = halt.map(halt::Reach::option) {
             let what = format!("`drystone stop{option}` has halted every call");
             report.warning(&what, &format!("run `drystone resume{option}` when it is safe"));
         }
@@ -103,6 +107,18 @@ impl Report<'_> {
             let what =
                 format!("a call or a switch of branches has changed {file}, so its earlier text is still in force");
             self.warning(&what, "if the change is what you want, run `drystone init`");
+        }
+        for file in policy.files_of_other_trees().into_iter().map(|file| host.short(file)) {
+            self.warning(
+                &format!("another work tree has other rules in {file}, and what they protect is protected here too"),
+                "to end a rule, take it out there too, or remove that worktree. `drystone doctor` there shows what is remembered",
+            );
+        }
+        for tree in &policy.family().lost {
+            self.warning(
+                &format!("the work tree {} is no longer there, and its rules still hold", host.short(&tree.root)),
+                "run `git worktree repair` where it now is, or `git worktree prune` if it is gone",
+            );
         }
         self.tracked_hidden_files(policy);
     }

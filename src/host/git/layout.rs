@@ -1,5 +1,8 @@
 //! Whether a `.git` is a repository, and where git keeps things. This never starts git.
 
+use std::fs;
+use std::io::ErrorKind;
+
 use super::{ObjectId, Repository};
 use crate::host::Host;
 use crate::model::path::{Kind, RealPath, WrittenPath};
@@ -7,7 +10,42 @@ use crate::model::path::{Kind, RealPath, WrittenPath};
 /// Enough of a `HEAD` file to tell what it is.
 const HEAD_BYTES: u64 = 256;
 
+/// What git's pointer files say about the work trees of a clone.
+pub struct WorktreeLinks {
+    pub common: RealPath,
+    /// Each tree's name in `.git/worktrees`, which the main one lacks, and its root if that can be read.
+    pub trees: Vec<(Option<String>, Option<RealPath>)>,
+    /// False if the list cannot be read, or is not where the tree says.
+    pub is_whole: bool,
+}
+
 impl Host {
+    /// The common folder that a linked worktree names, and its name there. That folder may be gone.
+    pub fn linked_as(&self, root: &RealPath) -> Option<(RealPath, String)> {
+        let own = Repository { host: self, root: root.clone() }.pointed_to(root, ".git")?;
+        (own.parent().name() == "worktrees").then(|| (own.parent().parent(), own.name().to_owned()))
+    }
+
+    /// As seen from the work tree at `root`, which need not be in working order.
+    pub fn worktree_links(&self, root: &RealPath) -> WorktreeLinks {
+        let git = Repository { host: self, root: root.clone() };
+        let cut_off = self.linked_as(root).filter(|_| self.kind(&git.own_folder()).is_none());
+        let common = cut_off.as_ref().map_or_else(|| git.common_folder(), |(common, _)| common.clone());
+        let linked = common.child("worktrees");
+        let listing = self.list(&linked).ok().filter(|_| cut_off.is_none());
+        let is_whole = listing.is_some();
+        let root_of = |dot_git: RealPath| (dot_git.name() == ".git").then(|| dot_git.parent());
+        let mut trees =
+            Vec::from_iter(listing.into_iter().flatten().filter(|(_, kind)| *kind != Kind::File).map(|(name, _)| {
+                let root = git.pointed_to(&linked.child(&name), "gitdir").and_then(root_of);
+                (Some(name.into_string()), root)
+            }));
+        // Another repository may have taken the main work tree's place.
+        let is_replaced = cut_off.is_some() && self.kind(&common).is_some() && !is_closed(&git.own_folder());
+        trees.extend(root_of(common.clone()).filter(|_| !is_replaced).map(|main| (None, Some(main))));
+        WorktreeLinks { common, trees, is_whole }
+    }
+
     /// The work tree that holds a path.
     pub fn repository(&self, real: &RealPath) -> Option<Repository<'_>> {
         let root = real.ancestors().find(|folder| self.is_work_tree(folder))?;
@@ -76,7 +114,13 @@ impl Repository<'_> {
     /// The folder with the history, which a linked worktree shares with the main one.
     pub fn common_folder(&self) -> RealPath {
         match self.pointed_to(&self.root, ".git") {
-            Some(own) => self.pointed_to(&own, "commondir").unwrap_or(own),
+            Some(own) => match self.pointed_to(&own, "commondir") {
+                Some(common) => common,
+                None if own.parent().name() == "worktrees" && is_closed(&own.child("commondir")) => {
+                    own.parent().parent()
+                }
+                None => own,
+            },
             None => self.root.child(".git"),
         }
     }
@@ -95,10 +139,10 @@ impl Repository<'_> {
 
     /// The roots of the main work tree and of every linked one.
     pub fn worktrees(&self) -> Vec<RealPath> {
-        let common = self.common_folder();
-        let linked = common.child("worktrees");
-        let pointers =
-            self.host.entries(&linked).filter_map(|(name, _)| self.pointed_to(&linked.child(&name), "gitdir"));
-        pointers.chain([common]).filter(|dot_git| dot_git.name() == ".git").map(|dot_git| dot_git.parent()).collect()
+        self.host.worktree_links(&self.root).trees.into_iter().filter_map(|(_, root)| root).collect()
     }
+}
+
+fn is_closed(place: &RealPath) -> bool {
+    fs::symlink_metadata(place.to_os()).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
 }
