@@ -105,3 +105,55 @@ fn what_a_program_can_open_by_name_in_an_unlisted_folder_is_masked() {
         with_mode(0o311, &world, &world.path("app"), &["hook", "--agent", "claude"], &event.to_string()).stdout;
     assert!(answer.contains("DB_PASSWORD") && !answer.contains(password) && !answer.contains(line), "{answer}");
 }
+
+#[test]
+fn a_wildcard_may_stand_for_a_closed_folder() {
+    let world = World::new();
+    world.write("data/a.secret", "x\n");
+    world.write(".drystone.toml", "paths.hidden = ['*.secret']");
+    for command in ["chmod 755 data; cat */*", "chmod 755 *; cat */*/x", "install -d -m755 data; cat data/*"] {
+        assert_eq!(verdict(&world, "data", command), "ask", "{command}");
+    }
+    assert_eq!(verdict(&world, "data", "chmod 755 data; cat */a.secret"), "deny");
+    assert_eq!(verdict(&world, "data", "cat */*"), "allow");
+}
+
+#[test]
+fn what_cannot_be_read_is_not_reported_as_missing() {
+    let world = World::new();
+    world.write("data/a.secret", "x\n");
+    world.write(".drystone.toml", "paths.hidden = ['*.secret']");
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    for (folder, command, said) in [
+        ("data", "test", "data cannot be read"),
+        ("data", "prove", "Nothing was probed in data"),
+        ("../.local/state/drystone", "doctor", "cannot be read and may hold a halt"),
+    ] {
+        let output = with_closed(&world, &world.path(folder), &[command], "").stdout;
+        assert!(output.contains(said), "{output}");
+    }
+    assert_eq!(verdict(&world, "../.local/state/drystone/policies", "ls"), "deny");
+    with_closed(&world, &world.path(".claude"), &["init"], "").fails_with(".claude");
+}
+
+#[test]
+fn a_user_policy_behind_a_broken_link_is_not_a_missing_one() {
+    let world = World::new();
+    fs::create_dir_all(world.home.join(".config")).unwrap();
+    std::os::unix::fs::symlink("../gone", world.home.join(".config/drystone")).unwrap();
+    world.hook(world.bash("ls")).fails_with("leads nowhere");
+}
+
+#[test]
+fn a_closed_work_tree_or_list_of_them_lifts_nothing() {
+    let mut world = World::new();
+    world.git(&["commit", "--allow-empty", "-m", "start"]);
+    world.write(".drystone.toml", "paths.hidden = ['/data/']");
+    world.git(&["worktree", "add", "../linked"]);
+    assert_eq!(verdict(&world, ".git/worktrees", "cat ../linked/data/a"), "deny");
+    world.project = world.home.join("linked");
+    for closed in ["../project", "../project/.git/worktrees"] {
+        assert_eq!(verdict(&world, closed, "cat data/a"), "deny", "{closed}");
+        assert_eq!(verdict(&world, closed, "ls"), "allow", "{closed}");
+    }
+}

@@ -66,7 +66,12 @@ impl Check {
         } else {
             say(&Report { judgement: &judgement, host: &host }.lines().join("\n"))?;
         }
-        if let Some(option) = halt::current(&host).map(halt::Reach::option) {
+        if let Some(folder) = halt::closed_folder(&host) {
+            tell(&format!(
+                "note: whatever the policy says, every call is refused while {} cannot be read",
+                folder.show()
+            ));
+        } else if let Some(option) = halt::current(&host).map(halt::Reach::option) {
             tell(&format!("note: whatever the policy says, every call is refused until `drystone resume{option}`"));
         }
         Ok(if judgement.decision.verdict() == Verdict::Allow { Outcome::Pass } else { Outcome::Stop })

@@ -35,7 +35,34 @@ pub enum Purpose {
 }
 
 pub fn fit(policy: &Policy<'_>, pattern: &str, command: &Invocation, purpose: Purpose) -> Fit {
-    parse_for(policy, pattern, command).map_or(Fit::No, |pattern| fit_parsed(policy, &pattern, command, purpose))
+    let fit_of = |command: &Invocation| {
+        parse_for(policy, pattern, command).map_or(Fit::No, |pattern| fit_parsed(policy, &pattern, command, purpose))
+    };
+    let names_file = || pattern.split(' ').next().is_some_and(|first| first.contains(['/', '.']));
+    let script = (purpose == Purpose::Objection && names_file()).then(|| script_run_by(policy, command)).flatten();
+    fit_of(command).max(script.as_ref().map_or(Fit::No, fit_of))
+}
+
+/// Each runs the file that is its first operand, unless it is given one of these short options.
+const INTERPRETERS: [(&[&str], &str); 5] = [
+    (&[".", "bash", "dash", "ksh", "sh", "source", "zsh"], "cns"),
+    (&["python"], "cm"),
+    (&["node"], "cep"),
+    (&["perl", "ruby"], "ce"),
+    (&["php"], "lr"),
+];
+
+/// `deploy.sh prod`, for `bash deploy.sh prod`.
+fn script_run_by(policy: &Policy<'_>, command: &Invocation) -> Option<Invocation> {
+    let (_, other_modes) = INTERPRETERS.iter().find(|(names, _)| names.contains(&command.program.as_str()))?;
+    let script = &command.words.first()?.text;
+    let (options, run) = command.argv.split_at(command.argv.iter().position(|word| word == script)?);
+    let is_other_mode = |word: &Text| match word.strip_prefix('-') {
+        Some(long) if long.starts_with('-') => long == "-check",
+        letters => letters.is_some_and(|letters| letters.contains(|letter| other_modes.contains(letter))),
+    };
+    (!options.iter().any(is_other_mode))
+        .then(|| program::parse(policy.catalog(), &Vec::from_iter(run.iter().map(Text::to_string))))
 }
 
 /// The built-in patterns that could fit a command, with their `{a,b}` spelled out. Those about another program cost

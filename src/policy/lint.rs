@@ -38,7 +38,7 @@ impl Policy<'_> {
             return vec![format!("{}: warning: too large to search for entries that do nothing", large.cite(0))];
         }
         let (mut all, mut ids) = (Vec::new(), BTreeSet::new());
-        for layer in &self.layers {
+        for layer in self.own_layers() {
             let mut found = BTreeSet::new();
             let mut warn = |entry: &Entry, problem: &str| {
                 found.insert((entry.at, format!("\"{}\" {problem}", text::show(&entry.text, WIDTH))));
@@ -129,7 +129,7 @@ impl Policy<'_> {
 
     fn lint_paths(&self, layer: &Layer, warn: Warn<'_>) {
         let (host, places) = (self.host, &self.places);
-        let mut search = Search { places, probes: Vec::new(), walked: Vec::new() };
+        let mut search = Search { places, probes: Vec::new(), walked: Vec::new(), closed: Vec::new() };
         for entries in [&layer.hidden, &layer.readonly, &layer.readable, &layer.writable].map(PathList::entries) {
             for (index, entry) in entries.iter().enumerate() {
                 let list = |part: &[Entry]| PathList::new(part.to_vec());
@@ -152,12 +152,12 @@ impl Policy<'_> {
             }
             search.walked.push(root);
         }
-        for Probe { entry, .. } in search.probes {
-            let takes_back = entry.text.starts_with('!');
-            warn(
-                entry,
-                if takes_back { "takes nothing back from earlier lines" } else { "matches nothing on the disk" },
-            );
+        for Probe { entry, inside, .. } in search.probes {
+            match search.closed.iter().find(|folder| inside.may_cover_below(places, folder, Patterns::All)) {
+                Some(folder) => warn(entry, &format!("cannot be checked, since {} cannot be read", folder.show())),
+                None if entry.text.starts_with('!') => warn(entry, "takes nothing back from earlier lines"),
+                None => warn(entry, "matches nothing on the disk"),
+            }
         }
     }
 }
@@ -196,12 +196,17 @@ struct Search<'a> {
     places: &'a Places<'a>,
     probes: Vec<Probe<'a>>,
     walked: Vec<RealPath>,
+    closed: Vec<RealPath>,
 }
 
 impl Visitor for Search<'_> {
     fn enter(&mut self, folder: &RealPath) -> bool {
         !self.walked.contains(folder)
             && self.probes.iter().any(|it| it.inside.may_cover_below(self.places, folder, Patterns::All))
+    }
+
+    fn unreadable(&mut self, folder: &RealPath, _: std::io::Error) {
+        self.closed.push(folder.clone());
     }
 
     fn wants(&mut self, _: &RealPath, _: Kind) -> bool {

@@ -26,6 +26,7 @@ use crate::secrets::file::secret_name;
 
 /// Past this many protected places, no filter is worth suggesting and a denied walk stops.
 const PLACES_NAMED: usize = 20;
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 struct Reach<'t, 'a> {
     trial: &'t mut Trial<'a>,
@@ -60,9 +61,15 @@ impl Trial<'_> {
 
     /// A folder or a wildcard that seems to name nothing may lie in a closed folder that the call opens.
     pub(super) fn reach_unseen(&mut self, FileEffect { access, path: at, tree, .. }: &FileEffect) {
-        let is_wildcard = at.real.name().contains(['*', '?', '[']);
-        if (is_wildcard || tree.is_some())
-            && let Some(folder) = self.opened(&if is_wildcard { at.real.parent() } else { at.real.clone() })
+        let unseen = at.real.ancestors().take_while(|place| self.policy.host.kind(place).is_none());
+        let wildcard = at
+            .real
+            .as_str()
+            .contains(WILDCARDS)
+            .then(|| unseen.filter(|it| it.name().contains(WILDCARDS)).last())
+            .flatten();
+        if let Some(start) = wildcard.map(|place| place.parent()).or_else(|| tree.as_ref().map(|_| at.real.clone()))
+            && let Some(folder) = self.opened(&start)
         {
             self.reach(*access, &folder, &Tree::all());
         }
@@ -88,7 +95,11 @@ impl Trial<'_> {
             let is_copy = |place: &WrittenPath| tree.is_everything() && places.is_linked(root) && place.overlaps(root);
             known.extend(places.settings_and_history().into_iter().filter(|place| !is_copy(place)));
             known.extend(
-                places.own().iter().cloned().chain(layers.iter().map(|layer| host.real(&layer.file).written().clone())),
+                places
+                    .own()
+                    .iter()
+                    .cloned()
+                    .chain(self.policy.own_layers().map(|layer| host.real(&layer.file).written().clone())),
             );
         }
         known.retain(|place| place.overlaps(root));

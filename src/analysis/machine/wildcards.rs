@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::process::Process;
-use crate::model::path::{Kind, LastLink};
+use crate::model::path::{Kind, LastLink, RealPath};
 use crate::model::text;
 use crate::pattern::extended::{self, LeadingDot};
 use crate::pattern::glob;
@@ -25,6 +25,7 @@ impl Machine<'_> {
         let dot = if with_dots { LeadingDot::Ordinary } else { LeadingDot::Spelled };
         let parts: Vec<&str> = pattern.split('/').collect();
         let mut found = vec![String::new()];
+        let mut unseen = Vec::new();
         for (index, part) in parts.iter().enumerate() {
             let is_last = index + 1 == parts.len();
             let slash = if is_last { "" } else { "/" };
@@ -33,7 +34,12 @@ impl Machine<'_> {
                     return Vec::new();
                 }
                 found.iter_mut().for_each(|path| path.extend([&glob::unescape(part), slash]));
-                found.retain(|path| !is_last || self.locate(path, LastLink::Keep).kind.is_some());
+                found.retain(|path| {
+                    !is_last || {
+                        let at = self.locate(path, LastLink::Keep);
+                        at.kind.is_some() || self.is_opened(&at.real)
+                    }
+                });
                 continue;
             }
             let crosses = *part == "**";
@@ -48,7 +54,11 @@ impl Machine<'_> {
                 if part.bytes().all(|byte| byte == b'*') && parts[index + 1..].iter().all(|rest| rest.is_empty()) {
                     self.swept.insert(real.clone());
                 }
-                for name in self.names(&format!("{folder}.")) {
+                let names = self.names(&format!("{folder}."));
+                if names.is_empty() && self.is_opened(&real) {
+                    unseen.push(format!("{folder}{}", parts[index..].join("/")));
+                }
+                for name in names {
                     let is_match = || {
                         extended::matches(part, &name, dot)
                             || (any_case && extended::matches(&part.to_lowercase(), &name.to_lowercase(), dot))
@@ -70,7 +80,14 @@ impl Machine<'_> {
             }
         }
         found.retain(|path| !path.is_empty());
+        found.extend(unseen);
         found.sort_unstable();
         found
+    }
+
+    /// Whether a path is in a folder that cannot be listed now, and that the call has opened by this step. What a wildcard
+    /// finds in there is not known, so the wildcard stands for it.
+    fn is_opened(&self, real: &RealPath) -> bool {
+        self.host().opened_by(&self.steps, real).is_some()
     }
 }

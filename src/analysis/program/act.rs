@@ -153,6 +153,8 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
             process.access(Access::Append, value, None);
             process.make(value, Made::Folder);
         }
+        // Unlike `mkdir`, it sets the mode of a folder that is there already.
+        Role::Mkdir if changes && command.program == "install" => drop(process.access(Access::Chmod, value, None)),
         Role::Chmod if changes => {
             drop(process.access(Access::Chmod, value, command.has(Mark::Recursive).then(Tree::all)))
         }

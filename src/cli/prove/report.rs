@@ -24,6 +24,8 @@ pub struct Proof {
     pub real_reads: Option<Vec<RealRead>>,
     /// The policy files in observe mode.
     pub observing: Vec<String>,
+    /// The folders that cannot be read, and may hold what is protected.
+    pub unseen: Vec<String>,
 }
 
 /// The questions, as put to one agent's hook.
@@ -103,10 +105,14 @@ impl Proof {
             Some(reads) => format!(" The sandbox refused all {} real reads.", reads.len()),
             None => String::new(),
         };
+        let unseen = match &self.unseen[..] {
+            [] => String::new(),
+            folders => format!(" Nothing was probed in {}, which cannot be read.", folders.join(", ")),
+        };
         let can_go_live = self.trials.iter().any(|trial| trial.agent.live_client().is_some());
         let next = if can_go_live { " To prove that your agent calls it, run `drystone prove --live`." } else { "" };
         format!(
-            "{heading} the hook refused all {count} probes{builds}, as wired for {}.{wall}{next}",
+            "{heading} the hook refused all {count} probes{builds}, as wired for {}.{wall}{unseen}{next}",
             titles.join(", ")
         )
     }

@@ -84,7 +84,13 @@ impl Imported {
     /// Takes the lines of the project's ignore files for agents.
     pub fn add_ignore_files(&mut self, host: &Host) -> Result<()> {
         for name in IGNORE_FILES {
-            let content = host.read(&host.real(&host.project.join(name))).unwrap_or_default();
+            let file = host.real(&host.project.join(name));
+            let Some(content) = host.read(&file) else {
+                if host.kind(&file).is_some() {
+                    self.notes.push(format!("{name} is not imported: it cannot be read"));
+                }
+                continue;
+            };
             let (mut rules, mut heading) = (Vec::new(), "");
             for line in content.trim_start_matches('\u{feff}').lines().map(str::trim) {
                 if line.is_empty() || line.starts_with('#') {
