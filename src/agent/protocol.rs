@@ -63,6 +63,8 @@ pub struct Protocol {
     pub start_up: Option<StartUp>,
     /// It sends a file to the model again when one that it has seen changes.
     pub resends_files: bool,
+    /// The hook is told of each prompt, before which the user may have changed anything.
+    pub reports_prompts: bool,
     pub instructions: Option<Instructions>,
     /// The output that tells the model something at a session's start. A string is printed as plain text.
     pub briefing: fn(&str) -> Value,
@@ -167,6 +169,7 @@ impl Protocol {
         unmasked: None,
         start_up: None,
         resends_files: false,
+        reports_prompts: false,
         instructions: None,
         is_briefed_at_prompt: false,
         briefing: |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}),

@@ -12,6 +12,7 @@ use super::terminal::TerminalCall;
 use crate::agent::{Replacement, strings_in};
 use crate::mask::{self, Masker};
 use crate::model::call::{Act, Call};
+use crate::model::effect::Access;
 use crate::model::rule::Rule;
 use crate::model::terminal::Ending;
 use crate::model::text;
@@ -112,7 +113,15 @@ fn mask(call: &Call, result: &mut Value, replacement: Option<Replacement>, excha
     }
     let folder = protocol.folder_of(event, host);
     let named = event.inputs().flat_map(|words| mask::files_named_in(host, &folder, words)).collect();
-    let mut masker = Masker::new(host, &policy, named);
+    // Each call of a batch has had its own event before.
+    let is_batch = protocol.resends_files && call.tool.is_empty() && event.tool().is_none();
+    let is_on_file = |act: &Act| matches!(act, Act::File(Access::Read | Access::Edit | Access::Write, _));
+    let is_on_files = !call.acts.is_empty() && call.acts.iter().all(is_on_file) && protocol.knows(&call.tool);
+    let mut masker = if protocol.reports_prompts && (is_batch || is_on_files) {
+        Masker::for_named_files(host, &policy, named)
+    } else {
+        Masker::new(host, &policy, named)
+    };
     // Inside a client's own sandbox, a relay cannot write the log.
     if protocol.start_up.is_some() && matches!(call.acts.first(), Some(Act::Shell(_))) {
         let masks = strings_in(result).into_iter().flat_map(|text| masker.earlier_masks(text));

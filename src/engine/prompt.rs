@@ -13,7 +13,7 @@ use super::judge::judge;
 use super::{resent, session};
 use crate::agent::{Invoked, Loaded};
 use crate::host::Host;
-use crate::mask::Masker;
+use crate::mask::{self, Masker};
 use crate::model::call::{Act, Call, CallId};
 use crate::model::effect::Access;
 use crate::model::path::{RealPath, WrittenPath};
@@ -47,6 +47,7 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
         }
         loaded => loaded?,
     };
+    mask::take_stock(host, &policy);
     let mut screen = Screen::new(&policy, host);
     if let Some(finding) = screen.loaded(&instructions).or_else(|| loaded_earlier(host, id)) {
         return stop(&finding, IN_NEW_SESSION);

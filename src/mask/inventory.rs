@@ -1,7 +1,8 @@
 //! Which secret files and hidden files there are.
 //!
 //! Either may be anywhere in the project, and a walk for each result would be slow. So what was found in each folder is
-//! kept, and a folder is read again only if its stamp has changed.
+//! kept, and a folder is read again only if its stamp has changed. Even that costs more in a larger tree. So a small summary
+//! is kept too, for the results of calls that can have made or read only the files that they name.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
@@ -20,19 +21,30 @@ use crate::state::checkpoint::Stamp;
 use crate::state::{self, frame};
 
 const RECORD: &str = "folders";
+const SUMMARY: &str = "summary";
 
-#[derive(Default)]
 pub struct Inventory {
-    /// The project's own, nearest to its root first.
-    pub folders: Vec<RealPath>,
+    /// The project's own, nearest to its root first. The summary does not have them.
+    pub folders: Option<Vec<RealPath>>,
     pub secret_files: Vec<RealPath>,
     pub hidden_files: Vec<HiddenIn>,
 }
 
 /// The hidden files of one folder.
+#[derive(Serialize, Deserialize)]
 pub struct HiddenIn {
     pub folder: RealPath,
     pub names: Vec<String>,
+}
+
+/// What the latest look at the disk has found.
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    /// The hidden patterns and the project's trees that it holds for.
+    patterns: Vec<String>,
+    trees: Vec<RealPath>,
+    secret_files: Vec<RealPath>,
+    hidden_files: Vec<HiddenIn>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -59,14 +71,37 @@ impl Inventory {
         names.map(|name| host.project.child(&name)).collect()
     }
 
-    /// `named` are the files that the call names.
+    /// The latest one that was taken, unless the root or the folders of the `named` files show that it lacks something.
+    pub fn recall(host: &Host, policy: &Policy<'_>, named: &[RealPath]) -> Option<Inventory> {
+        let stored = fs::read(super::record_file(host, SUMMARY)).ok()?;
+        let (Summary { patterns, trees, secret_files, hidden_files }, _) =
+            frame::decode(Stored::Masks, &stored).ok()?;
+        let folders = BTreeSet::from_iter(named.iter().map(RealPath::parent).chain([host.project.clone()]));
+        let has_its_secret_files = |folder: &RealPath| {
+            host.list(folder).is_ok_and(|mut entries| {
+                entries.all(|(name, kind)| {
+                    kind == Kind::Folder || secret_name(&name).is_none() || secret_files.contains(&folder.child(&name))
+                })
+            })
+        };
+        let is_listed_as_hidden = |file: &RealPath| {
+            hidden_files.iter().any(|it| it.folder == file.parent() && it.names.iter().any(|name| name == file.name()))
+        };
+        let holds = patterns == policy.hidden_patterns()
+            && trees == policy.own_trees()
+            && folders.iter().all(has_its_secret_files)
+            && named.iter().filter(|file| policy.hides(file)).all(is_listed_as_hidden);
+        holds.then_some(Inventory { folders: None, secret_files, hidden_files })
+    }
+
+    /// Looks at every folder. `named` are the files that the call names.
     pub fn take(host: &Host, policy: &Policy<'_>, named: &[RealPath]) -> Inventory {
         let patterns = policy.hidden_patterns();
         let stored = fs::read(super::record_file(host, RECORD)).unwrap_or_default();
         let earlier = frame::decode::<KnownFolders>(Stored::Masks, &stored).ok().map(|(record, _)| record);
         let mut earlier = earlier.filter(|record| record.patterns == patterns).unwrap_or_default().folders;
 
-        let (mut inventory, mut has_news) = (Inventory::default(), false);
+        let (mut own_folders, mut secret_files, mut has_news) = (Vec::new(), Vec::new(), false);
         let mut record = KnownFolders { patterns, folders: BTreeMap::new() };
         let trees = policy.own_trees();
         let mut pending: VecDeque<RealPath> = policy.hidden_starts().into_iter().chain(trees.iter().cloned()).collect();
@@ -90,15 +125,15 @@ impl Inventory {
                     Ok(entries) => Folder { stamp, ..Folder::of(entries.collect(), host, policy, &real, &trees) },
                     Err(_) => {
                         let earlier = [known.folders, known.secret, known.hidden].concat();
-                        let nearby = inventory.folders.iter().chain(&pending).collect();
+                        let nearby = own_folders.iter().chain(&pending).collect();
                         let entries = unlisted::entries(host, policy, &real, Leads { named, earlier, nearby });
                         Folder::of(entries, host, policy, &real, &trees)
                     }
                 }
             };
             pending.extend(folder.folders.iter().map(|name| real.child(name)));
-            inventory.secret_files.extend(folder.secret.iter().map(|name| real.child(name)));
-            inventory.folders.extend(is_own.then(|| real.clone()));
+            secret_files.extend(folder.secret.iter().map(|name| real.child(name)));
+            own_folders.extend(is_own.then(|| real.clone()));
             record.folders.insert(real, folder);
         }
         if has_news {
@@ -109,8 +144,13 @@ impl Inventory {
         let alone = single_files
             .into_iter()
             .map(|file| HiddenIn { folder: file.parent(), names: vec![file.name().to_owned()] });
-        inventory.hidden_files = in_folders.chain(alone).filter(|hidden| !hidden.names.is_empty()).collect();
-        inventory
+        let hidden_files = in_folders.chain(alone).filter(|hidden| !hidden.names.is_empty()).collect();
+        let summary = Summary { patterns: record.patterns, trees: trees.to_vec(), secret_files, hidden_files };
+        let encoded = frame::encode(Stored::Masks, &summary);
+        if !fs::read(super::record_file(host, SUMMARY)).is_ok_and(|stored| stored == encoded) {
+            super::write_record(host, SUMMARY, &encoded);
+        }
+        Inventory { folders: Some(own_folders), secret_files: summary.secret_files, hidden_files: summary.hidden_files }
     }
 }
 

@@ -58,7 +58,19 @@ struct Span {
 impl<'a> Masker<'a> {
     /// `named` are the files that the call names. A line that it prints is most likely from one of them.
     pub fn new(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
-        let Inventory { folders, secret_files, hidden_files } = Inventory::take(host, policy, &named);
+        Masker::with(Inventory::take(host, policy, &named), host, policy, named)
+    }
+
+    /// For a result that can come only from the `named` files. It relies on [`take_stock`], and walks no tree.
+    pub fn for_named_files(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
+        match Inventory::recall(host, policy, &named) {
+            Some(inventory) => Masker::with(inventory, host, policy, named),
+            None => Masker::new(host, policy, named),
+        }
+    }
+
+    fn with(inventory: Inventory, host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
+        let Inventory { folders, secret_files, hidden_files } = inventory;
         Masker {
             host,
             policy,
@@ -156,6 +168,13 @@ impl<'a> Masker<'a> {
             .filter(|span| !is_excused(&text[span.range.clone()]))
             .map(|span| span.label)
             .collect()
+    }
+}
+
+/// Finds the secret files and hidden files that the user may have added since the last call.
+pub fn take_stock(host: &Host, policy: &Policy<'_>) {
+    if policy.masks_output() {
+        Inventory::take(host, policy, &[]);
     }
 }
 

@@ -6,6 +6,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use super::hidden::HiddenLines;
+use super::inventory::Inventory;
 use crate::host::{Host, Ignored};
 use crate::model::path::{Kind, RealPath, WrittenPath};
 use crate::model::tree::IgnoreFiles;
@@ -25,7 +26,8 @@ pub struct Visible<'a> {
     ignored: Ignored<'a>,
     /// The files that are yet to be read, the next one last, and then the folders.
     files: Vec<RealPath>,
-    folders: VecDeque<RealPath>,
+    /// `None` until they are needed, if they were not at hand.
+    folders: Option<VecDeque<RealPath>>,
     allowance: usize,
     lines: HashSet<LineHash>,
 }
@@ -43,9 +45,22 @@ pub fn files_named_in(host: &Host, cwd: &WrittenPath, words: &str) -> Vec<RealPa
 }
 
 impl<'a> Visible<'a> {
-    pub fn new(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>, folders: Vec<RealPath>) -> Visible<'a> {
+    pub fn new(
+        host: &'a Host,
+        policy: &'a Policy<'a>,
+        named: Vec<RealPath>,
+        folders: Option<Vec<RealPath>>,
+    ) -> Visible<'a> {
         let (ignored, allowance) = (Ignored::new(host), limits::MASKED_VISIBLE_BYTES);
-        Visible { host, policy, ignored, files: named, folders: folders.into(), allowance, lines: HashSet::new() }
+        Visible {
+            host,
+            policy,
+            ignored,
+            files: named,
+            folders: folders.map(VecDeque::from),
+            allowance,
+            lines: HashSet::new(),
+        }
     }
 
     pub fn has(&mut self, hash: LineHash, hidden: &mut HiddenLines) -> bool {
@@ -58,7 +73,8 @@ impl<'a> Visible<'a> {
 
     fn next_file(&mut self) -> Option<RealPath> {
         while self.files.is_empty() {
-            let folder = self.folders.pop_front()?;
+            let all = || Inventory::take(self.host, self.policy, &[]).folders.unwrap_or_default().into();
+            let folder = self.folders.get_or_insert_with(all).pop_front()?;
             let names = self.host.entries(&folder).filter(|(_, kind)| *kind == Kind::File);
             self.files.extend(names.map(|(name, _)| folder.child(&name)));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BINARY, PASSWORD, World, run, seen, token};
+use super::{BINARY, HIDDEN_LINE, PASSWORD, World, run, seen, token};
 
 #[test]
 fn a_value_is_masked_wherever_the_machine_has_it() {
@@ -165,4 +165,41 @@ fn a_long_result_of_gemini_is_cut_as_the_client_would_and_kept_whole_in_a_file()
     assert!((1000..1500).contains(&sent("run_shell_command").chars().count()));
     world.write(".gemini/settings.json", r#"{"tools": {"truncateToolOutputThreshold": 0}}"#);
     assert_eq!(sent("run_shell_command"), masked);
+}
+
+#[test]
+fn a_read_is_masked_by_what_the_last_prompt_or_command_found_and_by_its_own_folder() {
+    let world = World::with_secrets();
+    let event = |name: &str| json!({"hook_event_name": name, "session_id": "day", "cwd": world.project});
+    let prompt = || world.hook(event("UserPromptSubmit")).succeeds();
+    let is_masked = |file: &str, value: &str| {
+        world.write(file, value);
+        let mut read = event("PostToolUse");
+        read["tool_name"] = json!("Read");
+        read["tool_input"] = json!({"file_path": world.path(file)});
+        read["tool_response"] = json!({"file": {"content": value}});
+        world.hook(read).succeeds().stdout.contains("[hidden:")
+    };
+    let add = |folder: &str, number: u8| {
+        let value = format!("q8Zr3kVn7Tw1Lx9B{number}d4Hs6");
+        world.write(&format!("{folder}/.env"), &format!("API_TOKEN={value}\n"));
+        value
+    };
+    prompt();
+    assert!(is_masked("src/notes", PASSWORD) && is_masked("src/notes", HIDDEN_LINE));
+
+    let by_user = add("far/away", 1);
+    assert!(!is_masked("src/notes", &by_user), "the read has walked the tree");
+    prompt();
+    assert!(is_masked("src/notes", &by_user));
+
+    let by_command = add("made", 2);
+    assert_eq!(world.seen(&by_command), "[hidden:API_TOKEN]");
+    assert!(is_masked("src/notes", &by_command));
+
+    let beside = add("near", 3);
+    assert!(is_masked("near/notes", &beside) && is_masked("src/notes", &beside));
+
+    let line = "a new and distinctive hidden line, number 12345";
+    assert!(is_masked("restricted/new.c", line) && is_masked("src/notes", line));
 }

@@ -48,6 +48,7 @@ pub const AGENT: Agent = Agent {
         replacement: |event| (event.text("hook_event_name") == Some("PostToolUse")).then_some(replace),
         start_up: Some(StartUp::SessionFile("CLAUDE_ENV_FILE")),
         resends_files: true,
+        reports_prompts: true,
         instructions: Some(memory::INSTRUCTIONS),
         verdict_on,
         ..Protocol::USUAL

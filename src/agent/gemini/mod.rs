@@ -65,6 +65,7 @@ pub const AGENT: Agent = Agent {
                 |result| json!({"decision": "deny", "reason": protocol::as_text(result.get("llmContent").unwrap_or(&result))}),
             )
         },
+        reports_prompts: true,
         shorten: oversize::shorten,
         result: |output| json!({"hook_event_name": "AfterTool", "tool_response": {"llmContent": output}}),
         added_folders: |host| switches::lists(host, &settings_files(host), "context.includeDirectories"),
