@@ -420,3 +420,9 @@ fn a_session_of_codex_starts_with_a_warning_if_its_shell_cannot_be_reached() {
     );
     assert!(start_codex(&world, "bash").contains("cannot mask commands while they run"));
 }
+
+#[test]
+fn a_bash_that_exports_all_it_sets_exports_no_more_for_being_masked() {
+    let [bare, guarded] = under_claude(&world(), "bash", "set -a", "A=1; compgen -e");
+    assert_eq!(guarded, bare);
+}

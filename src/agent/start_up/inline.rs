@@ -76,7 +76,7 @@ pub fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v s
     if {CAN_HAND_OVER}; then
       _drystone_printing={bash_state}
       {offer_bash_state}
-      _drystone_state={STATE_DESCRIPTOR}; \builtin unset BASH_ENV _drystone_printing
+      \builtin set +a; _drystone_state={STATE_DESCRIPTOR}; \builtin unset BASH_ENV _drystone_printing
     fi
     \builtin set -- -c "$0" "$@"; \builtin shopt -q login_shell && \builtin set -- -l "$@"; ZSH_ARGZERO=$BASH
     [[ -n "${{_drystone_state-}}" ]] && \builtin set -- --noprofile --norc "$@"
@@ -114,7 +114,7 @@ pub fn resuming<'v>(
 ) -> String {
     let close_state = redirecting_bash(&format!("{state}<&-"));
     let loading = format!(
-        r#"\builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
+        r#"\builtin set +a; \builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
 [[ -z "${{ZSH_VERSION-}}" ]] || \builtin setopt rcs
 \builtin eval "$(\command -p cat <&{state})" || \builtin :
 if [[ -n "${{ZSH_VERSION-}}" ]]; then _drystone={state}; \builtin exec {{_drystone}}<&-; else {close_state}; fi
