@@ -53,6 +53,8 @@ pub struct Protocol {
     pub replacement: fn(&Event) -> Option<Replacement>,
     /// What has to come before a replacement, because the client leaves it out, such as a command's exit status.
     pub result_heading: fn(&Event) -> Option<String>,
+    /// Cuts a masked result to the length that the client would have sent, if it does not do that for a replacement.
+    pub shorten: fn(&Event, &Host, &mut Value),
     /// This field of a post-tool hook's output is also taken from standard error, with exit 2. Unlike the output, that
     /// is not spoiled by a line from a start-up file of the shell that runs the hook.
     pub field_on_stderr: Option<&'static str>,
@@ -61,6 +63,8 @@ pub struct Protocol {
     pub start_up: Option<StartUp>,
     /// It sends a file to the model again when one that it has seen changes.
     pub resends_files: bool,
+    /// The hook is told of each prompt, before which the user may have changed anything.
+    pub reports_prompts: bool,
     pub instructions: Option<Instructions>,
     /// The output that tells the model something at a session's start. A string is printed as plain text.
     pub briefing: fn(&str) -> Value,
@@ -160,10 +164,12 @@ impl Protocol {
         stop: |message| json!({"continue": false, "stopReason": message, "systemMessage": message}),
         replacement: |_| None,
         result_heading: |_| None,
+        shorten: |_, _, _| {},
         field_on_stderr: None,
         unmasked: None,
         start_up: None,
         resends_files: false,
+        reports_prompts: false,
         instructions: None,
         is_briefed_at_prompt: false,
         briefing: |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}),

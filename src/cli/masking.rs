@@ -3,7 +3,6 @@
 use crate::agent::start_up::{self, StartUp, Variable};
 use crate::agent::{Agent, Unmasked};
 use crate::host::Host;
-use crate::model::call::ShellLanguage;
 use crate::policy::Policy;
 use crate::wiring::{self, Obstacle};
 
@@ -56,10 +55,7 @@ pub fn shut_out(agent: &Agent, host: &Host) -> Option<(String, String)> {
     let Some(StartUp::Variables(variables)) = agent.protocol.start_up.filter(|_| start_up::IS_POSSIBLE) else {
         return None;
     };
-    let needed = match (agent.protocol.shell)(host) {
-        ShellLanguage::Zsh => &[Variable::ZshFolder][..],
-        _ => &[Variable::BashFile, Variable::ShellLevel],
-    };
+    let needed = Variable::needed_by((agent.protocol.shell)(host));
     let layers = wiring::Config::layers(host, agent);
     let (name, obstacle) = needed
         .iter()

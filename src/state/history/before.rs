@@ -19,6 +19,7 @@ use super::settings::Settings;
 use super::store::Store;
 use super::ticket::Ticket;
 use super::version::{Content, Omission};
+use crate::analysis::shell::count_commands;
 use crate::host::{Host, Stamp};
 use crate::model::call::{Act, Call, CallId};
 use crate::model::effect::{Effect, Step};
@@ -308,7 +309,7 @@ fn trees_at_risk(host: &Host, upcoming: &Upcoming<'_>) -> Vec<RealPath> {
 
 /// The call, with no secret and no file's content.
 fn describe(Upcoming { call, seen, secrets, .. }: &Upcoming<'_>, host: &Host) -> String {
-    let mut redactor = Redactor::new(host, Some(seen), COMMAND_BYTES).knowing(secrets);
+    let mut redactor = Redactor::new(host, Some(seen), COMMAND_BYTES).knowing(secrets).keeping_commands(count_commands);
     let acts = call.acts.iter().map(state::recorded_act::without_contents);
     let parts: Vec<String> = acts.filter_map(|act| Some(redactor.act(&act)?.describe())).collect();
     if parts.is_empty() { redactor.text(&call.tool) } else { parts.join("; ") }
