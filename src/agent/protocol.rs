@@ -41,6 +41,8 @@ pub struct Protocol {
     pub(super) terminal: fn(&str, &Object) -> Option<Terminal>,
     /// How the call of a post-tool event has ended.
     pub ending: fn(&Event) -> Ending,
+    /// Whether a post-tool event is of a command that has failed, for a client whose `ending` does not say.
+    pub has_failed: fn(&Event) -> bool,
     /// Adds to a post-tool event what the model gets and the event leaves out.
     pub complete_result: fn(&mut Event, &Host),
     /// The output for an allow, if silence will not do.
@@ -154,6 +156,7 @@ impl Protocol {
         amend: |_, _, _| {},
         terminal: |_, _| None,
         ending: |_| Ending::Finished,
+        has_failed: |_| false,
         complete_result: |_, _| {},
         consent: None,
         refusal: Refusal::Status,

@@ -40,6 +40,11 @@ impl<'h> Differ<'h> {
         self.of_texts(path, texts)
     }
 
+    /// How many lines were added and removed, if both sides are text.
+    pub fn counts(&self, old: Option<&Version>, new: Option<&Version>) -> Option<(usize, usize)> {
+        Some(counts(&compare(&self.text(old).ok()?, &self.text(new).ok()?)))
+    }
+
     /// From what is on the disk now to what a restore would put there.
     pub fn to(&mut self, host: &Host, path: &RealPath, target: &Target) -> Diff {
         let now = match host.link(path) {
@@ -70,9 +75,8 @@ impl<'h> Differ<'h> {
             Ok(texts) => texts,
             Err(why) => return Diff { counts: None, lines: vec![format!("({})", text::show(&why, WIDTH))] },
         };
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old.as_str(), new.as_str());
-        let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
-        let counts = Some((count(ChangeTag::Insert), count(ChangeTag::Delete)));
+        let diff = compare(&old, &new);
+        let counts = Some(counts(&diff));
         // The file may be gone, so its name must be enough to make it a secret.
         if secret_name(path.name()).is_some() || self.policy.is_none_or(|policy| policy.is_sealed(path)) {
             return Diff { counts, lines: vec!["(the content is hidden or secret)".to_owned()] };
@@ -82,6 +86,15 @@ impl<'h> Differ<'h> {
         let unified = masked.map_or(unified, |masked| text::clean(&masked).into_string());
         Diff { counts, lines: unified.lines().map(|line| text::show(&line.replace('\t', "    "), WIDTH)).collect() }
     }
+}
+
+fn compare<'t>(old: &'t str, new: &'t str) -> TextDiff<'t, 't, str> {
+    TextDiff::configure().timeout(PATIENCE).diff_lines(old, new)
+}
+
+fn counts(diff: &TextDiff<'_, '_, str>) -> (usize, usize) {
+    let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
+    (count(ChangeTag::Insert), count(ChangeTag::Delete))
 }
 
 fn as_lines(content: text::Text) -> Result<String, String> {

@@ -11,7 +11,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Check the guard", &["doctor", "prove", "card"]),
     ("Write a policy", &["check", "rules", "test", "replay"]),
     ("Answer or stop an agent", &["approve", "allow", "stop", "resume"]),
-    ("See what happened, and take it back", &["report", "log", "undo", "rewind"]),
+    ("See what happened, and take it back", &["sessions", "report", "log", "undo", "rewind"]),
     ("For agents", &["hook", "show"]),
     ("For shells and editors", &["completions", "manual", "schema"]),
 ];

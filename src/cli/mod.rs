@@ -11,6 +11,7 @@ mod context;
 mod diff;
 mod doctor;
 mod edits;
+mod forget;
 mod generate;
 mod help;
 mod hook;
@@ -29,6 +30,7 @@ mod rewind;
 mod rules;
 mod run;
 mod session;
+mod sessions;
 #[cfg(unix)]
 mod shim;
 mod show;
@@ -82,6 +84,8 @@ enum Command {
     Approve(approve::Approve),
     /// Always allow, in this project, what a call was stopped for
     Allow(allow::Allow),
+    /// List the recent sessions of this project and its worktrees
+    Sessions(sessions::Sessions),
     /// Show one session: what changed, what was discarded, and what is waiting for you
     Report(report::Report),
     /// List what calls have destroyed, or give back what one of them did
@@ -223,6 +227,7 @@ impl Command {
             Command::Rules(rules) => rules.run(),
             Command::Run(run) => run.run(),
             Command::Schema => generate::schema(),
+            Command::Sessions(sessions) => sessions.run(),
             Command::Show(show) => show.run(),
             Command::Stop(halt) => halt.stop(),
             Command::Test(test) => test.run(),

@@ -56,6 +56,11 @@ pub fn say_json(value: &impl serde::Serialize) -> Result<()> {
     say(&text::ascii_json(&serde_json::to_string_pretty(value)?))
 }
 
+/// A number with its noun, as in "1 call" and "2 calls".
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Whether both input and output are a terminal. An agent's commands have neither.
 pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()

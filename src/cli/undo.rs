@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::forget::Forget;
 use super::log::{local_time, timestamp};
 use super::{Outcome, output, restoring, say};
 use crate::host::{Disk, Host};
@@ -18,7 +19,9 @@ Examples:
   drystone undo
   drystone undo last --diff
   drystone undo 3fa91c07 notes/plan.md
-  drystone undo --find notes/plan.md")]
+  drystone undo --find notes/plan.md
+  drystone undo --forget")]
+#[command(group = clap::ArgGroup::new("action").args(["id", "forget"]))]
 pub struct Undo {
     /// The call to take back, or `last` [default: list the calls that destroyed something, newest first]
     id: Option<String>,
@@ -31,18 +34,20 @@ pub struct Undo {
     /// Show how each file would change, and change nothing
     #[arg(long, requires = "id", conflicts_with = "json")]
     diff: bool,
-    /// Say what would be restored, and change nothing
-    #[arg(long, requires = "id")]
+    /// Say what would be restored or deleted, and change nothing
+    #[arg(long, requires = "action")]
     dry_run: bool,
     /// Put the files back as they were, and take back their later edits too
     #[arg(long, requires = "id")]
     overwrite: bool,
-    /// Do not ask about a change that may be somebody else's
-    #[arg(short, long, requires = "id")]
+    /// Do not ask about a change that may be somebody else's, or before --forget
+    #[arg(short, long, requires = "action")]
     yes: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    forgetting: Forget,
 }
 
 /// An event, with what `undo` would take back of it.
@@ -56,6 +61,9 @@ struct Listed<'a> {
 impl Undo {
     pub fn run(self) -> Result<Outcome> {
         let host = super::host()?;
+        if self.forgetting.forget {
+            return self.forgetting.run(&host, self.yes, self.dry_run);
+        }
         let history = restoring::read_history(&host)?;
         if let Some(typed) = &self.find {
             self.list_versions(&host, &history, &locate(&host, typed)?)?;

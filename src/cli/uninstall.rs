@@ -30,7 +30,11 @@ impl Uninstall {
         let _lock = files::lock(&host);
         if self.target.managed {
             let (machine, agents) = self.target.machine(&host)?;
-            return self.remove(&host, &machine.unwire(&agents, &host)?).map(|()| Outcome::Pass);
+            self.remove(&host, &machine.unwire(&agents, &host)?)?;
+            say(
+                "note: saved copies stay, and may hold secrets such as .env. Each account deletes its own: drystone undo --forget --all",
+            )?;
+            return Ok(Outcome::Pass);
         }
         let agents = self.target.agents(|_| true)?;
         let worktrees = other_worktrees(&host);
@@ -83,6 +87,7 @@ impl Uninstall {
                 }
             }
         }
+        super::forget::what_stays(&host, self.target.scope() == Scope::User).iter().try_for_each(|note| say(note))?;
         Ok(Outcome::Pass)
     }
 

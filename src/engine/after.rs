@@ -38,7 +38,7 @@ enum Fate {
 pub fn call(mut exchange: Exchange<'_>) -> Answer {
     let (protocol, host) = (exchange.client.protocol, exchange.host);
     let ending = (protocol.ending)(&exchange.event);
-    let end = End { time: Stamp::now(), has_failed: ending == Ending::Failed };
+    let time = Stamp::now();
     (protocol.complete_result)(&mut exchange.event, host);
     let call = protocol.call_in(&exchange.event, host).unwrap_or_default();
     let is_tripped = exchange.event.texts().any(tripwire::is_tripped);
@@ -46,6 +46,9 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     // The result is masked by the policy that held before the call. Seeing to that waits for no lock.
     let key = exchange.id.key(&call);
     let ended = EndedCall::with_key(host, &key);
+    // Some clients make that hard to find out, and of a call that only read nothing is noted.
+    let has_failed = || Ok(!ended.footprint.is_empty() && (protocol.has_failed)(&exchange.event));
+    let end = End { time, has_failed: ending == Ending::Failed || catching_panic(has_failed).unwrap_or(false) };
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
     let fate = check(&call, &mut exchange);
 

@@ -21,6 +21,8 @@ const OUTSIDE_RULES: [Rule; 3] = [Rule::OutsideDelete, Rule::OutsideRead, Rule::
 pub struct Guarded {
     pub judgement: Judgement,
     pub ruling: Ruling,
+    /// The call is in the history.
+    pub is_saved: bool,
     /// Why the work could not be saved first.
     pub unsaved: Option<String>,
     /// What else the user should hear of the checkpoints.
@@ -42,14 +44,14 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
         if guarding.is_routine() { Vec::new() } else { mask::values_in_call(guarding.host, guarding.policy, call) };
     let checkpoint = save_work(call, &secrets, &judgement, guarding);
     weigh_checkpoint(&checkpoint, &mut judgement, guarding);
-    let (unsaved, notices) = (checkpoint.failure.clone(), checkpoint.notices.clone());
+    let (is_saved, unsaved, notices) = (checkpoint.is_taken(), checkpoint.failure.clone(), checkpoint.notices.clone());
     let (ruling, waiting) = asking::rule_on(call, &judgement, guarding);
     match ruling {
         Ruling::Run => drop(checkpoint),
         Ruling::Ask(_) => checkpoint.doubt(guarding.host),
         Ruling::Refuse(_) => checkpoint.cancel(guarding.host),
     }
-    let guarded = Guarded { judgement, ruling, unsaved, notices, destinations };
+    let guarded = Guarded { judgement, ruling, is_saved, unsaved, notices, destinations };
     record(call, &secrets, &guarded, waiting, guarding);
     guarded
 }
@@ -131,6 +133,7 @@ fn record(call: &Call, secrets: &[String], guarded: &Guarded, waiting: Option<St
         approved: is_asked && matches!(guarded.ruling, Ruling::Run),
         question: is_asked.then(|| id.key(call)),
         waiting,
+        saved: guarded.is_saved,
         unsaved: guarded.unsaved.clone(),
         ..Record::new(agent, host, decision).named(id).reaching(steps, policy)
     };

@@ -58,7 +58,7 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         input: exchange.event.into_input(),
         terminal: terminal.as_ref().map(|terminal| &terminal.position),
     };
-    let Guarded { judgement, ruling, unsaved, notices, destinations } =
+    let Guarded { judgement, ruling, unsaved, notices, destinations, .. } =
         guard(&call, &Guarding { agent: client.name, id: exchange.id, policy: &policy, host, door });
 
     let failure = unsaved.iter().map(|cause| format!("drystone could not save the work before this call: {cause}"));

@@ -1,8 +1,9 @@
 //! When a session starts: briefing the model, and getting into the client's shell.
 
 use std::fs;
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::exchange::{Answer, Exchange};
 use super::{prompt, resent};
@@ -12,8 +13,12 @@ use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
 use crate::model::text;
 use crate::policy::Policy;
-use crate::state::{self, frame};
+use crate::state::history::{self, Settings};
+use crate::state::{self, frame, log};
 use crate::wiring::shell;
+
+/// How long a session's start waits for files to be saved.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Nothing here may keep the session from starting. A policy that does not load refuses the first call.
 pub fn start(exchange: &Exchange<'_>) -> Answer {
@@ -22,7 +27,7 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
     let mut output = json!({});
     if let Ok(policy) = &policy {
         if !client.protocol.is_briefed_at_prompt {
-            output = (client.protocol.briefing)(&briefing(policy, host));
+            output = brief(exchange, policy);
         } else if let Some(mark) = mark_of_briefing(exchange) {
             let _ = fs::remove_file(mark.to_os());
         }
@@ -38,7 +43,7 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
         });
         match (message, output.as_str()) {
             (Some(message), Some(text)) => output = format!("{text}\nTell the user this now: {message}").into(),
-            (Some(message), None) => output["systemMessage"] = message.into(),
+            (Some(message), None) => tell_user(&mut output, &message),
             (None, _) => {}
         }
     }
@@ -58,7 +63,34 @@ pub fn brief_at_prompt(exchange: &Exchange<'_>, policy: &Policy<'_>) -> Answer {
         state::remove_expired(host, Stored::Imports);
         let _ = state::write_private(&mark.parent().to_os(), mark.name(), &frame::encode(Stored::Imports, &()));
     }
-    Answer::Brief((client.protocol.briefing)(&briefing(policy, host)))
+    Answer::Brief(brief(exchange, policy))
+}
+
+/// The output with the briefing. What is not saved is told to the user too, where the client shows a message.
+fn brief(exchange: &Exchange<'_>, policy: &Policy<'_>) -> Value {
+    let (protocol, briefing) = (exchange.client.protocol, briefing(policy, exchange.host));
+    let Some(unsaved) = what_is_not_saved(exchange, policy) else { return (protocol.briefing)(&briefing) };
+    let mut output = (protocol.briefing)(&format!("{briefing}\nWhat is not saved cannot be undone: {unsaved}."));
+    if output.is_object() && (protocol.notice.is_some() || protocol.is_briefed_at_prompt) {
+        tell_user(&mut output, &format!("drystone: {unsaved}."));
+    }
+    output
+}
+
+/// Begins the session's first checkpoint, and its first call goes on from there. A failure is left for that call to tell.
+fn what_is_not_saved(Exchange { id, host, .. }: &Exchange<'_>, policy: &Policy<'_>) -> Option<String> {
+    if !host.has_project() {
+        return Some(history::NO_PROJECT.to_owned());
+    }
+    let settings = Settings::within(PATIENCE, policy.undo_budget());
+    let left_out = history::prepare(host, &id.session_or_day(log::now()), settings).ok()?;
+    let names = text::some_of(left_out.keys().map(|path| text::show(&host.short(path), 200)));
+    (!names.is_empty()).then(|| format!("too large or unreadable, and so not saved before calls: {names}"))
+}
+
+fn tell_user(output: &mut Value, message: &str) {
+    let earlier = output["systemMessage"].as_str().map_or_else(String::new, |earlier| format!("{earlier}\n"));
+    output["systemMessage"] = (earlier + message).into();
 }
 
 /// It is kept with what else is known of a session's instructions.

@@ -76,6 +76,11 @@ impl ProjectId {
         ProjectId::from_digest_of(root.as_str())
     }
 
+    /// When the folder at `root` was made, in seconds since 1970, on a disk that keeps that.
+    pub fn birth_of(root: &RealPath) -> Option<i64> {
+        Some(Folder::at(root)?.born?.0)
+    }
+
     fn from_digest_of(marks: &str) -> ProjectId {
         ProjectId(text::digest(marks)[..16].to_owned())
     }

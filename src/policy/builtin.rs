@@ -120,7 +120,7 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::GitSettings, Ask, "A repository's hooks and config are the user's to change", On::Path),
     fixed(Rule::GuardCommands, "Only the user sets up, removes or overrules drystone", commands(&[
         "cargo uninstall * drystone", "drystone allow", "drystone approve", "drystone init", "drystone resume",
-        "drystone rewind", "drystone undo ?*", "drystone uninstall",
+        "drystone rewind", "drystone undo ?*", "drystone undo --forget", "drystone uninstall",
     ], &[
         "drystone * --dry-run", "drystone * --diff", "drystone * -h",
         // git's hook runs this. It takes no other option, and only adds wiring that the clone has elsewhere.

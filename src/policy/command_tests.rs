@@ -99,6 +99,17 @@ fn built_in_rules_about_commands() {
     let world = World::new();
     check(&world, Deny, &["drystone init", "drystone --policy x.toml uninstall", "drystone undo last"]);
     check(&world, Allow, &["drystone init --dry-run", "drystone init --help", "drystone undo", "drystone check init"]);
+    check(
+        &world,
+        Deny,
+        &["drystone undo --forget", "drystone undo -y --all --forget", "drystone undo --forget --project=x"],
+    );
+    check(
+        &world,
+        Deny,
+        &["drystone undo --overwrite -y last", "drystone rewind --all", "drystone rewind --session=--diff"],
+    );
+    check(&world, Allow, &["drystone sessions --json", "drystone report --all", "drystone undo --forget --dry-run"]);
     check(&world, Ask, &["claude -p hi --bare", "claude hi --setting-sources user", "shutdown -h now"]);
     check(&world, Ask, &["claude --settings '{\"disableAllHooks\": true}'", "git config core.hooksPath /dev/null"]);
     check(&world, Allow, &["claude -p hi --permission-mode plan", "git config core.hooksPath", "shutdown -c"]);

@@ -19,8 +19,8 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::recorded_act;
-use crate::host::Host;
 use crate::host::platform::{self, Identity, Purpose};
+use crate::host::{Host, ProjectId};
 use crate::model::call::{Act, Call};
 use crate::model::limits;
 use crate::model::names::LOG_VARIABLE;
@@ -54,6 +54,9 @@ pub struct Record {
     pub time: u64,
     pub agent: String,
     pub project: RealPath,
+    /// It tells the project from another at the same path. Releases up to 0.2.0 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project_id: Option<String>,
     pub cwd: WrittenPath,
     pub tool: Text,
     pub acts: Vec<Act>,
@@ -82,6 +85,9 @@ pub struct Record {
     /// For an ask that was refused, the code under which it waits for the user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<String>,
+    /// The work was saved first, since the call might change it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub saved: bool,
     /// Why the work could not be saved first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsaved: Option<String>,
@@ -105,6 +111,7 @@ impl Record {
             time: now(),
             agent: agent.to_owned(),
             project: host.project.clone(),
+            project_id: Some(ProjectId::of(&host.project).as_str().to_owned()),
             cwd: WrittenPath::default(),
             tool: Text::default(),
             acts: Vec::new(),
@@ -120,6 +127,7 @@ impl Record {
             call_id: None,
             question: None,
             waiting: None,
+            saved: false,
             unsaved: None,
             hosts: Vec::new(),
             sent: Vec::new(),

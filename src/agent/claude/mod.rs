@@ -47,6 +47,10 @@ pub const AGENT: Agent = Agent {
         added_folders: guard::added_folders,
         replacement: |event| (event.text("hook_event_name") == Some("PostToolUse")).then_some(replace),
         start_up: Some(StartUp::SessionFile("CLAUDE_ENV_FILE")),
+        has_failed: |event| {
+            event.text("hook_event_name") == Some("PostToolUseFailure")
+                && matches!(event.tool(), Some("Bash" | "PowerShell"))
+        },
         resends_files: true,
         instructions: Some(memory::INSTRUCTIONS),
         verdict_on,

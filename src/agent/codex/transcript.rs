@@ -17,7 +17,7 @@ use crate::model::text::{self, Text};
 use crate::pattern::address::percent_decoded;
 
 /// How much of the transcript's end is searched for a command that has just ended, how often, and at what intervals.
-const TAIL_BYTES: u64 = 8 << 20;
+const TAIL_BYTES: [u64; 2] = [64 << 10, 8 << 20];
 const ATTEMPTS: usize = 20;
 const PAUSE: Duration = Duration::from_millis(10);
 
@@ -27,7 +27,7 @@ pub fn failure(event: &Event) -> Option<String> {
     let path = WrittenPath::with_gaps(event.text("transcript_path").filter(|_| event.tool() == Some("Bash"))?);
     let (mut transcript, call) = (File::open(path.to_os()).ok()?, event.text("tool_use_id")?);
     for _ in 0..ATTEMPTS {
-        match exit_code(&mut transcript, call) {
+        match TAIL_BYTES.into_iter().find_map(|bytes| exit_code(&mut transcript, call, bytes)) {
             Some(0) => return None,
             Some(code) => return Some(format!("Process exited with code {code}\nOutput:\n")),
             None => std::thread::sleep(PAUSE),
@@ -36,10 +36,10 @@ pub fn failure(event: &Event) -> Option<String> {
     None
 }
 
-fn exit_code(transcript: &mut File, call: &str) -> Option<i64> {
+fn exit_code(transcript: &mut File, call: &str, bytes: u64) -> Option<i64> {
     let mut tail = Vec::new();
-    transcript.seek(SeekFrom::Start(transcript.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
-    transcript.take(TAIL_BYTES).read_to_end(&mut tail).ok()?;
+    transcript.seek(SeekFrom::Start(transcript.metadata().ok()?.len().saturating_sub(bytes))).ok()?;
+    transcript.take(bytes).read_to_end(&mut tail).ok()?;
     let lines = tail.rsplit(|byte| *byte == b'\n').filter(|line| memchr::memmem::find(line, call.as_bytes()).is_some());
     let mut entries = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     entries.find(|entry| entry["payload"]["item"]["id"] == call)?["payload"]["item"]["exit_code"].as_i64()

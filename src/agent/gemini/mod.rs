@@ -2,6 +2,7 @@
 
 mod context;
 mod paths;
+mod shell;
 
 use serde_json::json;
 
@@ -59,6 +60,7 @@ pub const AGENT: Agent = Agent {
         ],
         shell: |_| ShellLanguage::OF_PLATFORM,
         amend: paths::add_real_paths,
+        has_failed: shell::has_failed,
         replacement: |_| {
             Some(
                 |result| json!({"decision": "deny", "reason": protocol::as_text(result.get("llmContent").unwrap_or(&result))}),

@@ -1,6 +1,7 @@
 //! `drystone doctor`: what leaves an agent unguarded, what is worth knowing, and how to mend each.
 
 mod findings;
+mod usage;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -59,6 +60,7 @@ impl Doctor {
         report.agents(policy_to_probe);
         report.git();
         report.checkpoints();
+        usage::check(&host, &mut report.findings);
         report.heading("Sandbox");
         report.sandbox();
         let findings = report.findings;

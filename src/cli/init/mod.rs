@@ -1,5 +1,6 @@
 //! `drystone init`.
 
+mod first_checkpoint;
 mod import;
 mod notes;
 mod policy;
@@ -150,6 +151,9 @@ impl Init {
             return Ok(Outcome::Pass);
         }
         host.forget();
+        if scope != Scope::User {
+            first_checkpoint::take(&host)?;
+        }
         let mut faults = Vec::new();
         let place = if scope == Scope::User { "in every repository" } else { "here" };
         for agent @ Agent { title, trust, wiring, .. } in agents {

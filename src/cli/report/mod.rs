@@ -1,8 +1,14 @@
 //! `drystone report`: one session on one screen.
 
+mod calls;
+mod discards;
+mod files;
 mod gather;
+mod git;
 mod page;
 mod screen;
+mod summary;
+mod wording;
 
 use std::ffi::OsString;
 use std::fs;
@@ -12,6 +18,7 @@ use anyhow::{Context, Result};
 use super::{Outcome, output, say};
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
+pub use files::{is_shown, stretches};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -19,11 +26,15 @@ It shows no hidden or secret content, so an agent may run it.
 
 Examples:
   drystone report
+  drystone report --all
   drystone report --session 91df1efb --html night.html")]
 pub struct Report {
     /// The session's id, or how that starts [default: the latest in this project]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Cut no list short, and list your own changes and other sessions' in full
+    #[arg(long)]
+    all: bool,
     /// Print JSON, with no list cut short
     #[arg(long, conflicts_with = "html")]
     json: bool,
@@ -37,15 +48,20 @@ impl Report {
         let host = super::host()?;
         crate::state::ensure_readable(&host, Stored::Log)?;
         crate::state::ensure_readable(&host, Stored::History)?;
-        let summary = gather::summary(&host, self.session.as_deref().map(str::trim))?;
+        let diffs = match (&self.html, self.all) {
+            (None, _) => 0,
+            (Some(_), false) => page::DIFFS,
+            (Some(_), true) => usize::MAX,
+        };
+        let summary = gather::summary(&host, self.session.as_deref().map(str::trim), diffs)?;
         match &self.html {
             Some(file) => {
                 let name = WrittenPath::clean(file).show();
-                fs::write(file, page::render(&summary)).with_context(|| format!("cannot write {name}"))?;
+                fs::write(file, page::render(&summary, self.all)).with_context(|| format!("cannot write {name}"))?;
                 say(&format!("Wrote {name}"))?;
             }
             None if self.json => output::say_json(&summary)?,
-            None => say(&screen::lines(&summary).join("\n"))?,
+            None => say(&screen::lines(&summary, self.all).join("\n"))?,
         }
         Ok(Outcome::Pass)
     }

@@ -173,6 +173,11 @@ impl<'h> Checkpoint<'h> {
         Ok(())
     }
 
+    /// Whether the call is in the history, as one that only reads is not.
+    pub fn is_taken(&self) -> bool {
+        self.ticket.is_some()
+    }
+
     /// Whether all that would be lost is this session's own work, and has been saved.
     pub fn is_agents_own(&self, lost: &LostWork, id: &CallId) -> bool {
         let (Some(checkpointer), Some(session)) = (&self.checkpointer, &id.session) else { return false };

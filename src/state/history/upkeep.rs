@@ -9,10 +9,15 @@ use super::blobs::FILES;
 use super::budget::{Budget, counted_bytes};
 use super::checkpointer::{Checkpointer, Look};
 use super::place::{Claim, LOCK_PATIENCE, Place};
+use super::read::Past;
 use super::settings::Settings;
+use super::store::{self, Store};
 use super::version::Omission;
 use crate::host::{Host, copy};
-use crate::model::path::RealPath;
+use crate::model::path::{RealPath, WrittenPath};
+
+/// A store with more is not read whole to see whether it is sound.
+const CHECKED_BYTES: u64 = 256 << 20;
 
 /// What one project's history takes.
 pub struct Usage {
@@ -24,6 +29,29 @@ pub struct Usage {
     /// The project is no longer there.
     pub is_orphan: bool,
     place: Place,
+}
+
+impl Usage {
+    /// The store's own.
+    pub fn folder(&self) -> &WrittenPath {
+        &self.place.folder
+    }
+
+    /// It was found damaged, and a new one has taken its place.
+    pub fn is_set_aside(&self) -> bool {
+        self.place.is_set_aside()
+    }
+
+    /// Reads the journal, and all of a store that is small enough not to keep the user waiting.
+    pub fn is_damaged(&self) -> bool {
+        let is_sound = || {
+            let Some(store) = Store::open_to_read(&self.place)? else { return Ok(true) };
+            Past::read(&store)?;
+            let check = || store.one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+            Ok(self.bytes > CHECKED_BYTES || check()?.is_some_and(|answer| answer == "ok"))
+        };
+        is_sound().map_or_else(|cause| store::is_damage(&cause), |is_sound| !is_sound)
+    }
 }
 
 /// Takes a checkpoint that belongs to no call, and returns what it leaves out. What there was no time for is not among that.

@@ -1,0 +1,156 @@
+//! The files that have changed, and whose doing that is.
+
+use std::collections::HashSet;
+
+use super::summary::{File, Summary, TakenBack};
+use crate::cli::diff::Differ;
+use crate::cli::progress::Progress;
+use crate::host::Host;
+use crate::state::history::{Blame, Change, Event, History, Past, Position, Version, are_alike};
+use crate::state::policies;
+
+/// A disk's clock may lag by so many milliseconds.
+const TICK: u64 = 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Maker {
+    Session,
+    /// The session, or somebody else.
+    Doubtful,
+    User,
+    OtherSession,
+    Restore,
+}
+
+/// An unbroken run of one maker's changes to a path.
+pub struct Stretch<'a> {
+    before: Option<&'a Version>,
+    after: Option<&'a Version>,
+}
+
+/// All that one maker has done to one file.
+struct Part<'a> {
+    maker: Maker,
+    first: &'a Change,
+    stretches: Vec<Stretch<'a>>,
+    taken_back: Option<TakenBack>,
+    is_shared: bool,
+}
+
+impl Maker {
+    pub fn of(blame: &Blame, past: &Past, session: &str) -> Maker {
+        match blame {
+            Blame::Nobody => Maker::User,
+            _ if past.is_restore(blame) => Maker::Restore,
+            _ if !past.involves(blame, session) => Maker::OtherSession,
+            Blame::Sure(_) => Maker::Session,
+            Blame::Doubtful(_) => Maker::Doubtful,
+        }
+    }
+
+    pub fn may_be_session(self) -> bool {
+        matches!(self, Maker::Session | Maker::Doubtful)
+    }
+}
+
+/// Folders go without saying, and so do the insides of a nested repository.
+pub fn is_shown(change: &Change) -> bool {
+    change.is_of_file() && !change.path.parent().has_components(".git")
+}
+
+/// What some changes of one path come to, without whatever happened between them.
+pub fn stretches<'a>(changes: &[&'a Change]) -> Vec<Stretch<'a>> {
+    let file = |version: &'a Option<Version>| version.as_ref().filter(|it| !it.is_folder() || it.omission().is_some());
+    let runs = changes.chunk_by(|one, next| are_alike(one.after.as_ref(), next.before.as_ref()));
+    let all = runs.map(|run| Stretch { before: file(&run[0].before), after: file(&run[run.len() - 1].after) });
+    all.filter(|stretch| !are_alike(stretch.before, stretch.after)).collect()
+}
+
+/// `first` is the session's first call. The first `diffs` files get their lines, and the rest only their counts.
+pub fn add(
+    summary: &mut Summary,
+    host: &Host,
+    history: &History,
+    first: &Event,
+    taken: &HashSet<Position>,
+    diffs: usize,
+) {
+    let mut parts = parts(&history.past, first, taken);
+    parts.sort_by_key(|part| part.maker as u8);
+    let policy = policies::load(host, None).ok();
+    let mut differ = Differ::new(host, policy.as_ref(), history.store.as_deref());
+    let (progress, total, mut done) = (Progress::new(), parts.iter().map(Part::bytes).sum(), 0);
+    for (number, part) in parts.iter().enumerate() {
+        let file = part.file(host, &mut differ, number < diffs);
+        match part.maker {
+            Maker::Session => summary.files.push(file),
+            Maker::Doubtful => summary.doubtful_files.push(file),
+            Maker::User => summary.user_files.push(file),
+            Maker::OtherSession | Maker::Restore => summary.other_sessions_files.push(file),
+        }
+        done += part.bytes();
+        progress.show("Comparing", done, total);
+    }
+}
+
+fn parts<'a>(past: &'a Past, first: &Event, taken: &HashSet<Position>) -> Vec<Part<'a>> {
+    let maker_of = |change: &Change| Maker::of(&change.blame, past, &first.session);
+    // An edit walks no tree, so what the user wrote before the session may have been noticed only during it.
+    let is_older = |change: &Change| {
+        change.position <= first.position
+            || (change.blame == Blame::Nobody && change.after.is_some() && change.time + TICK < first.time)
+    };
+    let stands = |change: &Change| !taken.contains(&change.position);
+    let mut parts = Vec::new();
+    for mut changes in past.by_path().into_values() {
+        changes.retain(|it| is_shown(it) && (maker_of(it).may_be_session() || (!is_older(it) && stands(it))));
+        for maker in [Maker::Session, Maker::Doubtful, Maker::User, Maker::OtherSession] {
+            let mut own = Vec::from_iter(changes.iter().copied().filter(|change| maker_of(change) == maker));
+            let taken_back = TakenBack::of(own.iter().map(|change| !stands(change)));
+            own.retain(|change| stands(change) || taken_back == Some(TakenBack::Wholly));
+            let stretches = stretches(&own);
+            if !stretches.is_empty() {
+                let is_shared = changes.iter().any(|change| ![maker, Maker::Restore].contains(&maker_of(change)));
+                parts.push(Part { maker, first: own[0], stretches, taken_back, is_shared });
+            }
+        }
+    }
+    parts
+}
+
+impl Part<'_> {
+    fn bytes(&self) -> u64 {
+        let versions = self.stretches.iter().flat_map(|stretch| stretch.before.into_iter().chain(stretch.after));
+        versions.map(|version| version.stamp.size).sum()
+    }
+
+    fn file(&self, host: &Host, differ: &mut Differ<'_>, wants_lines: bool) -> File {
+        let path = &self.first.path;
+        let (mut counts, mut diff) = (Some((0, 0)), Vec::new());
+        for &Stretch { before, after } in &self.stretches {
+            let more = if wants_lines {
+                let found = differ.between(path, before, after);
+                diff.extend(found.lines);
+                found.counts
+            } else {
+                differ.counts(before, after)
+            };
+            counts = counts.zip(more).map(|(so_far, more)| (so_far.0 + more.0, so_far.1 + more.1));
+        }
+        let change = match (self.stretches[0].before, self.stretches[self.stretches.len() - 1].after) {
+            (_, None) => "deleted",
+            (None, _) => "created",
+            _ => "modified",
+        };
+        let (added, removed) = counts.unzip();
+        File {
+            path: host.short(path),
+            change,
+            added,
+            removed,
+            taken_back: self.taken_back,
+            shared: self.is_shared,
+            diff,
+        }
+    }
+}
