@@ -88,7 +88,12 @@ impl Session {
             text::some_of(&self.agents),
             format!("{started} to {}", ended.strip_prefix(day).unwrap_or(&ended)),
             counted(self.calls, "call"),
-            format!("{} changed", counted(self.files, "file")),
+            // Whether that means that there was none, only its report can say.
+            if self.files == 0 {
+                "no change recorded".to_owned()
+            } else {
+                format!("{} changed", counted(self.files, "file"))
+            },
         ];
         parts.extend((self.taken_back > 0).then(|| format!("{} taken back", self.taken_back)));
         parts.extend((self.doubtful_files > 0).then(|| format!("perhaps {} more", self.doubtful_files)));

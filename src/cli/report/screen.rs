@@ -24,7 +24,7 @@ pub fn lines(summary: &Summary, shows_all: bool) -> Vec<String> {
     screen.section("Warnings", usize::MAX, &Vec::from_iter(&summary.warnings), |_, warning| (*warning).clone());
     screen.section(wording::LEAKED, usize::MAX, &Vec::from_iter(&summary.leaked), |screen, label| screen.cut(label));
     screen.files(wording::CHANGED, FILES_SHOWN, &summary.files);
-    screen.files(wording::DOUBTFUL, ITEMS_SHOWN, &summary.doubtful_files);
+    screen.set_apart(wording::DOUBTFUL, &summary.doubtful_files);
     summary.git.iter().for_each(|git| screen.git(git));
     screen.section(wording::DISCARDED, ITEMS_SHOWN, &wording::discards(summary), |screen, it| screen.discard(it));
     screen.section(wording::FAILED, ITEMS_SHOWN, &summary.failed, Screen::failure);
@@ -36,14 +36,8 @@ pub fn lines(summary: &Summary, shows_all: bool) -> Vec<String> {
     screen.names("Masked in results", &summary.masked);
     screen.names("Hosts", &summary.hosts);
     screen.names(wording::LEFT_OUT, &summary.left_out);
-    for (title, files) in [(wording::BY_USER, &summary.user_files), (wording::BY_OTHERS, &summary.other_sessions_files)]
-    {
-        if shows_all {
-            screen.files(title, usize::MAX, files);
-        } else {
-            screen.names(title, files.iter().map(|file| &file.path));
-        }
-    }
+    screen.set_apart(wording::BY_USER, &summary.user_files);
+    screen.set_apart(wording::BY_OTHERS, &summary.other_sessions_files);
     let other = |_: &mut Screen, other: &Session| {
         format!("drystone report {}\n    {}", session::option(&other.name), other.in_words())
     };
@@ -106,6 +100,15 @@ impl Screen {
             let (counts, remarks) = (wording::counts(file), wording::about_file(file));
             format!("{:8} {counts:>13}  {}{remarks}", file.change, screen.cut(&file.path))
         });
+    }
+
+    /// Files that are not surely the session's get only a line, unless all is wanted.
+    fn set_apart(&mut self, title: &str, files: &[File]) {
+        if self.shows_all {
+            self.files(title, usize::MAX, files);
+        } else {
+            self.names(title, files.iter().map(|file| &file.path));
+        }
     }
 
     fn git(&mut self, git: &InGit) {
