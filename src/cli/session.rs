@@ -17,7 +17,8 @@ use crate::state::log::{self, Record};
 pub fn records(host: &Host, past: &Past) -> Vec<Record> {
     let projects = host.projects();
     let ids = BTreeSet::from_iter(projects.iter().map(|root| ProjectId::of(root).as_str().to_owned()));
-    let births = BTreeMap::from_iter(projects.iter().map(|root| (root, ProjectId::birth_of(root).unwrap_or(0))));
+    let births =
+        BTreeMap::from_iter(projects.iter().map(|root| (root, ProjectId::birth_of(root).unwrap_or_default().0)));
     let known = BTreeSet::from_iter(past.events.values().map(|event| event.session.as_str()));
     let is_own = |record: &Record| match (&record.project_id, births.get(&record.project)) {
         (Some(id), _) => ids.contains(id),

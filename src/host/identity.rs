@@ -76,9 +76,9 @@ impl ProjectId {
         ProjectId::from_digest_of(root.as_str())
     }
 
-    /// When the folder at `root` was made, in seconds since 1970, on a disk that keeps that.
-    pub fn birth_of(root: &RealPath) -> Option<i64> {
-        Some(Folder::at(root)?.born?.0)
+    /// When the folder at `root` was made, on a disk that keeps that.
+    pub fn birth_of(root: &RealPath) -> Option<platform::Time> {
+        Folder::at(root)?.born
     }
 
     fn from_digest_of(marks: &str) -> ProjectId {

@@ -141,7 +141,10 @@ impl<'h> Checkpoint<'h> {
             let settings =
                 Settings::within(PATIENCE.saturating_sub(started.elapsed()).max(LEAST_PATIENCE), ticket.budget);
             let is_seen_whole = sightings.is_some();
+            let is_first = look.is_thorough || !place.has_store();
+            let old = if is_first { super::migrate::of_project(host, Claim::Session(&session)) } else { Vec::new() };
             let save = |checkpointer: &mut Checkpointer<'h>| {
+                checkpointer.take_in_old_stores(&old)?;
                 let outcome = checkpointer.look(&look)?;
                 self.objection = if is_seen_whole { None } else { save_at_risk(checkpointer, upcoming)? };
                 Ok(outcome)

@@ -40,6 +40,8 @@ pub struct Event {
     pub position: Position,
     /// `None` if it is running, was never let run, or was cut short.
     pub end: Option<End>,
+    /// An earlier release has kept only some of what has changed since, so nothing can be rewound to here.
+    pub is_before_gap: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,6 +96,7 @@ impl Event {
             time: log::now(),
             position: 0,
             end: None,
+            is_before_gap: false,
         }
     }
 

@@ -22,6 +22,7 @@ mod inbox;
 mod index;
 mod journal;
 mod merge;
+mod migrate;
 mod notices;
 mod outcome;
 mod overwrite;

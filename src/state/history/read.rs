@@ -97,10 +97,12 @@ fn catch_up(host: &Host, settings: Settings<'_>) -> Result<()> {
         return Ok(());
     }
     let place = Place::to_write(host, Claim::User)?;
-    if !place.has_store() {
+    let old = super::migrate::of_project(host, Claim::User);
+    if !place.has_store() && old.is_empty() {
         return Ok(());
     }
     let look = |checkpointer: &mut Checkpointer<'_>| {
+        checkpointer.take_in_old_stores(&old)?;
         checkpointer.read_inbox()?;
         let (store, trees) = (&checkpointer.store, &checkpointer.trees);
         let mut outside = Vec::new();

@@ -51,6 +51,8 @@ pub enum Fact {
     Inbox,
     /// What the user has been told is left out.
     LeftOut,
+    /// What has been taken in from the stores of earlier releases.
+    Migrated,
     Repositories,
     /// The restore that is under way.
     Restore,

@@ -14,6 +14,9 @@ use super::trees::Trees;
 use crate::model::names::LOCAL_POLICY_FILE;
 use crate::model::path::RealPath;
 
+const BEFORE_GAP: &str = "the record since then has been thinned out or damaged, so it cannot be rewound exactly. \
+    `drystone undo` lists what can be had back";
+
 /// An earlier version of a file.
 pub struct Saved<'a> {
     /// What `undo` gives it back by.
@@ -125,6 +128,7 @@ impl History {
 
     /// How to take back what a session's calls have changed from the event `from` on, and keep all else.
     pub fn plan_rewind(&self, from: &Event, command: String) -> Result<Plan> {
+        ensure!(!from.is_before_gap, BEFORE_GAP);
         let (past, session) = (&self.past, from.session.as_str());
         let first = past.with_id(&from.id).map_or(0, |(number, _)| number);
         let is_from_then = |blame: &Blame| blame.events().iter().any(|number| *number >= first);
@@ -179,6 +183,7 @@ impl History {
 
     /// How to put the work trees in which a session has worked back as they were before the event `from`.
     pub fn plan_rewind_of_all(&self, from: &Event, command: String) -> Result<Plan> {
+        ensure!(!from.is_before_gap, BEFORE_GAP);
         let of_session =
             self.past.events.values().filter(|event| event.session == from.session && event.position >= from.position);
         let homes =

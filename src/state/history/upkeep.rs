@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::blobs::FILES;
 use super::budget::{Budget, counted_bytes};
 use super::checkpointer::{Checkpointer, Look};
+use super::migrate::{self, OldStore};
 use super::place::{Claim, LOCK_PATIENCE, Place};
 use super::read::Past;
 use super::settings::Settings;
@@ -28,7 +29,10 @@ pub struct Usage {
     pub is_own: bool,
     /// The project is no longer there.
     pub is_orphan: bool,
+    /// If the project has only old stores, one of those.
     place: Place,
+    /// What earlier releases have saved there, and has not been taken in.
+    old: Vec<OldStore>,
 }
 
 impl Usage {
@@ -63,7 +67,11 @@ pub fn prepare(host: &Host, session: &str, settings: Settings<'_>) -> Result<BTr
         settings.deadline.map_or(LOCK_PATIENCE, |it| it.saturating_duration_since(std::time::Instant::now()));
     let lock = Place::to_write(host, Claim::Session(session))?.lock(patience)?;
     let look = Look { trees: vec![host.project.clone()], is_thorough: true, ..Look::default() };
-    let (checkpointer, _) = Checkpointer::run(host, lock, settings, |checkpointer| checkpointer.look(&look))?;
+    let old = migrate::of_project(host, Claim::Session(session));
+    let (checkpointer, _) = Checkpointer::run(host, lock, settings, |checkpointer| {
+        checkpointer.take_in_old_stores(&old)?;
+        checkpointer.look(&look)
+    })?;
     let mut gaps = checkpointer.index.gaps(&host.project)?;
     gaps.retain(|_, why| *why != Omission::Pending);
     Ok(gaps)
@@ -85,9 +93,23 @@ pub fn usage(host: &Host) -> Vec<Usage> {
             is_own: place.folder.name().starts_with(own.folder.name()),
             is_orphan: !place.has_its_project() && !place.folder.name().starts_with(own.folder.name()),
             place,
+            old: Vec::new(),
         }
     };
     let mut all = Vec::from_iter(Place::all(host).into_iter().map(of));
+    for store in OldStore::all(host) {
+        // One that does not say whose it is goes by its own name.
+        let project = store.root.clone().unwrap_or_else(|| host.real(&store.path));
+        let is_of_project = |usage: &Usage| usage.project == project && !usage.is_set_aside();
+        let position = all.iter().position(is_of_project).unwrap_or_else(|| {
+            let is_orphan = store.root.as_ref().is_none_or(|root| host.kind(root).is_none());
+            let place = Place { folder: store.path.clone(), main: project.clone() };
+            all.push(Usage { is_own: project == own.main, is_orphan, project, bytes: 0, place, old: Vec::new() });
+            all.len() - 1
+        });
+        all[position].bytes += store.bytes();
+        all[position].old.push(store);
+    }
     all.sort_by_key(|usage| std::cmp::Reverse(usage.bytes));
     all
 }
@@ -103,7 +125,14 @@ fn only_copies_of_whole_files(place: &Place) -> u64 {
 }
 
 /// Deletes a project's history for good.
-pub fn forget(Usage { place, .. }: &Usage) -> Result<()> {
+pub fn forget(Usage { place, old, .. }: &Usage) -> Result<()> {
+    for store in old {
+        let _held = store.lock(LOCK_PATIENCE)?.filter(|_| cfg!(unix));
+        store.remove()?;
+    }
+    if !place.exists() {
+        return Ok(());
+    }
     let lock = place.lock(LOCK_PATIENCE)?;
     // Windows does not remove a folder that has an open file in it.
     let _held = cfg!(unix).then_some(lock);
