@@ -76,6 +76,11 @@ impl ProjectId {
         ProjectId::from_digest_of(root.as_str())
     }
 
+    /// When the folder at `root` was made, on a disk that keeps that.
+    pub fn birth_of(root: &RealPath) -> Option<platform::Time> {
+        Folder::at(root)?.born
+    }
+
     fn from_digest_of(marks: &str) -> ProjectId {
         ProjectId(text::digest(marks)[..16].to_owned())
     }
