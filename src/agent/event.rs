@@ -130,6 +130,11 @@ impl Event {
         }
     }
 
+    /// For how many milliseconds the tool ran, without any wait for the user.
+    pub fn duration(&self) -> Option<u64> {
+        self.fields.get("duration_ms")?.as_u64()
+    }
+
     pub fn text(&self, field: &str) -> Option<&str> {
         self.fields.get(field)?.as_str()
     }

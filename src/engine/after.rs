@@ -49,7 +49,8 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     let ended = EndedCall::with_key(host, &key);
     // Some clients make that hard to find out, and of a call that only read nothing is noted.
     let has_failed = || Ok(!ended.footprint.is_empty() && (protocol.has_failed)(&exchange.event));
-    let end = End { time, has_failed: ending == Ending::Failed || catching_panic(has_failed).unwrap_or(false) };
+    let has_failed = ending == Ending::Failed || catching_panic(has_failed).unwrap_or(false);
+    let end = End { time, has_failed, duration: exchange.event.duration() };
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
     let fate = check(&call, &mut exchange);
 

@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use crate::agent;
-use crate::host::{Host, Stamp, platform};
+use crate::host::{Host, platform};
 use crate::model::names::SETTLE_OPTION;
 use crate::model::text;
 use crate::state::history::{End, EndedCall, Noted, Waiting};
@@ -27,7 +27,7 @@ pub fn after_call(host: &Host, key: &str, ended: EndedCall, end: End) -> Vec<Str
 
 /// The work of that process. It does nothing for a call whose end no hook has seen.
 pub fn settle(host: &Host, key: &str) {
-    let end = End { time: Stamp::now(), has_failed: false };
+    let end = End::now();
     mend_wiring(host, &EndedCall::left_unfinished(host, key).note_changes(host, end, Waiting::Nobody));
 }
 

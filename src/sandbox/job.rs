@@ -48,7 +48,7 @@ impl Job {
             host.forget();
             let ended = EndedCall::of_session(host, session);
             policies::after_call(host, &ended.footprint);
-            ended.note_changes(host, End { time: crate::host::Stamp::now(), has_failed: false }, Waiting::Nobody);
+            ended.note_changes(host, End::now(), Waiting::Nobody);
         }
     }
 

@@ -99,3 +99,17 @@ fn a_session_in_another_worktree_is_taken_back_unasked_only_by_name() {
     world.drystone(&["rewind", "--session", "inner", "--yes"]).succeeds();
     assert_eq!((world.path("inner/junk").exists(), world.path("inner/README.md").exists()), (false, true));
 }
+
+#[test]
+fn an_edit_while_a_call_waits_for_a_yes_is_not_taken_back() {
+    let world = World::committed();
+    let mut event = world.shell_call("make");
+    world.hook(&event).succeeds();
+    world.write("README.md", "typed while the question was open");
+    std::thread::sleep(Duration::from_millis(3200));
+    world.write("built", "");
+    event["duration_ms"] = json!(20);
+    world.report_end(&event);
+    world.drystone(&["rewind", "--yes"]).fails_with("README.md is left as it is");
+    assert_eq!((world.read("README.md").starts_with("typed"), world.path("built").exists()), (true, false));
+}

@@ -20,7 +20,7 @@ use super::store::Store;
 use super::ticket::Ticket;
 use super::version::{Content, Omission};
 use crate::analysis::shell::count_commands;
-use crate::host::{Host, Stamp};
+use crate::host::Host;
 use crate::model::call::{Act, Call, CallId};
 use crate::model::effect::{Effect, Step};
 use crate::model::hazard::LostWork;
@@ -214,7 +214,7 @@ impl<'h> Checkpoint<'h> {
 fn end_earlier_calls(host: &Host, lock: &Lock, session: &str, open: &[Ticket]) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     for ticket in open.iter().filter(|ticket| ticket.session == session && !ticket.is_outer) {
-        let end = End { time: Stamp::now(), has_failed: false };
+        let end = End::now();
         lock.post(&[Note::End { key: ticket.key.clone(), end }])?;
         ticket.remove(host);
         keys.push(ticket.key.clone());

@@ -10,6 +10,7 @@ use super::git::GitChange;
 use super::place::Key;
 use super::store::{Packed, Store, unpack};
 use super::version::Version;
+use crate::host::Stamp;
 use crate::host::platform::Time;
 use crate::model::text;
 use crate::state::log;
@@ -48,6 +49,23 @@ pub struct Event {
 pub struct End {
     pub time: Time,
     pub has_failed: bool,
+    /// For how many milliseconds it ran, if its client says. Before that, it may have waited for the user's yes.
+    pub duration: Option<u64>,
+}
+
+impl End {
+    /// Of something that has gone well, and has ended this moment.
+    pub fn now() -> End {
+        End { time: Stamp::now(), has_failed: false, duration: None }
+    }
+
+    /// Whether the call may have been running at a time, in milliseconds, that is no later than its end.
+    pub fn had_begun_by(&self, time: u64) -> bool {
+        /// The hook hears of the end a little late, and a disk's clock may be coarse.
+        const SLACK_MILLISECONDS: u64 = 3000;
+        self.duration
+            .is_none_or(|it| time.saturating_add(it).saturating_add(SLACK_MILLISECONDS) >= milliseconds(self.time))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]

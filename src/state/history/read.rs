@@ -159,7 +159,7 @@ impl Past {
                 Evidence::Surrounds => None,
                 _ => last_moments.get(&suspect.event).copied(),
             };
-            let has_run = event.end.is_some() || event.is_restore();
+            let has_run = event.end.is_some_and(|end| end.had_begun_by(record.time)) || event.is_restore();
             let accused = Accused { suspect: *suspect, session: &event.session, has_run };
             last_moment.is_none_or(|last| record.time <= last).then_some(accused)
         });

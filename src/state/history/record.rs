@@ -283,9 +283,7 @@ impl Checkpointer<'_> {
     /// Once what a restore has changed is recorded.
     pub(super) fn end_restore(&mut self) -> Result<()> {
         match self.restore.take() {
-            Some(restore) if restore.is_finished => {
-                self.store.end_event(restore.event, End { time: Stamp::now(), has_failed: false })
-            }
+            Some(restore) if restore.is_finished => self.store.end_event(restore.event, End::now()),
             Some(Underway { id, command, .. }) => self.store.add_notice(&format!(
                 "`{command}` was cut short. To finish it, run that again. To take it back: drystone undo {id}"
             )),

@@ -42,7 +42,7 @@ struct Translator<'a> {
 
 impl Deed {
     fn new(mark: String, id: &str, cause: Cause, command: &str, time: u64, home: &RealPath) -> Deed {
-        let end = End { time: ((time / 1000) as i64, (time % 1000) as u32 * 1_000_000), has_failed: false };
+        let end = End { time: ((time / 1000) as i64, (time % 1000) as u32 * 1_000_000), ..End::now() };
         let event = Event::new(cause, "", command, Key(String::new()));
         let event = Event { id: id.to_owned(), time, end: (cause != Cause::BetweenCalls).then_some(end), ..event };
         Deed { mark, order: time, event, home: home.clone(), changes: Vec::new() }
