@@ -37,7 +37,11 @@ fn side_by_side<'a>(base: &[&'a [u8]], one: &[&'a [u8]], other: &[&'a [u8]]) -> 
     }
     for (adds, changes) in [(one, other), (other, one)] {
         if let Some(start) = adds.windows(base.len()).position(|lines| lines == base) {
-            return Some([&adds[..start], changes, &adds[start + base.len()..]].concat());
+            let (above, below) = (&adds[..start], &adds[start + base.len()..]);
+            // Both may have added the same lines, which must not stand there twice.
+            let is_doubled =
+                (!above.is_empty() && changes.starts_with(above)) || (!below.is_empty() && changes.ends_with(below));
+            return (!is_doubled).then(|| [above, changes, below].concat());
         }
     }
     if base.len() != one.len() || base.len() != other.len() {
@@ -65,6 +69,7 @@ mod tests {
             ("abc", "aXc", "abcU", Some("abcU")),
             ("abc", "aXc", "aUc", None),
             ("abc", "ac", "aUc", None),
+            ("abcd", "acd", "abd", None),
         ] {
             assert_eq!(super::take_back(&lines(before), &lines(after), &lines(now)), expected.map(lines), "{now}");
         }
