@@ -156,7 +156,8 @@ impl<'h> Checkpointer<'h> {
         }
         let earlier = self.repositories.update(self.host, &self.store, &mut self.index, repositories)?;
         let (host, store, settings) = (self.host, &*self.store, &self.settings);
-        let backlog = Saver { host, store, index: &mut self.index, settings, need: look.need }.save(&findings)?;
+        let (need, restore) = (look.need, self.restore.as_ref());
+        let backlog = Saver { host, store, index: &mut self.index, settings, need, restore }.save(&findings)?;
         let news = self.repositories.news_since(host, store, earlier)?;
         let changed = self.record(findings, news, &look.ending)?;
 

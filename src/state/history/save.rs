@@ -14,6 +14,7 @@ use super::blobs::{BlobId, Known};
 use super::budget::Budget;
 use super::database::{self, HEADER};
 use super::index::{Class, Entry, Index};
+use super::record::Underway;
 use super::settings::Settings;
 use super::store::Store;
 use super::version::{Author, Content, Omission};
@@ -58,6 +59,8 @@ pub struct Saver<'a> {
     pub index: &'a mut Index,
     pub settings: &'a Settings<'a>,
     pub need: Need,
+    /// The restore whose work is being looked at.
+    pub restore: Option<&'a Underway>,
 }
 
 /// What there was no time for.
@@ -76,6 +79,8 @@ struct Wanted {
     real: RealPath,
     /// About how much the store will grow by.
     growth: u64,
+    /// It has come out of the store. Unless it is read, it cannot be known as the restore's work and taken back.
+    is_restored: bool,
 }
 
 /// How many more bytes may be saved.
@@ -139,8 +144,10 @@ impl Saver<'_> {
             }
             let before = findings.touched.get(real).and_then(|touch| touch.before.as_ref());
             let saved = before.filter(|it| it.version.blob().is_some()).map_or(0, |it| it.version.stamp.size);
-            let growth = stamp.size.saturating_sub(saved);
-            wanted.push(Wanted { rank: rank(&entry), size: stamp.size, real: real.clone(), growth });
+            let target = self.restore.and_then(|restore| restore.targets.get(&self.store.place.key(real)));
+            let is_restored = matches!(target, Some(Some(Content::File(_) | Content::Database(_))));
+            let growth = if is_restored { 0 } else { stamp.size.saturating_sub(saved) };
+            wanted.push(Wanted { rank: rank(&entry), size: stamp.size, real: real.clone(), growth, is_restored });
         }
         wanted.sort_by_key(|file| (file.rank, file.size));
         Ok(wanted)
@@ -160,7 +167,8 @@ impl Saver<'_> {
                 Allowance { uncommitted: budget.for_one_project(), ..Allowance::BOUNDLESS }
             }
         };
-        let mut fitting = Vec::from_iter(wanted.iter().map(|file| allowance.take(file.rank, file.size)));
+        let mut fitting =
+            Vec::from_iter(wanted.iter().map(|file| allowance.take(file.rank, file.size) || file.is_restored));
         let growth = wanted.iter().zip(&fitting).filter(|(_, fits)| **fits).map(|(file, _)| file.growth).sum();
         if self.need != Need::Displaced {
             budget.make_room(self.store, growth)?;
