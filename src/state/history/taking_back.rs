@@ -188,6 +188,15 @@ impl History {
             self.past.events.values().filter(|event| event.session == from.session && event.position >= from.position);
         let homes =
             BTreeSet::from_iter(of_session.filter(|_| !from.session.is_empty()).chain([from]).map(|event| &event.home));
+        // An edit walks no tree, so what the user wrote before it may have been noticed only later. Only the clock can
+        // tell, and it is not asked after a session's first call, which does walk, or once it has gone back.
+        let mut calls = self.past.events.values().filter(|event| event.cause == Cause::Call);
+        let is_first = calls.find(|call| call.session == from.session).is_some_and(|first| first.id == from.id);
+        let is_older = |change: &&&Change| {
+            let has_gone_back = self.past.events.get(&change.look).is_some_and(|look| look.time < from.time);
+            let is_users_write = change.blame == Blame::Nobody && change.after.is_some();
+            !is_first && !has_gone_back && is_users_write && change.time + 20 < from.time
+        };
         self.planned(Plan::new(Cause::Rewind, command, ""), |planner, store| {
             let trees = Trees::read(store)?;
             for (path, mut changes) in self.by_path(from.position) {
@@ -198,10 +207,6 @@ impl History {
                 if in_home.is_none() || is_in_other_tree || path.name() == LOCAL_POLICY_FILE {
                     continue;
                 }
-                // An edit walks no tree, so what the user wrote before it may have been noticed only later.
-                let is_older = |change: &&&Change| {
-                    change.blame == Blame::Nobody && change.after.is_some() && change.time + 20 < from.time
-                };
                 changes.drain(..changes.iter().take_while(is_older).count());
                 for change in &changes {
                     change.after.iter().for_each(|after| planner.note_arrival(path, after));
