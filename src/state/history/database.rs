@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
-use crate::host::platform::{self, Purpose};
+use crate::host::platform::{self, Purpose, Time};
 use crate::host::{Stamp, TICK};
 use crate::model::answer::Answer;
 use crate::model::path::RealPath;
@@ -55,6 +55,12 @@ pub fn owner_of_journal(real: &RealPath) -> Option<RealPath> {
 pub fn journal_stamp(real: &RealPath) -> Option<Stamp> {
     let mut stamps = JOURNALS.iter().filter_map(|(ending, _)| Stamp::of(&beside(real, ending)).ok()?);
     stamps.find(|stamp| stamp.size > 0).map(|stamp| Stamp { changed: stamp.modified, ..stamp })
+}
+
+/// When its journal was last changed, if it has one with anything in it. A commit may touch nothing else.
+pub fn last_change_of_journal(real: &RealPath) -> Option<Time> {
+    let stamps = JOURNALS.iter().filter_map(|(ending, _)| Stamp::of(&beside(real, ending)).ok()?);
+    stamps.filter(|stamp| stamp.size > 0).map(|stamp| stamp.changed).max()
 }
 
 pub fn stamps(real: &RealPath) -> Option<Stamps> {

@@ -9,6 +9,7 @@ use super::blame::{Evidence, Suspect};
 use super::blobs::BlobId;
 use super::calls::{Noticed, OpenCall, Stage};
 use super::checkpointer::Checkpointer;
+use super::database;
 use super::inbox::{Note, Sighting};
 use super::index::{Class, Entry};
 use super::journal::{Cause, End, Event, EventNumber, Record, What, milliseconds};
@@ -132,13 +133,11 @@ impl Checkpointer<'_> {
                 entry = Some(Entry { name: real.name().to_owned(), version, class, is_fresh, journal: None });
             }
             if before.as_ref().is_some_and(|entry| entry.version.is_folder()) {
-                self.index.remove_below(&real, |path, entry| {
-                    findings.touched.insert(path, Touch { before: Some(entry.clone()), at });
-                })?;
+                self.index.remove_below(&real, |path, entry| findings.touch(&path, Some(entry), at))?;
             }
             self.index.set_entry(&real, entry)?;
             if before.is_some() || watching.is_some() || ending.is_some() {
-                findings.touched.insert(real, Touch { before, at });
+                findings.touch(&real, before.as_ref(), at);
             }
         }
         self.record(findings, News::default(), &Vec::from_iter(ending.cloned())).map(drop)
@@ -190,6 +189,8 @@ impl Checkpointer<'_> {
                 }
                 continue;
             }
+            let has_journal = after.as_ref().is_some_and(|entry| entry.journal.is_some());
+            let at = has_journal.then(|| database::last_change_of_journal(&path)).flatten().map_or(at, |it| it.max(at));
             let suspects = self.suspects(&path, new, at, ending);
             let is_in_git = before.iter().chain(&after).any(|entry| entry.class == Class::InGit);
             let difference = Difference { path, before, after, at, suspects };

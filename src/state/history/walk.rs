@@ -358,7 +358,7 @@ impl Findings {
     }
 
     /// The first touch of a path says what it held.
-    fn touch(&mut self, real: &RealPath, before: Option<&Entry>, at: Time) {
+    pub fn touch(&mut self, real: &RealPath, before: Option<&Entry>, at: Time) {
         self.touched.entry(real.clone()).or_insert_with(|| Touch { before: before.cloned(), at });
     }
 }
