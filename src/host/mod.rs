@@ -3,6 +3,7 @@
 //! It mostly looks. What changes anything is `Repository::change`, [`platform`], [`copy`], the one move of drystone's own
 //! folders, and the scratch files with which git's filters are tried.
 
+pub mod clock;
 mod closed;
 pub mod copy;
 mod disk;

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::clock;
 use super::platform::{self, Folder, Status, Time};
 use crate::model::path::{Kind, WrittenPath};
 
@@ -26,7 +27,7 @@ pub struct Stamp {
 
 impl From<Status> for Stamp {
     fn from(Status { mode, size, inode, modified, changed }: Status) -> Stamp {
-        Stamp { mode, size, inode, modified, changed }
+        Stamp { mode, size, inode, modified, changed: clock::shown(changed) }
     }
 }
 
@@ -44,7 +45,7 @@ impl Stamp {
     /// The present, as a file's time would have it.
     pub fn now() -> Time {
         let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        (since.as_secs() as i64, since.subsec_nanos())
+        clock::shown((since.as_secs() as i64, since.subsec_nanos()))
     }
 
     pub fn kind(&self) -> Kind {

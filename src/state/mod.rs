@@ -19,11 +19,11 @@ pub mod terminals;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::host::{Host, copy, platform};
+use crate::host::{Host, Stamp, copy, platform};
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
 pub use probe::{is_probe, leaves_no_trace};
@@ -98,5 +98,6 @@ pub fn remove_expired(host: &Host, kind: Stored) {
 
 /// The time now, or zero if the clock is set before 1970.
 pub fn since_epoch() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    let (seconds, nanoseconds) = Stamp::now();
+    Duration::new(seconds.try_into().unwrap_or_default(), nanoseconds)
 }

@@ -1,4 +1,4 @@
-//! The points at which the tests cut a save or a restore short, as a kill or a full disk would.
+//! The points at which the tests cut a save or a restore short, as a kill or a full disk would, or have a program write.
 
 #[cfg(not(test))]
 pub fn point() -> anyhow::Result<()> {
@@ -10,30 +10,35 @@ pub use injected::*;
 
 #[cfg(test)]
 mod injected {
-    use std::cell::Cell;
+    use std::cell::RefCell;
 
-    #[derive(Clone, Copy, Debug, PartialEq)]
     pub enum Fault {
-        /// The thread unwinds, with this value as the payload.
+        /// The thread unwinds, with [`Killed`] as the payload.
         Kill,
         /// This point fails, and so does every later one.
         FullDisk,
+        /// Another program does this, and all goes on.
+        Meanwhile(Box<dyn FnOnce()>),
     }
 
+    pub struct Killed;
+
     thread_local! {
-        /// The fault that is to come, and how many points pass before it.
-        pub static PLANNED: Cell<Option<(Fault, usize)>> = const { Cell::new(None) };
+        /// The fault that is to come, and at which point from now, counted from one. That is zero once it has come.
+        pub static PLANNED: RefCell<Option<(Fault, usize)>> = const { RefCell::new(None) };
     }
 
     pub fn point() -> anyhow::Result<()> {
-        match PLANNED.get() {
-            Some((Fault::Kill, 0)) => std::panic::resume_unwind(Box::new(Fault::Kill)),
-            Some((Fault::FullDisk, 0)) => Err(std::io::Error::from(std::io::ErrorKind::StorageFull).into()),
-            Some((fault, points)) => {
-                PLANNED.set(Some((fault, points - 1)));
-                Ok(())
+        match PLANNED.take() {
+            Some((fault, points @ 2..)) => PLANNED.set(Some((fault, points - 1))),
+            Some((Fault::Kill, _)) => std::panic::resume_unwind(Box::new(Killed)),
+            Some((Fault::FullDisk, _)) => {
+                PLANNED.set(Some((Fault::FullDisk, 0)));
+                return Err(std::io::Error::from(std::io::ErrorKind::StorageFull).into());
             }
-            None => Ok(()),
+            Some((Fault::Meanwhile(work), _)) => work(),
+            None => {}
         }
+        Ok(())
     }
 }

@@ -36,6 +36,8 @@ mod restore;
 mod save;
 mod seen;
 mod settings;
+#[cfg(all(test, target_os = "linux"))]
+mod simulation;
 mod store;
 mod survey;
 mod taking_back;

@@ -201,6 +201,7 @@ impl Place {
         if known.as_ref() == Some(&about) {
             return Ok(());
         }
+        super::faults::point()?;
         state::write_private(&self.folder.to_os(), ABOUT, &frame::encode(Stored::History, &about))
     }
 
@@ -210,6 +211,7 @@ impl Place {
     }
 
     pub fn note_begun(&self, session: &str, root: &RealPath) -> Result<()> {
+        super::faults::point()?;
         state::write_private(&self.file(SESSIONS), &self.marker(session, root), b"")
     }
 

@@ -279,6 +279,7 @@ fn move_back(path: &RealPath, step: &Ready, from: &RealPath) -> Result<()> {
         Some(_) => clear(path, step).and_then(|()| remove_file(path))?,
         None => {}
     }
+    faults::point()?;
     database::move_journals(from, path)?;
     Ok(fs::rename(from.to_os(), path.to_os())?)
 }

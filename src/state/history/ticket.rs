@@ -60,6 +60,7 @@ impl Ticket {
 
     /// One that is cut short counts as none, and its call then as one that has never ended.
     pub fn write(&self, host: &Host) -> Result<()> {
+        super::faults::point()?;
         let folder = state::place_to_write(host, Stored::Running);
         let create = || platform::private_file().write(true).create(true).open(folder.join(&self.key));
         let file = create().or_else(|_| platform::make_private_folder(&folder).and_then(|()| create()));
