@@ -113,6 +113,8 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
         sources.entry(call.session.clone()).or_default().1.push(call);
     }
     let mut counts = file_counts(past);
+    let work_trees = host.projects();
+    let is_there = |root: &RealPath| work_trees.contains(root);
     let mut sessions = Vec::new();
     for (name, (records, calls)) in sources {
         let logged = records.iter().filter(|record| record.message.is_none()).count();
@@ -122,7 +124,6 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
         let times = || records.iter().map(|record| record.time).chain(calls.iter().map(|call| call.time));
         let agents = records.iter().map(|record| &record.agent).chain(calls.iter().map(|call| &call.agent));
         let saved_home = calls.first().and_then(|call| history.home_of(call));
-        let is_there = |root: &RealPath| host.projects().contains(root);
         let home = saved_home.or_else(|| records.first().map(|record| record.project.clone()).filter(is_there));
         sessions.push(Session {
             id: session::shown(&name),

@@ -8,6 +8,7 @@ mod budget;
 #[path = "../common/mod.rs"]
 mod common;
 mod databases;
+mod outcome;
 mod places;
 mod questions;
 mod report;
@@ -16,6 +17,7 @@ mod sessions_apart;
 mod store;
 mod survival;
 mod undo;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -56,7 +56,9 @@ fn a_long_night_fits_on_one_screen_and_each_session_has_its_own() {
     event["session_id"] = json!("morning");
     world.hook(event).succeeds();
     assert_eq!((&world.summary()["calls"], &world.summary()["files"]), (&json!(1), &json!([])));
-    assert_eq!(world.drystone(&["report", "--session", "ni"]).succeeds().stdout, screen);
+    let later = world.drystone(&["report", "--session", "ni"]).succeeds().stdout;
+    let (own, others) = later.split_once("Other recent sessions").unwrap();
+    assert!(screen.starts_with(own) && others.contains("drystone report --session morning"), "{later}");
     world.drystone(&["report", "--session", "x"]).fails_with("no session `x`");
 }
 
