@@ -75,6 +75,9 @@ fn a_nested_repository_comes_back_with_its_history() {
     world.play_unseen("rm -rf vendor");
     world.drystone(&["undo", "last"]).succeeds();
     assert_eq!(world.tree(), before);
+    world.play("rm -rf vendor");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.tree(), before, "also when it is seen to go, and so no tree is walked");
 }
 
 #[test]

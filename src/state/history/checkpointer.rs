@@ -150,6 +150,7 @@ impl<'h> Checkpointer<'h> {
         repositories.extend(
             findings.repositories.iter().filter(|it| !self.repositories.0.contains_key(&place.key(it))).cloned(),
         );
+        repositories.extend(findings.touched.keys().filter(|path| path.name() == ".git").map(RealPath::parent));
         if self.restore.is_some() {
             // Files are as committed again, though git's own have not changed.
             repositories.extend(self.repositories.0.keys().map(|root| place.real(root)));
