@@ -8,6 +8,7 @@ use super::{BINARY, World, run};
 fn the_agents_own_work_goes_in_silence_and_the_users_does_not() {
     let world = World::committed();
     world.sh("echo older >> README.md; git stash -q; echo mine >> README.md; echo mine > notes");
+    world.write("drafts/idea", "mine");
     world.edit("src/app.py", "the agent's");
     world.edit("scratch/draft", "the agent's");
     for (command, expected) in [
@@ -18,6 +19,7 @@ fn the_agents_own_work_goes_in_silence_and_the_users_does_not() {
         ("git restore README.md", "ask"),
         ("git reset --hard", "ask"),
         ("git clean -fd", "ask"),
+        ("git clean -fd drafts", "ask"),
         ("git stash drop", "ask"),
         ("git stash && git stash drop", "ask"),
         ("git stash pop && git restore src", "ask"),

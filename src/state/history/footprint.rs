@@ -55,7 +55,7 @@ impl Footprint {
                 Effect::Hazard(hazard) if hazard.kind() != HazardKind::RevealsSecret => {
                     footprint.leave_open();
                     if let Hazard::LosesWork(LostWork::Files { files, .. }) = hazard {
-                        footprint.doomed.extend(files.iter().cloned());
+                        footprint.doomed.extend(files.iter().map(|file| RealPath::assume(file.normalized())));
                     }
                 }
                 _ => {}

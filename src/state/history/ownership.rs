@@ -30,8 +30,9 @@ impl<'a> Ownership<'a> {
     pub fn covers(&self, lost: &LostWork) -> Result<bool> {
         Ok(match lost {
             LostWork::Files { files, .. } => {
-                for file in files {
-                    if !self.has_only_own(file, Taken::All)? {
+                // git spells a folder with a slash at its end.
+                for file in files.iter().map(|file| RealPath::assume(file.normalized())) {
+                    if !self.has_only_own(&file, Taken::All)? {
                         return Ok(false);
                     }
                 }
