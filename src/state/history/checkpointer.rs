@@ -265,7 +265,7 @@ impl<'h> Checkpointer<'h> {
 
     fn tidy(&mut self, is_new_session: bool) -> Result<()> {
         let budget = Budget::new(self.host, &self.store.place, &self.settings);
-        let has_expired = is_new_session && super::tidy::expire(self.host, &self.store)?;
+        let has_expired = is_new_session && super::expiry::expire(self.host, &self.store)?;
         if has_expired || budget.is_due(self.untidy_bytes + self.store.added.get()) {
             budget.enforce(&self.store)?;
             self.untidy_bytes = 0;

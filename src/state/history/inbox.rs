@@ -30,7 +30,7 @@ const FULL_BYTES: u64 = 2 << 20;
 pub enum Note {
     Begin {
         key: String,
-        event: Event,
+        event: Box<Event>,
         reach: Reach,
         sightings: Vec<Sighting>,
     },
@@ -79,6 +79,8 @@ impl Sighting {
                     let is_plain = !bytes.starts_with(database::HEADER) && !real.has_components(".git");
                     Some(is_plain.then_some((stamp, bytes))?)
                 }
+                // A wildcard stays as written if its folder cannot be listed.
+                None if real.name().contains(['*', '?']) => return None,
                 None => None,
             };
             Some(Sighting { path: place.key(real), file, time: Stamp::now() })

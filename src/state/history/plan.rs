@@ -305,9 +305,8 @@ impl<'a> Planner<'a> {
                 self.plan.left.insert(below, Obstacle::ChangedSince);
             }
         }
-        self.plan.steps.retain(|other, step| {
-            !is_below(other, &from) && !(*other == from && matches!(step.target, Target::Nothing))
-        });
+        let is_vacated = |other: &RealPath, step: &Step| *other == from && matches!(step.target, Target::Nothing);
+        self.plan.steps.retain(|other, step| !is_below(other, &from) && !is_vacated(other, step));
         self.plan.left.retain(|other, _| !other.is_within(&from));
         if let Some(step) = self.plan.steps.get_mut(&from) {
             step.now = None;

@@ -83,7 +83,7 @@ impl Checkpointer<'_> {
                 Note::Begin { key, event, reach, sightings } => {
                     self.take_in(sightings, None)?;
                     let (session, began) = (event.session.clone(), event.time);
-                    let event = self.store.add_event(event)?;
+                    let event = self.store.add_event(*event)?;
                     self.calls.begin(OpenCall { event, key, session, began, reach, stage: Stage::Running });
                 }
                 Note::Cancel { key } => {

@@ -1,7 +1,7 @@
 //! What a store gives up, and in which order. The only copy of anything goes last, and never in silence.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 
 use anyhow::Result;
@@ -9,19 +9,16 @@ use anyhow::Result;
 use super::blobs::{BlobId, FILES, Form};
 use super::index::Listing;
 use super::journal::Position;
-use super::place::{Key, SESSIONS};
+use super::place::Key;
 use super::read::Past;
 use super::save::SCRATCH;
 use super::store::{Packed, Store, unpack};
 use super::ticket::Ticket;
-use super::trees::Trees;
 use super::version::{Content, Omission};
 use crate::host::{Host, Stamp, copy};
 use crate::model::limits;
 use crate::model::path::RealPath;
-use crate::model::stored::Stored;
 use crate::model::text;
-use crate::state::{self, log};
 
 /// What would be lost with a blob, from the least to the most. One that has several uses is worth as much as the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -232,55 +229,4 @@ impl<'a> Holdings<'a> {
         let counted = whole().filter(|(_, holding)| holding.worth != Worth::Kept).map(|(id, _)| self.pieces[id].bytes);
         place.update_about(|about| about.file_bytes = counted.sum())
     }
-}
-
-/// Removes the records that are older than they are kept, but none of a recent session. Returns whether any has gone.
-pub fn expire(host: &Host, store: &Store) -> Result<bool> {
-    state::remove_expired(host, Stored::Running);
-    let cutoff = log::now().saturating_sub(Stored::History.lifetime().as_millis() as u64);
-    let oldest =
-        store.one("SELECT event FROM events ORDER BY number", [], |row| unpack::<super::journal::Event>(row, 0))?;
-    if oldest.is_none_or(|event| event.time >= cutoff) {
-        return Ok(false);
-    }
-    let past = Past::read(store)?;
-    let recent = past.start_of_recent_sessions();
-    // A session goes whole or not at all, so that it is never taken back in part.
-    let mut last_of = BTreeMap::new();
-    for event in past.events.values().filter(|event| !event.session.is_empty()) {
-        last_of.insert(&event.session, event);
-    }
-    let is_old = |event: &super::journal::Event| {
-        let last = last_of.get(&event.session).copied().unwrap_or(event);
-        last.time < cutoff && last.position < recent
-    };
-    let Some((first_kept, event)) = past.events.iter().find(|(_, event)| !is_old(event)) else { return Ok(false) };
-    if past.events.keys().next() == Some(first_kept) {
-        return Ok(false);
-    }
-    store.run("DELETE FROM events WHERE number < ?", [first_kept])?;
-    store.run("DELETE FROM changes WHERE number <= ?", [event.position])?;
-    store.run("DELETE FROM notices WHERE is_told AND time < ?", [cutoff])?;
-    forget_outside(store, &past, event.position)?;
-    for name in copy::names_in(&store.place.file(SESSIONS)).unwrap_or_default() {
-        if state::has_expired(Stored::History, &store.place.file(SESSIONS).join(&name)) {
-            fs::remove_file(store.place.file(SESSIONS).join(name))?;
-        }
-    }
-    store.commit()?;
-    Ok(true)
-}
-
-/// Stops watching the folders outside the project whose last change is no later than `position`.
-fn forget_outside(store: &Store, past: &Past, position: Position) -> Result<()> {
-    let trees = Trees::read(store)?;
-    let last_changes: HashMap<RealPath, Position> =
-        past.changes.iter().map(|it| (it.path.parent(), it.position)).collect();
-    let folders: Vec<Key> = store.all("SELECT path FROM folders", [], |row| row.get(0))?;
-    for folder in folders.iter().filter(|folder| trees.holding(folder).is_none()) {
-        if last_changes.get(&store.place.real(folder)).is_some_and(|last| *last <= position) {
-            store.run("DELETE FROM folders WHERE path = ?", [folder])?;
-        }
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use super::actions::{DATABASE, Git, NewCall, Restore, Trouble, Work};
 use super::disk::Disk;
 use super::model::Content;
 use crate::analysis;
-use crate::host::{Environment, Host, Stamp};
+use crate::host::{Environment, Host};
 use crate::model::call::{Act, Call, CallId};
 use crate::model::effect::Access;
 use crate::model::path::{RealPath, WrittenPath};
@@ -171,7 +171,7 @@ impl Product {
     }
 
     pub fn after(&self, request: &Request) {
-        let (key, end) = (request.id.key(&request.call), End { time: Stamp::now(), has_failed: false });
+        let (key, end) = (request.id.key(&request.call), End::now());
         let host = self.host();
         if EndedCall::with_key(&host, &key).note_changes(&host, end, Waiting::Client).is_unfinished {
             let host = self.host();
