@@ -285,9 +285,15 @@ impl Checkpointer<'_> {
     pub(super) fn end_restore(&mut self) -> Result<()> {
         match self.restore.take() {
             Some(restore) if restore.is_finished => self.store.end_event(restore.event, End::now()),
-            Some(Underway { id, command, .. }) => self.store.add_notice(&format!(
-                "`{command}` was cut short. To finish it, run that again. To take it back: drystone undo {id}"
-            )),
+            Some(Underway { id, command, targets, .. }) => {
+                for path in targets.keys() {
+                    // At most one is there.
+                    let _ = std::fs::remove_file(super::restore::draft_of(&self.store.place.real(path)).to_os());
+                }
+                self.store.add_notice(&format!(
+                    "`{command}` was cut short. To finish it, run that again. To take it back: drystone undo {id}"
+                ))
+            }
             None => Ok(()),
         }
     }

@@ -210,9 +210,7 @@ impl Restorer<'_> {
         if stamp_behind_no_link(path).is_some_and(|stamp| stamp.kind() == Kind::Folder) {
             fs::remove_dir(path.to_os()).map_err(|_| anyhow!("it is a folder now. Move it away first"))?;
         }
-        // What a killed restore has left has the same name, and so goes when that restore is finished.
-        let name = format!("{RESTORING_PREFIX}{}", &crate::model::text::digest(path.name())[..16]);
-        let next = TempPath::try_from_path(path.parent().child(&name).to_os())?;
+        let next = TempPath::try_from_path(draft_of(path).to_os())?;
         crate::host::copy::remove(&next)?;
         match (&version.content, version.blob()) {
             (Content::Link(target), _) => platform::make_link(&target.to_os(), &next)?,
@@ -245,6 +243,11 @@ impl Restorer<'_> {
         }
         Ok(())
     }
+}
+
+/// Where a file is written before it takes its place. The name is fixed, so that what a kill leaves can be found.
+pub fn draft_of(path: &RealPath) -> RealPath {
+    path.parent().child(&format!("{RESTORING_PREFIX}{}", &crate::model::text::digest(path.name())[..16]))
 }
 
 /// Fails unless the file at a path, if there is one, is just as it has been saved.
