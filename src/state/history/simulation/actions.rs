@@ -131,7 +131,7 @@ impl Chooser {
         let mut dice = Rng::with_seed(seed);
         let setting = Setting {
             has_git: dice.u8(..100) < 7,
-            has_large_files: dice.u8(..100) < 12,
+            has_large_files: dice.u8(..100) < 10,
             database: [Journal::WriteAhead, Journal::Rollback].get(dice.usize(..10)).copied(),
         };
         Chooser { dice, setting }
@@ -152,6 +152,25 @@ impl Chooser {
         work.extend(self.setting.has_large_files.then(|| self.large_file()));
         work.extend(self.setting.database.map(|_| Work::Database(self.among(&[Sql::Commit, Sql::Serve]))));
         work
+    }
+
+    /// Half of the histories with large files begin with a session that makes and deletes more than the store can keep.
+    pub fn opening(&mut self) -> Vec<Action> {
+        let rounds = if self.setting.has_large_files && self.percent(50) { 3 } else { 0 };
+        let mut work = Vec::new();
+        for _ in 0..rounds {
+            let path = self.among(&LARGE_FILES).to_owned();
+            work.extend([Work::WriteLarge(path.clone(), LARGE_SIZES[0]), Work::Remove(path)]);
+        }
+        let call = |work| NewCall {
+            session: SESSIONS[0],
+            work: vec![work],
+            is_plain: self.percent(50),
+            course: Course::Whole,
+            before: Trouble::None,
+            after: Trouble::None,
+        };
+        work.into_iter().map(call).map(Action::Call).collect()
     }
 
     pub fn action(&mut self, model: &Model) -> Action {

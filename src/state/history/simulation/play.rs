@@ -42,19 +42,20 @@ impl<'a> Play<'a> {
             self.disk.work(&work);
         }
         self.model.note_work(self.disk.tree(), None, None);
+        self.chooser.opening().into_iter().for_each(|action| self.act(action));
         for left in (0..self.chooser.dice.usize(5..=13)).rev() {
-            // Mostly some time goes by, so that the times of files are trusted.
-            if self.chooser.setting.database.is_some() || self.chooser.percent(80) {
-                self.disk.move_clock(3);
-            }
             let action = if left == 0 { self.chooser.restore(&self.model) } else { self.chooser.action(&self.model) };
-            self.story.push(format!("{action:?}"));
             self.act(action);
         }
         self.collect_debts();
     }
 
     fn act(&mut self, action: Action) {
+        // Mostly some time goes by, so that the times of files are trusted.
+        if self.chooser.setting.database.is_some() || self.chooser.percent(80) {
+            self.disk.move_clock(3);
+        }
+        self.story.push(format!("{action:?}"));
         match action {
             Action::User(work) => self.work(&[work], None),
             Action::Call(new) => self.begin(new),
