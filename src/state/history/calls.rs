@@ -6,10 +6,13 @@ use super::blame::{Accused, Blame, Evidence, LONGEST_CALL_MILLISECONDS, Suspect}
 use super::journal::{EventNumber, milliseconds};
 use super::place::Key;
 use super::version::SessionTag;
+use crate::host::Stamp;
 use crate::host::platform::Time;
 
 /// Past this many, those that have ended go, and then the oldest.
 const MOST_OPEN: usize = 64;
+/// Some disks round a file's times down by so much.
+const COARSEST_TICK_MILLISECONDS: u64 = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OpenCall {
@@ -91,6 +94,10 @@ impl OpenCalls {
     /// `ending` are the keys of the calls that have ended only this moment, so that no clock need be asked.
     pub fn suspects(&self, change: &Noticed<'_>, ending: &[String]) -> Vec<Suspect> {
         let evidence = |call: &OpenCall| match call.stage {
+            // The clock has gone back, and so cannot say whether the call had ended by then.
+            Stage::Ended(end) if !ending.contains(&call.key) && call.has_seen_a_setback(end, change.at) => {
+                call.reach.evidence(change).map(|_| Evidence::Lingers)
+            }
             Stage::Ended(end) if change.at > end && !ending.contains(&call.key) => {
                 // A folder's time says only that the deletion was no later.
                 call.reach.evidence(change).filter(|_| change.is_deletion).map(|_| Evidence::Lingers)
@@ -117,6 +124,13 @@ impl OpenCalls {
             Blame::Sure(events) => Some(SessionTag::of(&call_of(*events.first()?)?.session)),
             Blame::Nobody | Blame::Doubtful(_) => None,
         }
+    }
+}
+
+impl OpenCall {
+    /// Whether a change that was noticed after it began seems older than it, or its end seems still to come.
+    fn has_seen_a_setback(&self, end: Time, change: Time) -> bool {
+        milliseconds(change) + COARSEST_TICK_MILLISECONDS < self.began || Stamp::now() < end
     }
 }
 
