@@ -11,6 +11,7 @@ use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::{Change, History, net_changes};
 use super::store::Store;
 use super::trees::Trees;
+use super::version::Version;
 use crate::model::names::LOCAL_POLICY_FILE;
 use crate::model::path::RealPath;
 
@@ -159,7 +160,10 @@ impl History {
                     planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
                     continue;
                 }
-                for change in changes.iter().filter(|change| is_taken(change)) {
+                // What somebody else has moved here is not moved back, even if the session had it here before.
+                let inode = |version: &Option<Version>| version.as_ref().map(|it| it.stamp.inode);
+                let replaced = changes.iter().rposition(|it| !is_taken(it) && inode(&it.before) != inode(&it.after));
+                for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_taken(change)) {
                     change.after.iter().for_each(|after| planner.note_arrival(path, after));
                 }
                 planner.take_back(
