@@ -249,7 +249,9 @@ impl Judge<'_> {
                         last.call == Some(number) && model.whose(last, model.calls[number].session) == Whose::Its;
                     // Of two calls of a session that ran at once, nobody can say which made a change.
                     let is_alone = || model.is_alone(number);
-                    if is_its && last.before.is_some() && is_alone() {
+                    // If git has gone on to another commit, what the old one had comes back only when it is named.
+                    let has_committed = model.commits.iter().any(|commit| model.calls[number].spans(*commit));
+                    if is_its && last.before.is_some() && is_alone() && !has_committed {
                         self.is_back(Law::UndoGivesBack, path, last.before.as_ref(), after, report);
                     }
                 }

@@ -88,6 +88,8 @@ pub struct Model {
     pub told: Vec<String>,
     /// The moments at which the clock went back.
     pub setbacks: Vec<Moment>,
+    /// Those at which somebody made a commit in git.
+    pub commits: Vec<Moment>,
 }
 
 impl File {
@@ -166,7 +168,7 @@ impl Call {
         self.ended.is_some() && !self.is_troubled
     }
 
-    fn spans(&self, moment: Moment) -> bool {
+    pub fn spans(&self, moment: Moment) -> bool {
         self.began <= moment && self.ended.is_some_and(|ended| moment <= ended)
     }
 }

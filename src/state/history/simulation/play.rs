@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::actions::{Action, Chooser, Course, DATABASE, NewCall, Restore, Trouble, Work};
+use super::actions::{Action, Chooser, Course, DATABASE, Git, NewCall, Restore, Trouble, Work};
 use super::disk::Disk;
 use super::laws::{Judge, Tally};
 use super::model::{Call, Model, Tree};
@@ -73,6 +73,8 @@ impl<'a> Play<'a> {
     fn work(&mut self, work: &[Work], call: Option<usize>) {
         work.iter().for_each(|work| self.disk.work(work));
         self.model.note_work(self.disk.tree(), call, None);
+        let commits = work.iter().any(|work| matches!(work, Work::Git(Git::Commit)));
+        self.model.commits.extend(commits.then_some(self.model.now));
         self.let_database_rest();
     }
 
@@ -182,9 +184,10 @@ impl<'a> Play<'a> {
             if self.disk.serial.get() > serial {
                 self.judge().late_write_stays(path, &after);
             }
-            // What it had is in what the user has made of it, and is no longer owed by itself.
-            self.model.tree.remove(path);
-            return self.model.note_restore(after, Some(path));
+            self.model.note_restore(after, Some(path));
+            // It may be the user who has changed that file, and then nothing is owed.
+            let now = self.model.now;
+            return self.model.debts.retain(|debt| debt.at != now || debt.path != *path);
         } else if has_struck && is_regretted {
             self.model.note_restore(after, None);
             let history = self.read_history();
