@@ -140,7 +140,9 @@ impl Checkpointer<'_> {
                 findings.touch(&real, before.as_ref(), at);
             }
         }
-        self.record(findings, News::default(), &Vec::from_iter(ending.cloned())).map(drop)
+        // A sighting is never of a folder, so a `.git` is touched only by going with the folder above it.
+        let lost = findings.touched.keys().filter(|path| path.name() == ".git").map(RealPath::parent).collect();
+        self.record(findings, News { lost, ..News::default() }, &Vec::from_iter(ending.cloned())).map(drop)
     }
 
     /// The index is up to date, and `findings` has what it held.
