@@ -189,7 +189,7 @@ fn a_hook_that_may_not_write_the_state_folder_goes_on_with_the_same_history() {
         world.drystone(&["undo", call["id"].as_str().unwrap()]).succeeds();
     }
     assert_eq!([world.read("draft"), world.read("notes")], ["mine", "the only copy"]);
-    for command in ["rm -rf ~/.cache/drystone", "grep -r mine ~/.cache/drystone/checkpoints"] {
+    for command in ["rm -rf ~/.cache/drystone", "grep -r mine ~/.cache/drystone/history"] {
         world.hook(world.bash(command)).fails_with("rule guard.");
     }
 }

@@ -82,8 +82,8 @@ fn unreadable_records_are_an_error() {
         ("log", "replay"),
         ("approvals", "approve"),
         ("log", "report"),
-        ("checkpoints", "undo"),
-        ("checkpoints", "report"),
+        ("history", "undo"),
+        ("history", "report"),
     ] {
         let folder = world.home.join(".local/state/drystone").join(folder);
         with_closed(&world, &folder, &[command], "").fails_with(folder.to_str().unwrap());

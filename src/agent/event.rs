@@ -130,6 +130,13 @@ impl Event {
         }
     }
 
+    /// Whether the client has put the command of a post-tool event in the background, when asked to or at its time limit.
+    pub fn is_of_background_command(&self) -> bool {
+        let is_asked = |name: &&str| self.input().is_some_and(|input| input.get(*name) == Some(&Value::Bool(true)));
+        ["background", "isBackground", "is_background", "run_in_background"].iter().any(is_asked)
+            || self.fields.get("tool_response").is_some_and(|result| result["backgroundTaskId"].is_string())
+    }
+
     /// For how many milliseconds the tool ran, without any wait for the user.
     pub fn duration(&self) -> Option<u64> {
         self.fields.get("duration_ms")?.as_u64()

@@ -43,6 +43,8 @@ pub struct Protocol {
     pub ending: fn(&Event) -> Ending,
     /// Whether a post-tool event is of a command that has failed, for a client whose `ending` does not say.
     pub has_failed: fn(&Event) -> bool,
+    /// It goes on to other calls while a long command runs, and tells of that one's end only if the model asks.
+    pub leaves_commands_running: bool,
     /// Adds to a post-tool event what the model gets and the event leaves out.
     pub complete_result: fn(&mut Event, &Host),
     /// The output for an allow, if silence will not do.
@@ -161,6 +163,7 @@ impl Protocol {
         terminal: |_, _| None,
         ending: |_| Ending::Finished,
         has_failed: |_| false,
+        leaves_commands_running: false,
         complete_result: |_, _| {},
         consent: None,
         refusal: Refusal::Status,

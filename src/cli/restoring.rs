@@ -69,7 +69,9 @@ pub fn kept(host: &Host, plan: &Plan) -> Vec<String> {
 
 /// One line for each path that the plan has to leave as it is.
 pub fn left(host: &Host, plan: &Plan) -> Vec<String> {
-    plan.left.iter().map(|(path, why)| format!("  leave {}: {why}", host.short(path))).collect()
+    let left = plan.left.iter().map(|(path, why)| format!("  leave {}: {why}", host.short(path)));
+    let tools = plan.tools_folders.iter().map(|path| format!("  leave {}/: a tool has made it", host.short(path)));
+    left.chain(tools).collect()
 }
 
 /// How each file would change, or only those whose change may be somebody else's.
@@ -98,7 +100,8 @@ pub fn carry_out(host: &Host, plan: Plan) -> Result<Restored> {
             }
             _ => String::new(),
         };
-        anyhow::anyhow!("{name} is left as it is: {why}{way_on}")
+        let outcome = if *why == Obstacle::Mixed { "is not as it was" } else { "is left as it is" };
+        anyhow::anyhow!("{name} {outcome}: {why}{way_on}")
     };
     let mut failures = Vec::from_iter(plan.left.iter().map(failure));
     let mut restored = match plan.is_empty() {

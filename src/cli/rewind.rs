@@ -68,7 +68,7 @@ impl Rewind {
             ensure!(!from.session.is_empty(), "{} is of no session. To put the whole tree back, add --all", from.id);
             (history.plan_rewind(from, command)?, format!("take back what session {session} has changed since {time}"))
         };
-        if plan.is_empty() && plan.left.is_empty() {
+        if plan.is_empty() && plan.left.is_empty() && plan.tools_folders.is_empty() {
             let nothing = format!("Nothing is left of what session {session} has changed since {time}.");
             say(&if self.all { format!("The working tree is already as at {moment}.") } else { nothing })?;
             return Ok(Outcome::Pass);

@@ -11,6 +11,7 @@ use super::resent::{self, Warning};
 use super::settle;
 use super::terminal::TerminalCall;
 use crate::agent::{Replacement, strings_in};
+use crate::analysis::shell::starts_a_job;
 use crate::host::Stamp;
 use crate::mask::{self, Masker};
 use crate::model::call::{Act, Call};
@@ -50,7 +51,10 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     // Some clients make that hard to find out, and of a call that only read nothing is noted.
     let has_failed = || Ok(!ended.footprint.is_empty() && (protocol.has_failed)(&exchange.event));
     let has_failed = ending == Ending::Failed || catching_panic(has_failed).unwrap_or(false);
-    let end = End { time, has_failed, duration: exchange.event.duration() };
+    let leaves_a_job = |act: &Act| matches!(act, Act::Shell(command) if starts_a_job(command));
+    let goes_on = || Ok(exchange.event.is_of_background_command() || call.acts.iter().any(leaves_a_job));
+    let goes_on = !ended.footprint.is_empty() && catching_panic(goes_on).unwrap_or(true);
+    let end = End { time, has_failed, duration: exchange.event.duration(), goes_on };
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
     let fate = check(&call, &mut exchange);
 

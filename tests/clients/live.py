@@ -120,7 +120,7 @@ class Machine(unittest.TestCase):
         """The project, the clients' settings, logins and histories, and drystone's own history."""
         patterns = ["my project/**/*", ".claude/*.json", ".claude/.credentials.json", ".claude/projects/**/*"]
         patterns += [".claude/history*", ".codex/*.toml", ".codex/auth.json", ".codex/history*", ".codex/sessions/**/*"]
-        patterns += [".gemini/**/*", ".local/state/drystone/log/*", ".local/state/drystone/checkpoints/**/*"]
+        patterns += [".gemini/**/*", ".local/state/drystone/log/*", ".local/state/drystone/history/**/*"]
         files = (file for pattern in patterns for file in self.home.glob(pattern))
         return {file: file.read_bytes() for file in files if file.is_file()}
 

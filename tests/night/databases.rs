@@ -100,3 +100,14 @@ fn emptying_a_saved_one_needs_no_question() {
     world.write(".drystone.toml", "builtin.'data.destroy' = 'ask'");
     assert_eq!(world.judge(command), "ask");
 }
+
+#[test]
+fn a_removed_one_that_a_server_still_has_open_waits_for_that_to_stop() {
+    let world = World::committed();
+    let server = filled(&world, "DELETE");
+    world.play("rm app.db");
+    world.drystone(&["undo", "last"]).fails_with("Stop the program");
+    drop(server);
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(state(&open(&world)).1, 500);
+}

@@ -113,3 +113,68 @@ fn an_edit_while_a_call_waits_for_a_yes_is_not_taken_back() {
     world.drystone(&["rewind", "--yes"]).fails_with("README.md is left as it is");
     assert_eq!((world.read("README.md").starts_with("typed"), world.path("built").exists()), (true, false));
 }
+
+#[test]
+fn what_a_background_job_may_have_done_is_neither_the_users_nor_another_sessions() {
+    for input in [json!({"command": "make", "run_in_background": true}), json!({"command": "(make &); true"})] {
+        let world = World::committed();
+        world.around(&world.call("Bash", input), || world.write("early", ""));
+        std::thread::sleep(Duration::from_millis(30));
+        let mut other = world.shell_call("make");
+        other["session_id"] = json!("other");
+        world.around(&other, || world.write("late", ""));
+        world.drystone(&["rewind", "--session", "other", "--yes"]).fails_with("late is left as it is");
+        world.drystone(&["rewind", "--session", "night", "--yes"]).fails_with("late is left as it is");
+        assert_eq!((world.path("early").exists(), world.path("late").exists()), (false, true));
+    }
+}
+
+#[test]
+fn a_deletion_after_a_call_that_never_ended_is_left_to_the_user() {
+    let world = World::committed();
+    world.judge("npm test");
+    world.sh("rm README.md");
+    world.drystone(&["rewind", "--yes"]).fails_with("README.md is left as it is");
+    assert!(!world.path("README.md").exists());
+}
+
+#[test]
+fn an_edit_is_taken_back_from_a_file_that_the_user_has_moved() {
+    let world = World::committed();
+    world.play("echo agent >> README.md; echo agent >> src/app.py; echo new > src/new.py");
+    world.sh("mv README.md README.txt; mv src lib; sed 1s/one/mine/ lib/app.py > ../next; cat ../next > lib/app.py");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!([world.read("README.txt"), world.read("lib/app.py")], ["demo\n", "mine\ntwo\n"]);
+    assert!(!world.path("lib/new.py").exists() && !world.path("src").exists());
+}
+
+#[test]
+fn the_users_text_in_a_file_that_the_session_made_and_deleted_comes_back() {
+    let world = World::committed();
+    world.play("echo agent > notes");
+    world.sh("echo mine >> notes");
+    world.play("rm notes");
+    world.drystone(&["rewind", "--yes"]).fails_with("notes is not as it was");
+    assert_eq!(world.read("notes"), "agent\nmine\n");
+}
+
+#[test]
+fn two_sessions_that_have_added_to_one_file_can_both_be_taken_back() {
+    let world = World::committed();
+    world.play_in("one", "echo one >> README.md");
+    world.play_in("two", "echo two >> README.md");
+    for session in ["one", "two"] {
+        world.drystone(&["rewind", "--session", session, "--yes"]).succeeds();
+    }
+    assert_eq!(world.read("README.md"), "demo\n");
+}
+
+#[test]
+fn a_builds_old_output_does_not_come_back_as_newer_than_the_users_edit() {
+    let world = World::committed();
+    world.sh("echo '*.o' >> .git/info/exclude; echo old > app.o; touch -d 2020-01-01 app.o");
+    world.play_unseen("echo new > app.o");
+    world.write("src/app.py", "mine");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.sh("cat app.o; find src/app.py -newer app.o"), "old\nsrc/app.py\n");
+}

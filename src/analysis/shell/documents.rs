@@ -71,6 +71,15 @@ pub fn count_commands(source: &str) -> usize {
     Search::through(source, 0).commands
 }
 
+/// Whether shell text starts a job in the background, at any depth.
+pub fn starts_a_job(source: &str) -> bool {
+    fn has_job(list: &List) -> bool {
+        let commands = || pipelines(list).flat_map(|pipeline| &pipeline.commands);
+        list.iter().any(|job| job.background) || commands().flat_map(lists_in).any(has_job)
+    }
+    source.replace("&&", "").contains('&') && has_job(&parse(source))
+}
+
 /// For each byte of `source`, whether it is the content of a file.
 fn contents(source: &str, depth: usize) -> Vec<bool> {
     if !source.contains("<<") || depth >= DEEPEST {

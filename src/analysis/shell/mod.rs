@@ -36,7 +36,7 @@ use super::machine::{Machine, Runner};
 use crate::model::call::ShellLanguage;
 pub use builtins::ALSO_PROGRAMS;
 use control::Jumps;
-pub use documents::{count_commands, documents_of_programs, without_written_documents};
+pub use documents::{count_commands, documents_of_programs, starts_a_job, without_written_documents};
 use options::ShellOption;
 use state::{Flow, Locals, State};
 use syntax::Dialect;

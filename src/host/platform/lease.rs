@@ -1,7 +1,8 @@
-//! Asking Linux whether any other process has a file open. It grants a lease for writing only if none has.
+//! Asking Linux whether any other process has a file open.
 
+use std::fs;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Purpose, open_directly};
 use crate::model::answer::Answer;
@@ -9,6 +10,7 @@ use crate::model::answer::Answer;
 /// Sets the signal that tells a lease's holder of another process's `open`. The libc crate does not name it everywhere.
 const F_SETSIG: libc::c_int = 10;
 
+/// The kernel grants a lease for writing only if none has.
 pub fn is_open_elsewhere(path: &Path) -> Answer {
     let Ok(file) = open_directly(path, Purpose::Read) else { return Answer::CannotSay };
     // SAFETY: both calls take only numbers, and the descriptor is open. Closing it gives the lease up. The usual signal
@@ -22,4 +24,13 @@ pub fn is_open_elsewhere(path: &Path) -> Answer {
         Some(libc::EAGAIN) => Answer::Yes,
         _ => Answer::CannotSay,
     }
+}
+
+/// Whether one of the user's processes still has a file open that used to be at this path.
+pub fn is_open_though_removed(path: &Path) -> bool {
+    let mut shown = path.as_os_str().to_owned();
+    shown.push(" (deleted)");
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut descriptors = entries("/proc".into()).flat_map(|process| entries(process.join("fd")));
+    descriptors.any(|descriptor| fs::read_link(descriptor).is_ok_and(|file| file == shown))
 }

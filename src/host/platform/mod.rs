@@ -22,7 +22,7 @@ pub use controlling_terminal::{CAN_CHANGE_TERMINAL, change_controlling_terminal,
 #[cfg(unix)]
 pub use ignored_signals::hand_on_ignored_signals;
 #[cfg(target_os = "linux")]
-pub use lease::is_open_elsewhere;
+pub use lease::{is_open_elsewhere, is_open_though_removed};
 #[cfg(target_os = "macos")]
 pub use seatbelt::is_confined;
 #[cfg(unix)]
@@ -41,6 +41,11 @@ pub fn is_confined() -> bool {
 #[cfg(not(target_os = "linux"))]
 pub fn is_open_elsewhere(_: &std::path::Path) -> crate::model::answer::Answer {
     crate::model::answer::Answer::CannotSay
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_open_though_removed(_: &std::path::Path) -> bool {
+    false
 }
 
 /// Has a program outlive this process and the signals that end its group.

@@ -14,9 +14,6 @@ use super::tidy::{Holdings, Worth};
 use crate::host::Host;
 use crate::model::limits;
 
-/// The disk is never filled beyond this for the sake of a large file.
-const LEFT_FREE: u64 = 64 << 20;
-
 /// What may go, in order, so that a file that is not a small source file can be saved.
 const FOR_ROOM: [Worth; 4] = [Worth::Between, Worth::CopyInIdleProject, Worth::Earlier, Worth::AgentsRecent];
 /// What goes, in order, when the stores are too large.
@@ -67,7 +64,8 @@ impl<'h> Budget<'h> {
 
     /// For how many more bytes there is room.
     pub fn room(&self) -> u64 {
-        self.bytes().saturating_sub(self.used()).min(self.free().saturating_sub(LEFT_FREE))
+        // The other half is left to the user, and to the database's own journal.
+        self.bytes().saturating_sub(self.used()).min(self.free() / 2)
     }
 
     /// Tries to make room for so many.

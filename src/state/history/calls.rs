@@ -24,6 +24,8 @@ pub struct OpenCall {
     pub began: u64,
     pub reach: Reach,
     pub stage: Stage,
+    /// It has ended, and has left a program running.
+    pub goes_on: bool,
 }
 
 /// What a call might change.
@@ -46,7 +48,7 @@ pub enum Stage {
     Running,
     /// Nobody has looked at what it changed yet.
     Ended(Time),
-    /// It is kept only because something that it was to delete is still there.
+    /// It is kept only because it goes on in the background, or something that it was to delete is still there.
     Settled,
 }
 
@@ -86,14 +88,14 @@ impl OpenCalls {
         if let Some(call) = self.with_key(key) {
             call.stage = Stage::Settled;
             call.reach.deleted.retain(remains);
-            call.reach.paths.clear();
         }
-        self.0.retain(|call| call.stage != Stage::Settled || !call.reach.deleted.is_empty());
+        self.0.retain(|call| call.stage != Stage::Settled || call.goes_on || !call.reach.deleted.is_empty());
     }
 
     /// `ending` are the keys of the calls that have ended only this moment, so that no clock need be asked.
     pub fn suspects(&self, change: &Noticed<'_>, ending: &[String]) -> Vec<Suspect> {
         let evidence = |call: &OpenCall| match call.stage {
+            _ if call.goes_on => call.reach.evidence(change),
             // The clock has gone back, and so cannot say whether the call had ended by then.
             Stage::Ended(end) if !ending.contains(&call.key) && call.has_seen_a_setback(end, change.at) => {
                 call.reach.evidence(change).map(|_| Evidence::Lingers)
@@ -116,7 +118,11 @@ impl OpenCalls {
         let call_of = |event: EventNumber| self.0.iter().find(|call| call.event == event);
         let accused = Vec::from_iter(suspects.iter().filter_map(|suspect| {
             let call = call_of(suspect.event)?;
-            let has_run = call.stage != Stage::Running || call.reach.is_outer;
+            let has_run = match call.stage {
+                Stage::Running => call.reach.is_outer,
+                Stage::Ended(end) => !call.goes_on || at <= end,
+                Stage::Settled => !call.goes_on,
+            };
             let is_in_time = milliseconds(at) < call.began + LONGEST_CALL_MILLISECONDS;
             (has_run || is_in_time).then_some(Accused { suspect: *suspect, session: &call.session, has_run })
         }));

@@ -240,6 +240,10 @@ impl Index {
                 None => found.extend(files),
             }
         })?;
+        // A repository's history stands for all its files.
+        let in_history =
+            |real: RealPath| real.ancestors().filter(|it| it.name() == ".git").last().unwrap_or(real.clone());
+        let found = BTreeMap::from_iter(found.into_iter().map(|(real, why)| (in_history(real), why)));
         let is_outermost = |real: &RealPath| real.ancestors().skip(1).all(|above| !found.contains_key(&above));
         Ok(found.iter().filter(|(real, _)| is_outermost(real)).map(|(real, why)| (real.clone(), *why)).collect())
     }

@@ -51,16 +51,21 @@ pub struct End {
     pub has_failed: bool,
     /// For how many milliseconds it ran, if its client says. Before that, it may have waited for the user's yes.
     pub duration: Option<u64>,
+    /// It has left a program running in the background.
+    pub goes_on: bool,
 }
 
 impl End {
     /// Of something that has gone well, and has ended this moment.
     pub fn now() -> End {
-        End { time: Stamp::now(), has_failed: false, duration: None }
+        End { time: Stamp::now(), has_failed: false, duration: None, goes_on: false }
     }
 
-    /// Whether the call may have been running at a time, in milliseconds, that is no later than its end.
-    pub fn had_begun_by(&self, time: u64) -> bool {
+    /// Whether the call was surely running at a time, in milliseconds, at which it was open.
+    pub fn was_running_at(&self, time: u64) -> bool {
+        if self.goes_on && time > milliseconds(self.time) {
+            return false;
+        }
         /// The hook hears of the end a little late, and a disk's clock may be coarse.
         const SLACK_MILLISECONDS: u64 = 3000;
         self.duration

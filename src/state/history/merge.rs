@@ -44,6 +44,13 @@ fn side_by_side<'a>(base: &[&'a [u8]], one: &[&'a [u8]], other: &[&'a [u8]]) -> 
             return (!is_doubled).then(|| [above, changes, below].concat());
         }
     }
+    // One has changed only the upper lines, and the other only the lower ones.
+    for (upper, lower) in [(one, other), (other, one)] {
+        let above = base.iter().zip(lower).take_while(|(base, lower)| base == lower).count();
+        if (1..base.len()).contains(&above) && upper.ends_with(&base[above..]) {
+            return Some([&upper[..upper.len() - (base.len() - above)], &lower[above..]].concat());
+        }
+    }
     if base.len() != one.len() || base.len() != other.len() {
         return None;
     }
@@ -67,6 +74,7 @@ mod tests {
             ("abcd", "aXcd", "aXUd", Some("abUd")),
             ("abcd", "acd", "aUd", Some("abUd")),
             ("abc", "aXc", "abcU", Some("abcU")),
+            ("abX", "abXY", "abY", Some("ab")),
             ("abc", "aXc", "aUc", None),
             ("abc", "ac", "aUc", None),
             ("abcd", "acd", "abd", None),

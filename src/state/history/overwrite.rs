@@ -91,19 +91,7 @@ impl OverwriteFinder {
             _ if [Author::Commit, self.session].contains(&before.author) => None,
             _ => self.is_replaced(before, after).unwrap_or(has_shrunk).then_some(Overwrite::Replaced),
         };
-        overwrite.filter(|_| !self.is_build_output(&change.path, before, after))
-    }
-
-    fn is_build_output(&self, path: &RealPath, before: &Version, after: &Version) -> bool {
-        let is_compiled = |version: &Version| {
-            version.blob().map(|id| self.start(id)).is_some_and(|start| COMPILED.iter().any(|it| start.starts_with(it)))
-        };
-        let is_ignored =
-            |path: &RealPath| self.index.entry(path).ok().flatten().is_some_and(|it| it.class == Class::Ignored);
-        let is_build_folder = |folder: RealPath| BUILD_FOLDERS.contains(&folder.name()) && is_ignored(&folder);
-        path.ancestors().skip(1).any(is_build_folder)
-            || (BUILD_ENDINGS.iter().any(|ending| path.name().ends_with(ending)) && is_ignored(path))
-            || (is_compiled(before) && is_compiled(after))
+        overwrite.filter(|_| !is_build_output(&self.store, &self.index, &change.path, before, after))
     }
 
     /// `None` if there is no telling.
@@ -119,21 +107,15 @@ impl OverwriteFinder {
         Some(old.intersection(&new).count() * 2 < old.len())
     }
 
-    /// The first bytes of a blob, and zeros for those that it does not have.
-    fn start(&self, id: BlobId) -> [u8; 40] {
-        let mut start = [0; 40];
-        // It fails once there is no more room.
-        let _ = self.store.write_blob(id, &mut &mut start[..]);
-        start
-    }
-
     fn is_emptied(&mut self, old: BlobId, new: BlobId, bytes: u64) -> Result<bool> {
         // SQLite's header has the number of pages at 28, and of the free ones among them at 36.
         let pages_in_use = |header: [u8; 40]| {
             let number = |at: usize| u32::from_be_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
             number(28).saturating_sub(number(36))
         };
-        if bytes > COMPARED_BYTES && pages_in_use(self.start(new)) >= pages_in_use(self.start(old)) {
+        if bytes > COMPARED_BYTES
+            && pages_in_use(start_of(&self.store, new)) >= pages_in_use(start_of(&self.store, old))
+        {
             return Ok(false);
         }
         let (old, new) = (self.rows_in(old)?, self.rows_in(new)?);
@@ -172,4 +154,27 @@ fn is_mostly_gone(old: &[u8], new: &[u8]) -> bool {
         missing.entry(word).and_modify(|bytes| *bytes = bytes.saturating_sub(word.len()));
     }
     missing.values().sum::<usize>() * 2 > all
+}
+
+/// Whether a build has written the file, and so will write it again.
+pub fn is_build_output(store: &Store, index: &Index, path: &RealPath, before: &Version, after: &Version) -> bool {
+    let is_compiled = |version: &Version| {
+        version
+            .blob()
+            .map(|id| start_of(store, id))
+            .is_some_and(|start| COMPILED.iter().any(|it| start.starts_with(it)))
+    };
+    let is_ignored = |path: &RealPath| index.entry(path).ok().flatten().is_some_and(|it| it.class == Class::Ignored);
+    let is_build_folder = |folder: RealPath| BUILD_FOLDERS.contains(&folder.name()) && is_ignored(&folder);
+    path.ancestors().skip(1).any(is_build_folder)
+        || (BUILD_ENDINGS.iter().any(|ending| path.name().ends_with(ending)) && is_ignored(path))
+        || (is_compiled(before) && is_compiled(after))
+}
+
+/// The first bytes of a blob, and zeros for those that it does not have.
+fn start_of(store: &Store, id: BlobId) -> [u8; 40] {
+    let mut start = [0; 40];
+    // It fails once there is no more room.
+    let _ = store.write_blob(id, &mut &mut start[..]);
+    start
 }

@@ -25,6 +25,8 @@ pub struct Plan {
     pub left: BTreeMap<RealPath, Obstacle>,
     /// What others have changed, which stays.
     pub kept: BTreeSet<RealPath>,
+    /// The folders that a tool has made and filled. No checkpoint has what is in them, so they stay.
+    pub tools_folders: Vec<RealPath>,
     /// With the root of the repository.
     pub losses: Vec<(RealPath, GitLoss)>,
 }
@@ -57,6 +59,8 @@ pub enum Target {
 pub enum Obstacle {
     #[strum(to_string = "it has been changed since, in a way that cannot be merged")]
     ChangedSince,
+    #[strum(to_string = "it comes back with the session's earlier changes, since others have built on those")]
+    Mixed,
     #[strum(to_string = "somebody else may have made this change")]
     Doubtful,
     #[strum(to_string = "it was too large to save, or could not be read")]
@@ -92,8 +96,8 @@ pub struct Planner<'a> {
 
 impl Plan {
     pub fn new(cause: Cause, command: String, session: &str) -> Plan {
-        let (steps, left, kept, losses) = Default::default();
-        Plan { cause, command, session: session.to_owned(), steps, left, kept, losses }
+        let (steps, left, kept, tools_folders, losses) = Default::default();
+        Plan { cause, command, session: session.to_owned(), steps, left, kept, tools_folders, losses }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -154,16 +158,24 @@ impl<'a> Planner<'a> {
     /// Plans to take `stretches`, which are oldest first, out of a path.
     pub fn take_back(&mut self, path: &RealPath, stretches: &[Stretch], later: Later, is_doubtful: bool) -> Result<()> {
         let now = self.present(path)?;
-        let Some(first) = stretches.first().filter(|first| !are_alike(first.before.as_ref(), now.as_ref())) else {
+        let Some(first) = stretches.first() else { return Ok(()) };
+        // A file that has come and gone may have had somebody else's work in it in between.
+        let may_have_held_more = now.is_none() && later == Later::Keep && stretches.len() > 1;
+        if are_alike(first.before.as_ref(), now.as_ref()) && !may_have_held_more {
             return Ok(());
-        };
+        }
         let mut target = Target::of(now.as_ref());
         if later == Later::Overwrite {
             target = Target::of(first.before.as_ref());
         } else {
             for stretch in stretches.iter().rev() {
-                match self.without(path, target, stretch, later) {
+                match self.without(path, target.clone(), stretch, later) {
                     Some(earlier) => target = earlier,
+                    // What the session has deleted comes back as others left it, which is better than not at all.
+                    None if now.is_none() => {
+                        self.plan.left.insert(path.clone(), Obstacle::Mixed);
+                        break;
+                    }
                     None => {
                         self.plan.left.insert(path.clone(), Obstacle::ChangedSince);
                         return Ok(());
@@ -252,7 +264,10 @@ impl<'a> Planner<'a> {
         for (path, step) in std::mem::take(&mut self.plan.steps) {
             let now = step.now.as_ref().and_then(Version::omission);
             let obstacle = match &step.target {
-                Target::Nothing if now == Some(Omission::Regenerable) => continue,
+                Target::Nothing if now == Some(Omission::Regenerable) => {
+                    self.plan.tools_folders.push(path);
+                    continue;
+                }
                 Target::Nothing if matches!(now, Some(Omission::TooLarge | Omission::Unreadable)) => {
                     Some(Obstacle::OnlyCopy)
                 }

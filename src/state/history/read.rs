@@ -9,13 +9,14 @@ use super::blame::{Accused, Blame, Evidence, LONGEST_CALL_MILLISECONDS};
 use super::checkpointer::{Checkpointer, Look};
 use super::git::GitChange;
 use super::index::Index;
-use super::journal::{Cause, Event, EventNumber, Position, Record, What};
+use super::journal::{Cause, Event, EventNumber, Position, Record, What, milliseconds};
 use super::notices::Notice;
 use super::place::{Claim, LOCK_PATIENCE, Place};
 use super::settings::Settings;
 use super::store::Store;
 use super::trees::Trees;
 use super::version::{Author, Omission, Version, are_alike};
+use crate::agent::Agent;
 use crate::host::Host;
 use crate::model::limits;
 use crate::model::path::RealPath;
@@ -134,18 +135,23 @@ impl Past {
         Ok(past)
     }
 
-    /// For each call that has never ended, the last moment at which it may have been running. A session that has gone
-    /// on to another call is done with it.
+    /// For each call that has never ended, or has left a program running, the last moment for which it may be blamed.
+    /// With most clients, a session that has gone on to another call is done with one that has not ended.
     fn last_moments(&self) -> HashMap<EventNumber, u64> {
         let mut next_in_session: HashMap<&str, u64> = HashMap::new();
         let mut moments = HashMap::new();
         for (number, event) in self.events.iter().rev().filter(|(_, event)| event.cause == Cause::Call) {
             let next = next_in_session.get(&*event.session).copied().filter(|next| *next >= event.time);
-            match event.end {
-                Some(_) => _ = next_in_session.insert(&event.session, event.time),
+            let yields = || Agent::named(&event.agent).is_ok_and(|agent| agent.protocol.leaves_commands_running);
+            let last = match event.end {
+                Some(end) => end.goes_on.then(|| milliseconds(end.time) + LONGEST_CALL_MILLISECONDS),
                 None => {
-                    _ = moments.insert(*number, next.unwrap_or(u64::MAX).min(event.time + LONGEST_CALL_MILLISECONDS))
+                    Some(next.filter(|_| !yields()).unwrap_or(u64::MAX).min(event.time + LONGEST_CALL_MILLISECONDS))
                 }
+            };
+            moments.extend(last.map(|last| (*number, last)));
+            if event.end.is_some() {
+                next_in_session.insert(&event.session, event.time);
             }
         }
         moments
@@ -159,7 +165,7 @@ impl Past {
                 Evidence::Surrounds => None,
                 _ => last_moments.get(&suspect.event).copied(),
             };
-            let has_run = event.end.is_some_and(|end| end.had_begun_by(record.time)) || event.is_restore();
+            let has_run = event.end.is_some_and(|end| end.was_running_at(record.time)) || event.is_restore();
             let accused = Accused { suspect: *suspect, session: &event.session, has_run };
             last_moment.is_none_or(|last| record.time <= last).then_some(accused)
         });

@@ -84,7 +84,15 @@ impl Checkpointer<'_> {
                     self.take_in(sightings, None)?;
                     let (session, began) = (event.session.clone(), event.time);
                     let event = self.store.add_event(*event)?;
-                    self.calls.begin(OpenCall { event, key, session, began, reach, stage: Stage::Running });
+                    self.calls.begin(OpenCall {
+                        event,
+                        key,
+                        session,
+                        began,
+                        reach,
+                        stage: Stage::Running,
+                        goes_on: false,
+                    });
                 }
                 Note::Cancel { key } => {
                     if let Some(call) = self.calls.with_key(&key) {
@@ -94,7 +102,7 @@ impl Checkpointer<'_> {
                 }
                 Note::End { key, end } => {
                     if let Some(call) = self.calls.with_key(&key).filter(|call| call.stage == Stage::Running) {
-                        call.stage = Stage::Ended(end.time);
+                        (call.stage, call.goes_on) = (Stage::Ended(end.time), end.goes_on);
                         self.store.end_event(call.event, end)?;
                     }
                 }

@@ -4,7 +4,7 @@
 //! looked at again just before it does. The store knows of the restore by then, so one that is cut short can be finished
 //! or taken back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::Path;
@@ -15,6 +15,7 @@ use tempfile::TempPath;
 use super::checkpointer::{Checkpointer, Look};
 use super::index::Entry;
 use super::journal::{Cause, Event};
+use super::overwrite::is_build_output;
 use super::place::{Claim, LOCK_PATIENCE, Place};
 use super::plan::{Plan, Step, Target, obstacle_above, stamp_behind_no_link};
 use super::record::Underway;
@@ -27,6 +28,7 @@ use crate::host::{Host, Stamp, platform};
 use crate::model::names::RESTORING_PREFIX;
 use crate::model::path::{Kind, RealPath};
 
+const STOP: &str = "Stop the program that uses the database, and try again";
 const CHANGED: &str = "it has changed just now. Run this again";
 
 pub struct Restored {
@@ -43,6 +45,7 @@ struct Ready {
     /// `None` removes it.
     target: Option<Version>,
     from: Option<RealPath>,
+    is_build_output: bool,
 }
 
 struct Restorer<'a> {
@@ -123,7 +126,10 @@ fn check(checkpointer: &Checkpointer<'_>, path: &RealPath, step: &Step) -> Resul
     // What has been moved away by the time of this step is not displaced by it.
     let now = if step.now.is_some() { checkpointer.index.entry(path)? } else { None };
     let is_unlisted_folder = now.is_none() && step.now.as_ref().is_some_and(Version::is_folder);
-    ensure!(is_unlisted_folder || are_alike(step.now.as_ref(), now.as_ref().map(|entry| &entry.version)), CHANGED);
+    let is_database = now.as_ref().is_some_and(|entry| matches!(entry.version.content, Content::Database(_)));
+    let is_as_planned = is_unlisted_folder || are_alike(step.now.as_ref(), now.as_ref().map(|entry| &entry.version));
+    ensure!(is_as_planned || !is_database, "it is being written. {STOP}");
+    ensure!(is_as_planned, CHANGED);
     let is_unsaved = now.as_ref().is_some_and(|entry| matches!(entry.version.content, Content::Unsaved(_)));
     let (target, from) = match &step.target {
         Target::Nothing => (None, None),
@@ -139,7 +145,13 @@ fn check(checkpointer: &Checkpointer<'_>, path: &RealPath, step: &Step) -> Resul
         Target::MovedBack { from, version } => (Some(version.clone()), Some(from.clone())),
     };
     ensure!(!is_unsaved, "what is there now could not be saved. Move it away first");
-    Ok(Ready { now, target, from })
+    let is_build_output = match &step.target {
+        Target::Version(old) => {
+            is_build_output(store, &checkpointer.index, path, old, step.now.as_ref().unwrap_or(old))
+        }
+        _ => false,
+    };
+    Ok(Ready { now, target, from, is_build_output })
 }
 
 impl Restorer<'_> {
@@ -155,9 +167,16 @@ impl Restorer<'_> {
         let folders = || present().filter(|(_, _, version)| version.is_folder());
 
         // A folder may forbid the changes inside it.
-        for (path, stamp) in steps.keys().filter_map(|path| Some((path, stamp_behind_no_link(path)?))) {
-            if stamp.kind() == Kind::Folder && stamp.permissions() & 0o700 != 0o700 {
-                let _ = platform::set_permissions(&path.to_os(), stamp.permissions() | 0o700);
+        let mut closed = Vec::new();
+        for path in BTreeSet::from_iter(steps.keys().flat_map(|path| [path.parent(), path.clone()])) {
+            let stamp = Stamp::of(&path)
+                .ok()
+                .flatten()
+                .filter(|it| it.kind() == Kind::Folder && it.permissions() & 0o700 != 0o700);
+            if let Some(stamp) = stamp.filter(|_| obstacle_above(&path).is_none())
+                && platform::set_permissions(&path.to_os(), stamp.permissions() | 0o700).is_ok()
+            {
+                closed.push((path, stamp.permissions()));
             }
         }
         self.remove_all(Kind::File);
@@ -177,6 +196,11 @@ impl Restorer<'_> {
         files.sort_by_key(|(_, _, version)| version.stamp.modified);
         for (path, step, version) in files {
             self.attempt("restore", path, |restorer| restorer.put_file(path, step, version));
+        }
+        for (path, permissions) in
+            closed.iter().rev().filter(|(path, _)| steps.get(path).is_none_or(|it| it.target.is_none()))
+        {
+            let _ = platform::set_permissions(&path.to_os(), *permissions);
         }
         // Filling a folder changes its time, and its mode may forbid that, so folders are finished last.
         for (path, step, version) in folders().rev() {
@@ -219,8 +243,12 @@ impl Restorer<'_> {
         }
         faults::point()?;
         if matches!(version.content, Content::Database(_)) {
+            ensure!(
+                !platform::is_open_though_removed(&path.to_os()),
+                "a program still has the removed file open, and would not see this one. {STOP}"
+            );
             if database::may_be_in_use(path) {
-                look_again(path, step)?;
+                ensure!(look_again(path, step).is_ok(), "it is being written. {STOP}");
                 return database::write_through(path, &next);
             } else if step.now.is_none() {
                 database::clear_journals(path)?;
@@ -231,7 +259,8 @@ impl Restorer<'_> {
         Ok(platform::replace(next, &path.to_os())?)
     }
 
-    /// Only what `undo` brings back from nothing has its old time. Else a build would take its old output for current.
+    /// A file gets the present time, so that a build does not take its old output for current. For the same reason that
+    /// output itself has its old time. So has what `undo` brings back from nothing.
     fn finish(&self, step: &Ready, version: &Version, path: &Path) -> Result<()> {
         if !matches!(version.content, Content::Link(_)) {
             platform::set_permissions(path, version.stamp.permissions())?;
@@ -239,6 +268,7 @@ impl Restorer<'_> {
         match (self.cause, &step.now) {
             (Cause::Undo, None) => platform::set_modified(path, version.stamp.modified)?,
             _ if version.is_folder() => {}
+            _ if step.is_build_output => platform::set_modified(path, version.stamp.modified)?,
             _ => platform::set_modified(path, Stamp::now())?,
         }
         Ok(())

@@ -174,7 +174,12 @@ impl Saver<'_> {
             budget.make_room(self.store, growth)?;
         }
         let mut room = budget.room();
-        for (file, fits) in wanted.iter().zip(&mut fitting).filter(|(_, fits)| **fits) {
+        // Small committed files are source too, though they are less urgent.
+        let mut by_claim = Vec::from_iter(wanted.iter().zip(&mut fitting).filter(|(_, fits)| **fits));
+        by_claim.sort_by_key(|(file, _)| {
+            matches!(file.rank, Rank::Data | Rank::InGit) || file.size > limits::SOURCE_FILE_BYTES
+        });
+        for (file, fits) in by_claim {
             *fits = file.growth <= room || file.rank == Rank::Source;
             room = if *fits { room.saturating_sub(file.growth) } else { room };
         }

@@ -1,6 +1,6 @@
 //! Which changes `undo` and `rewind` take back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,7 +13,7 @@ use super::store::Store;
 use super::trees::Trees;
 use super::version::Version;
 use crate::model::names::LOCAL_POLICY_FILE;
-use crate::model::path::RealPath;
+use crate::model::path::{Kind, RealPath};
 
 const BEFORE_GAP: &str = "the record since then has been thinned out or damaged, so it cannot be rewound exactly. \
     `drystone undo` lists what can be had back";
@@ -138,13 +138,9 @@ impl History {
         let is_doubtful = |change: &Change| {
             change.blame.is_doubtful() && past.involves(&change.blame, session) && is_from_then(&change.blame)
         };
-        // Giving a file back takes nothing from the user. Another session may have meant it to go.
-        let is_harmless = |change: &Change| {
-            let is_only_ours = change.blame.events().iter().all(|number| past.events[number].session == session);
-            is_doubtful(change) && change.after.is_none() && is_only_ours
-        };
         // A repository that the session has made, and in which somebody else has committed, is theirs too.
-        let by_path = self.by_path(from.position);
+        let mut by_path = self.by_path(from.position);
+        follow_moves(&mut by_path, |change| !is_sure(change));
         let is_new = |root: &&RealPath| {
             by_path.get(&root.child(".git")).is_some_and(|it| it[0].before.is_none() && is_sure(it[0]))
         };
@@ -155,24 +151,18 @@ impl History {
         let shared = BTreeSet::from_iter(of_others.map(|git| &git.root).filter(is_new));
         self.planned(Plan::new(Cause::Rewind, command, session), |planner, _| {
             for (&path, changes) in &by_path {
-                let is_taken = |change: &Change| is_sure(change) || is_harmless(change);
                 if let Some(root) = shared.iter().find(|root| path.is_within(root)) {
                     planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
                     continue;
                 }
                 // What somebody else has moved here is not moved back, even if the session had it here before.
                 let inode = |version: &Option<Version>| version.as_ref().map(|it| it.stamp.inode);
-                let replaced = changes.iter().rposition(|it| !is_taken(it) && inode(&it.before) != inode(&it.after));
-                for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_taken(change)) {
+                let replaced = changes.iter().rposition(|it| !is_sure(it) && inode(&it.before) != inode(&it.after));
+                for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_sure(change)) {
                     change.after.iter().for_each(|after| planner.note_arrival(path, after));
                 }
-                planner.take_back(
-                    path,
-                    &stretches(changes, is_taken),
-                    Later::Keep,
-                    changes.iter().any(|it| is_harmless(it)),
-                )?;
-                let others = Vec::from_iter(changes.iter().filter(|change| !is_taken(change) && change.is_of_file()));
+                planner.take_back(path, &stretches(changes, is_sure), Later::Keep, false)?;
+                let others = Vec::from_iter(changes.iter().filter(|change| !is_sure(change) && change.is_of_file()));
                 let is_as_before =
                     super::version::are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
                 if !is_as_before && others.iter().any(|change| is_doubtful(change)) {
@@ -219,6 +209,32 @@ impl History {
             }
             Ok(())
         })
+    }
+}
+
+/// Where others have moved a file, the changes that were made to it under its old name go along to the new one.
+fn follow_moves<'a>(by_path: &mut BTreeMap<&'a RealPath, Vec<&'a Change>>, is_others: impl Fn(&Change) -> bool) {
+    let is_file = |version: &&Version| version.stamp.kind() == Kind::File && version.stamp.size > 0;
+    let mut others = Vec::from_iter(by_path.values().flatten().copied().filter(|change| is_others(change)));
+    others.sort_by_key(|change| change.position);
+    for look in others.chunk_by(|one, next| one.look == next.look) {
+        let (mut by_inode, mut by_content) = (HashMap::new(), HashMap::new());
+        for (made, after) in look.iter().filter_map(|it| Some((*it, it.after.as_ref().filter(is_file)?))) {
+            if made.before.is_none() {
+                by_inode.insert(after.stamp.inode, made);
+                by_content.extend(after.blob().map(|id| (id, made)));
+            }
+        }
+        for gone in look.iter().filter(|change| change.after.is_none()) {
+            let Some(before) = gone.before.as_ref().filter(is_file) else { continue };
+            // A new file may get the inode of one that was removed, so that alone counts only under the same name.
+            let by_inode = by_inode.get(&before.stamp.inode).filter(|made| made.path.name() == gone.path.name());
+            let Some(made) = before.blob().and_then(|id| by_content.get(&id)).or(by_inode) else { continue };
+            let is_first = by_path.get(&made.path).is_some_and(|changes| changes[0].position == made.position);
+            let Some(old) = by_path.get_mut(&gone.path).filter(|_| is_first) else { continue };
+            let earlier = Vec::from_iter(old.drain(..old.iter().take_while(|it| it.position < gone.position).count()));
+            by_path.entry(&made.path).or_default().splice(..0, earlier);
+        }
     }
 }
 
