@@ -209,6 +209,15 @@ fn a_client_is_only_wired_until_it_has_been_proved() {
 }
 
 #[test]
+fn a_failed_proof_follows_a_renamed_project() {
+    let mut world = wired("claude");
+    prove(&world, Flaw::SkipsHook);
+    fs::rename(&world.project, world.home.join("renamed")).unwrap();
+    world.project = world.home.join("renamed");
+    assert_eq!(enforcement(&world)["proofs"]["claude"]["state"], "failed");
+}
+
+#[test]
 fn a_proof_applies_only_while_all_is_as_it_was() {
     let world = wired("claude");
     prove(&world, Flaw::None).succeeds();

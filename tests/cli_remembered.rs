@@ -181,3 +181,50 @@ fn a_script_is_denied_also_when_its_interpreter_is_named() {
         assert_eq!(world.hook(world.bash(command)).verdict(), expected, "{command}");
     }
 }
+
+#[test]
+fn going_back_to_a_branch_keeps_the_rules_of_the_one_that_is_left() {
+    let world = with_branches();
+    let reading = |file: &str| world.hook(world.bash(&format!("cat {file}"))).verdict();
+    world.git(&["switch", "older"]);
+    assert_eq!(verdict(&world), "deny");
+    commit_policy(&world, "paths.hidden = ['data/']\n");
+    for branch in ["older", "newest", "bare", "newest"] {
+        world.git(&["switch", branch]);
+        assert_eq!((reading("data/a"), verdict(&world)), ("deny", "deny"), "{branch}");
+    }
+    assert!(world.drystone(&["doctor"]).stdout.contains("still in force"));
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    assert_eq!((reading("data/a"), verdict(&world)), ("allow", "deny"));
+}
+
+/// A clone that no call has been made in, on a branch that lacks the policy.
+fn fresh_clone() -> World {
+    let mut world = with_branches();
+    world.git(&["clone", ".", "../clone"]);
+    world.project = world.home.join("clone");
+    world.git(&["switch", "bare"]);
+    world
+}
+
+#[test]
+fn a_policy_on_another_branch_holds_in_every_work_tree() {
+    for first in ["clone", "linked"] {
+        let mut world = fresh_clone();
+        world.git(&["worktree", "add", "../linked"]);
+        for tree in [first, "clone", "linked"] {
+            world.project = world.home.join(tree);
+            assert_eq!(verdict(&world), "deny", "{first}, {tree}");
+        }
+    }
+}
+
+#[test]
+fn every_command_finds_a_policy_on_another_branch_before_the_first_call() {
+    assert!(fresh_clone().drystone(&["check", "cat restricted/decoy.txt"]).stdout.contains("paths.hidden"));
+    assert!(fresh_clone().drystone(&["card"]).stdout.contains("restricted/"));
+    let world = fresh_clone();
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    assert!(!world.path(".drystone.toml").exists());
+    assert_eq!(verdict(&world), "deny");
+}

@@ -82,8 +82,8 @@ fn unreadable_records_are_an_error() {
         ("log", "replay"),
         ("approvals", "approve"),
         ("log", "report"),
-        ("checkpoints", "undo"),
-        ("checkpoints", "report"),
+        ("history", "undo"),
+        ("history", "report"),
     ] {
         let folder = world.home.join(".local/state/drystone").join(folder);
         with_closed(&world, &folder, &[command], "").fails_with(folder.to_str().unwrap());
@@ -126,7 +126,8 @@ fn what_cannot_be_read_is_not_reported_as_missing() {
     world.drystone(&["init", "--agent", "claude"]).succeeds();
     for (folder, command, said) in [
         ("data", "test", "data cannot be read"),
-        ("data", "prove", "Nothing was probed in data"),
+        ("data", "prove", "Not everything was probed in data"),
+        ("data", "card", "data (not searched"),
         ("../.local/state/drystone", "doctor", "cannot be read and may hold a halt"),
     ] {
         let output = with_closed(&world, &world.path(folder), &[command], "").stdout;
@@ -155,5 +156,23 @@ fn a_closed_work_tree_or_list_of_them_lifts_nothing() {
     for closed in ["../project", "../project/.git/worktrees"] {
         assert_eq!(verdict(&world, closed, "cat data/a"), "deny", "{closed}");
         assert_eq!(verdict(&world, closed, "ls"), "allow", "{closed}");
+    }
+}
+
+#[test]
+fn a_folder_that_can_be_listed_and_not_entered_is_closed() {
+    let world = World::new();
+    world.write("data/in/a.secret", "x\n");
+    world.write("app/.env", "API_KEY=CANARY\n");
+    world.write(".drystone.toml", "paths.hidden = ['*.secret']");
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    for (command, expected) in [("chmod 755 data; cat data/*/*", "ask"), ("cat data/*/*", "allow")] {
+        let event = world.bash(command).to_string();
+        let answer = with_mode(0o644, &world, &world.path("data"), &["hook", "--agent", "claude"], &event);
+        assert_eq!(answer.verdict(), expected, "{command}");
+    }
+    for (command, said) in [("prove", "probed in app, which"), ("card", "app (not searched")] {
+        let output = with_mode(0o644, &world, &world.path("app"), &[command], "").stdout;
+        assert!(output.contains(said), "{output}");
     }
 }

@@ -85,6 +85,9 @@ pub const DEFAULT: &Agent = &claude::AGENT;
 pub const IGNORE_FILES: [&str; 7] =
     [".aiexclude", ".aiignore", ".clineignore", ".codeiumignore", ".cursorignore", ".geminiignore", ".rooignore"];
 
+/// Those whose clients are known to take braces for plain text, as git does.
+pub const IGNORE_FILES_WITHOUT_BRACES: [&str; 3] = [".clineignore", ".geminiignore", ".rooignore"];
+
 /// What `--agent` takes, for a message.
 pub fn names() -> String {
     Vec::from_iter(AGENTS.iter().map(|agent| agent.name)).join(", ")

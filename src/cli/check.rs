@@ -57,7 +57,18 @@ pub struct Check {
 impl Check {
     pub fn run(&self) -> Result<Outcome> {
         let cwd = super::current_folder()?;
-        let host = Host::current(&cwd);
+        let mut host = Host::current(&cwd);
+        // An agent gets into a submodule that has no policy from the project around it.
+        while let Some(outer) = host.superproject(&host.project).filter(|_| host.kind(&host.project_policy()).is_none())
+        {
+            let around = Host::current(&outer);
+            // A repository of dotfiles in home is no project.
+            if !around.has_project() {
+                break;
+            }
+            tell(&format!("note: this is a submodule, so the call is judged for an agent started in {}", outer.show()));
+            host = around;
+        }
         let policy = self.policy.load(&host)?;
         let call = Call { tool: Text::default(), cwd, acts: self.acts(), shell: self.shell };
         let judgement = engine::judge(&call, &policy, &host);

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use super::Host;
 use crate::model::effect::{Access, Effect, Step};
-use crate::model::path::{RealPath, WrittenPath};
+use crate::model::path::{Kind, RealPath, WrittenPath};
 
 /// They run a command as another user, whom no mode need keep out.
 const USER_SWITCHES: [&str; 6] = ["doas", "pkexec", "run0", "runuser", "su", "sudo"];
@@ -14,10 +14,12 @@ const USER_SWITCHES: [&str; 6] = ["doas", "pkexec", "run0", "runuser", "su", "su
 const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "nerdctl", "podman"];
 
 impl Host {
-    /// The folder that keeps this process from looking at `real`, or from listing it.
-    fn barrier(&self, real: &RealPath) -> Option<RealPath> {
-        let is_refused = self.list(real).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
-        if !is_refused {
+    /// The folder that keeps this process from looking at `real`, or from listing or entering it.
+    pub fn barrier(&self, real: &RealPath) -> Option<RealPath> {
+        let is_refusal = |cause: std::io::Error| cause.kind() == ErrorKind::PermissionDenied;
+        let is_shut =
+            || self.kind(real) == Some(Kind::Folder) && fs::metadata(real.to_os().join(".")).is_err_and(is_refusal);
+        if !self.list(real).is_err_and(is_refusal) && !is_shut() {
             return None;
         }
         real.ancestors().find(|place| self.kind(place).is_some())

@@ -34,6 +34,9 @@ pub struct RememberedFile {
     /// The text in force was found in git and never seen on the disk, so it can only tighten.
     #[serde(default)]
     pub is_from_git: bool,
+    /// Texts that were on the disk beside the accepted one, until a switch left them on their branch. They can only tighten.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<String>,
 }
 
 impl Remembered {
@@ -61,8 +64,8 @@ impl Remembered {
 }
 
 impl RememberedFile {
-    /// Whether the text in force is not the one on the disk.
+    /// Whether a text is in force that is not the one on the disk.
     pub fn is_held(&self) -> bool {
-        self.accepted != self.on_disk
+        self.accepted != self.on_disk || !self.left_behind.is_empty()
     }
 }

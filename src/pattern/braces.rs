@@ -48,6 +48,19 @@ pub fn alternatives_in(notation: Notation, pattern: &str) -> Option<Vec<String>>
     Some(expand(&atoms, notation)?.iter().map(|word| text(word)).collect())
 }
 
+/// `pattern` with its braces as plain text.
+pub fn escape(pattern: &str) -> String {
+    let (mut escaped, mut rest) = (String::new(), pattern);
+    while let Some(element) = glob::first_element(rest) {
+        if matches!(element, "{" | "}") {
+            escaped.push('\\');
+        }
+        escaped += element;
+        rest = &rest[element.len()..];
+    }
+    escaped
+}
+
 pub(super) fn text(atoms: &[Atom<&str>]) -> String {
     let mut text = String::new();
     for atom in atoms {

@@ -63,6 +63,17 @@ impl Policy<'_> {
         all
     }
 
+    /// Whether it is certain that nothing on the disk matches a pattern for paths.
+    pub fn matches_nothing(&self, pattern: &str) -> bool {
+        let entry = &Entry { text: pattern.to_owned(), at: 0 };
+        let probe = Probe { entry, inside: PathList::new(vec![entry.clone()]), outside: PathList::default() };
+        let mut search = Search { places: &self.places, probes: vec![probe], walked: Vec::new(), closed: Vec::new() };
+        !pattern.starts_with('!')
+            && search.run() == WalkEnd::Complete
+            && !search.probes.is_empty()
+            && search.closed.is_empty()
+    }
+
     /// The layers whose objections hold wherever `layer` does.
     fn over<'a>(&'a self, layer: &'a Layer) -> impl Iterator<Item = &'a Layer> {
         self.layers.iter().filter(|it| it.origin == layer.origin || (it.origin < layer.origin && !it.observes()))
@@ -128,7 +139,7 @@ impl Policy<'_> {
     }
 
     fn lint_paths(&self, layer: &Layer, warn: Warn<'_>) {
-        let (host, places) = (self.host, &self.places);
+        let places = &self.places;
         let mut search = Search { places, probes: Vec::new(), walked: Vec::new(), closed: Vec::new() };
         for entries in [&layer.hidden, &layer.readonly, &layer.readable, &layer.writable].map(PathList::entries) {
             for (index, entry) in entries.iter().enumerate() {
@@ -145,12 +156,8 @@ impl Policy<'_> {
                 }
             }
         }
-        // The nearer folders first: one above them may not be listable.
-        for root in [host.project.clone(), host.home.clone(), RealPath::root()] {
-            if host.walk(&Tree::all(), &root, &mut search) == WalkEnd::TooLarge {
-                return;
-            }
-            search.walked.push(root);
+        if search.run() == WalkEnd::TooLarge {
+            return;
         }
         for Probe { entry, inside, .. } in search.probes {
             match search.closed.iter().find(|folder| inside.may_cover_below(places, folder, Patterns::All)) {
@@ -197,6 +204,20 @@ struct Search<'a> {
     probes: Vec<Probe<'a>>,
     walked: Vec<RealPath>,
     closed: Vec<RealPath>,
+}
+
+impl Search<'_> {
+    fn run(&mut self) -> WalkEnd {
+        let host = self.places.host;
+        // The nearer folders first: one above them may not be listable.
+        for root in [host.project.clone(), host.home.clone(), RealPath::root()] {
+            if host.walk(&Tree::all(), &root, self) == WalkEnd::TooLarge {
+                return WalkEnd::TooLarge;
+            }
+            self.walked.push(root);
+        }
+        WalkEnd::Complete
+    }
 }
 
 impl Visitor for Search<'_> {

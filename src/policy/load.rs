@@ -122,7 +122,7 @@ fn last_known(host: &Host, root: &RealPath, record: Option<&Remembered>, cause: 
 }
 
 fn remembered_layers(host: &Host, file: &WrittenPath, known: &RememberedFile) -> Result<Vec<Layer>> {
-    let texts = known.accepted.iter().chain(&known.on_disk);
+    let texts = known.accepted.iter().chain(&known.on_disk).chain(&known.left_behind);
     texts.map(|source| parse(host, Origin::TighteningOnly, file.clone(), source.clone())).collect()
 }
 
@@ -144,11 +144,14 @@ fn load_from_tree(host: &Host, root: &RealPath, remembered: Option<&Remembered>)
         (Origin::Local, LOCAL_POLICY_FILE, remembered.map(|it| &it.local)),
     ] {
         let on_disk = load(host, origin, root.join(name))?;
+        for source in known.iter().flat_map(|known| &known.left_behind) {
+            layers.push(parse(host, Origin::TighteningOnly, root.join(name), source.clone())?);
+        }
         match known {
             Some(known) if known.on_disk.as_ref() != on_disk.as_ref().map(|layer| &layer.source) => {
                 record = RecordState::Outdated
             }
-            Some(known) if known.is_held() => {
+            Some(known) if known.accepted != known.on_disk => {
                 let origin = if known.is_from_git { Origin::TighteningOnly } else { origin };
                 let accepted = known.accepted.clone().map(|source| parse(host, origin, root.join(name), source));
                 layers.extend(accepted.transpose()?);

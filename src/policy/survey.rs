@@ -32,21 +32,24 @@ pub struct Protected {
 impl Policy<'_> {
     /// The project's hidden places and then its read-only ones, files before folders. No link is entered.
     pub fn survey(&self) -> Vec<Protected> {
-        self.surveyed().found
-    }
-
-    /// The folders that may hold more of them, and cannot be read.
-    pub fn unsurveyed(&self) -> Vec<RealPath> {
-        self.surveyed().closed
-    }
-
-    fn surveyed(&self) -> Survey<'_> {
-        let (host, mut survey) = (self.host, Survey { policy: self, found: Vec::new(), closed: Vec::new() });
+        let (host, mut survey) = (self.host, Survey { policy: self, found: Vec::new() });
         if host.has_project() {
             host.walk(&Tree::all(), &host.project, &mut survey);
         }
         survey.found.sort_unstable();
-        survey
+        survey.found
+    }
+
+    /// The project's folders that cannot be listed or entered, and may hold protected or secret files.
+    pub fn closed_folders(&self) -> Vec<RealPath> {
+        let host = self.host;
+        let counts = |folder: &RealPath| {
+            host.has_project()
+                && folder.name() != ".git"
+                && (!self.places.in_dependencies(folder) || self.leads_to_hidden(folder))
+        };
+        let is_closed = |real: &RealPath, kind| kind == Kind::Folder && host.barrier(real).as_ref() == Some(real);
+        host.find(&host.project, counts, |real, kind| is_closed(real, kind) && counts(real)).paths
     }
 
     /// Whether a `hidden` list covers the file at an absolute path.
@@ -93,7 +96,6 @@ impl Policy<'_> {
 struct Survey<'a> {
     policy: &'a Policy<'a>,
     found: Vec<Protected>,
-    closed: Vec<RealPath>,
 }
 
 impl Visitor for Survey<'_> {
@@ -106,10 +108,6 @@ impl Visitor for Survey<'_> {
         around != Some(Protection::Hidden)
             && folder.name() != ".git"
             && layers.any(|layer| may_cover(&layer.hidden) || (around.is_none() && may_cover(&layer.readonly)))
-    }
-
-    fn unreadable(&mut self, folder: &RealPath, _: std::io::Error) {
-        self.closed.push(folder.clone());
     }
 
     fn wants(&mut self, real: &RealPath, _: Kind) -> bool {

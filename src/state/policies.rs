@@ -21,15 +21,20 @@ pub fn load_for_call<'h>(host: &'h Host, job: Option<&WrittenPath>) -> Result<Po
     load_reviewing(RecordState::Missing, host, job)
 }
 
-/// Loads the same policy for a command that only looks, and so makes no new record.
+/// Loads the same policy for a command that only looks, and so makes no new record unless git has a policy to hold.
 pub fn load<'h>(host: &'h Host, job: Option<&WrittenPath>) -> Result<Policy<'h>> {
     load_reviewing(RecordState::Outdated, host, job)
 }
 
 fn load_reviewing<'h>(least: RecordState, host: &'h Host, job: Option<&WrittenPath>) -> Result<Policy<'h>> {
     let policy = Policy::read(host, job)?;
-    let roots = policy.trees_to_review(least);
-    if roots.is_empty() || !host.has_project() {
+    if !host.has_project() {
+        return Ok(policy);
+    }
+    let due = policy.trees_to_review(least);
+    let mut roots = policy.trees_to_review(RecordState::Missing);
+    roots.retain(|root| due.contains(root) || found_in_git(host, policy.family(), root).is_some());
+    if roots.is_empty() {
         return Ok(policy);
     }
     for root in roots {
@@ -92,7 +97,8 @@ pub fn is_only_on_another_branch(host: &Host, file: &WrittenPath) -> bool {
     let Some(record) = Remembered::read(host, &root) else { return false };
     let mut named = record.files().into_iter().filter(|(name, _)| *name == file.name());
     named.any(|(name, known)| {
-        PolicyFile { host, root: &root, name, known, on_disk: text_on_disk(&root, name) }.is_only_on_another_branch()
+        let (held, on_disk) = (known.accepted.as_deref(), text_on_disk(&root, name));
+        PolicyFile { host, root: &root, name, known, held, on_disk }.is_only_on_another_branch()
     })
 }
 
@@ -119,6 +125,8 @@ struct PolicyFile<'a> {
     root: &'a RealPath,
     name: &'a str,
     known: &'a RememberedFile,
+    /// The remembered text that is in question.
+    held: Option<&'a str>,
     on_disk: Option<String>,
 }
 
@@ -140,10 +148,11 @@ impl PolicyFile<'_> {
         self.on_disk.is_none() && self.is_left_on_another_branch()
     }
 
-    /// Whether the text in force is in git, and the branch that is checked out has never had it. Whoever goes to such a
-    /// branch, stashes the file or leaves it out of a sparse checkout has not decided against the rules. A branch that had the text and changed it has.
+    /// Whether the held text is in git, and the branch that is checked out has never had it. Whoever goes to such a
+    /// branch, stashes the file or leaves it out of a sparse checkout has not decided against the rules. A branch that had
+    /// the text and changed it has.
     fn is_left_on_another_branch(&self) -> bool {
-        let (Some(git), Some(accepted)) = (self.git(), &self.known.accepted) else { return false };
+        let (Some(git), Some(held)) = (self.git(), self.held) else { return false };
         if self.on_disk.is_none() && is_left_out(&git, self.name) {
             return true;
         }
@@ -153,7 +162,7 @@ impl PolicyFile<'_> {
             if !self.is_checked_out() {
                 return false;
             }
-            let Ok(id) = git.output(&["hash-object", "--stdin", "--path", self.name], accepted.as_bytes()) else {
+            let Ok(id) = git.output(&["hash-object", "--stdin", "--path", self.name], held.as_bytes()) else {
                 return false;
             };
             has_the_text = format!("--find-object={}", String::from_utf8_lossy(&id).trim());
@@ -174,7 +183,13 @@ fn is_left_out(git: &Repository<'_>, name: &str) -> bool {
 
 /// For a project that is seen for the first time and has no policy on the disk, such as a copy that is on an old branch:
 /// the one that a sparse checkout leaves out, or else the latest on its other branches.
-fn found_in_git(host: &Host, root: &RealPath) -> Option<RememberedFile> {
+fn found_in_git(host: &Host, family: &Family, root: &RealPath) -> Option<RememberedFile> {
+    let has_file = |root: &RealPath| host.kind(&root.child(POLICY_FILE)).is_some();
+    // What any tree protects holds in all, so the main one, or one that has the file, answers for the others.
+    let mut others = family.found.iter().filter(|tree| tree.root != *root);
+    if has_file(root) || others.any(|tree| tree.name.is_none() || has_file(&tree.root)) {
+        return None;
+    }
     // One that has none has been seen before, and the user has had it forgotten.
     ProjectId::predecessor(host, root)?;
     let git = host.repository(root).filter(|git| git.root == *root)?;
@@ -192,7 +207,8 @@ fn found_in_git(host: &Host, root: &RealPath) -> Option<RememberedFile> {
     let text =
         String::from_utf8(git.output(&["cat-file", "blob", &format!("{commit}:{POLICY_FILE}")], b"").ok()?).ok()?;
     // A broken text that is on no disk could not be mended.
-    Policy::is_valid(host, &text).then_some(RememberedFile { accepted: Some(text), on_disk: None, is_from_git: true })
+    let is_valid = Policy::is_valid(host, &text);
+    is_valid.then(|| RememberedFile { accepted: Some(text), is_from_git: true, ..RememberedFile::default() })
 }
 
 fn text_on_disk(root: &RealPath, name: &str) -> Option<String> {
@@ -200,7 +216,7 @@ fn text_on_disk(root: &RealPath, name: &str) -> Option<String> {
     file.is_file().then(|| fs::read_to_string(&file).ok()).flatten()
 }
 
-/// Brings the record up to date. `holds` says whether a file's accepted text stays in force, if the disk has another.
+/// Brings the record up to date. `holds` says whether a remembered text stays in force, if the disk has another.
 fn review(host: &Host, family: &Family, root: &RealPath, holds: &dyn Fn(&PolicyFile<'_>) -> bool) {
     let old = Remembered::read(host, root);
     // Such a tree's files cannot be seen, which is not to say that they are gone.
@@ -209,18 +225,26 @@ fn review(host: &Host, family: &Family, root: &RealPath, holds: &dyn Fn(&PolicyF
     }
     let reviewed = |name: &str, known: Option<&RememberedFile>| {
         let on_disk = text_on_disk(root, name);
-        let is_held = |known: &&RememberedFile| {
-            known.accepted != on_disk && holds(&PolicyFile { host, root, name, known, on_disk: on_disk.clone() })
-        };
-        match known.filter(is_held) {
-            Some(known) => RememberedFile { on_disk, ..known.clone() },
-            None => RememberedFile { accepted: on_disk.clone(), on_disk, is_from_git: false },
+        let plain = RememberedFile { accepted: on_disk.clone(), on_disk: on_disk.clone(), ..RememberedFile::default() };
+        let Some(known) = known else { return plain };
+        let about = |held| PolicyFile { host, root, name, known, held, on_disk: on_disk.clone() };
+        let stays = |text| text != on_disk.as_deref() && holds(&about(text));
+        let last_seen = known.on_disk.iter().filter(|&text| {
+            known.on_disk != known.accepted
+                && known.on_disk != on_disk
+                && about(Some(text.as_str())).is_left_on_another_branch()
+                && Policy::is_valid(host, text)
+        });
+        let others = known.left_behind.iter().chain(last_seen);
+        let left_behind = others.filter(|&text| stays(Some(text.as_str()))).cloned().collect();
+        if stays(known.accepted.as_deref()) {
+            RememberedFile { on_disk: plain.on_disk, left_behind, ..known.clone() }
+        } else {
+            RememberedFile { left_behind, ..plain }
         }
     };
-    let mut project = reviewed(POLICY_FILE, old.as_ref().map(|old| &old.project));
-    if old.is_none() && project.on_disk.is_none() && family.found.is_empty() {
-        project = found_in_git(host, root).unwrap_or(project);
-    }
+    let first_found = if old.is_none() { found_in_git(host, family, root) } else { None };
+    let project = first_found.unwrap_or_else(|| reviewed(POLICY_FILE, old.as_ref().map(|old| &old.project)));
     let new = Remembered::new(
         root,
         project,

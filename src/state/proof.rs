@@ -7,9 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
-use crate::host::Host;
+use crate::host::{Host, ProjectId};
 use crate::model::stored::Stored;
-use crate::model::text;
 
 #[derive(Serialize, Deserialize)]
 pub struct LiveProof {
@@ -62,5 +61,5 @@ impl LiveProof {
 }
 
 fn file_name(host: &Host, agent: &str) -> String {
-    format!("{}.{agent}.json", &text::digest(host.project.as_str())[..16])
+    format!("{}.{agent}.json", ProjectId::of(&host.project).as_str())
 }

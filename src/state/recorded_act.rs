@@ -143,6 +143,8 @@ mod tests {
             "while read l; do $l; done > a <<E\nls\nE",
             "cat <<E | npx prettier --stdin-filepath a.js > a.js\n«one\n»E",
             "uv run python3.12 - > a <<E\nprint(1)\nE",
+            "uv run - > out.log <<'E'\nprint(1)\nE",
+            "./manage.py shell > out.log <<'E'\nreset()\nE",
             "$SHELL > a <<E\nls\nE",
             "./console > /dev/null <<E\nreset\nE",
             "awk '{system($0)}' <<E\nls\nE",

@@ -234,6 +234,10 @@ impl Process for Machine<'_> {
         self.mark_sources(text, |source| source.exposed = true);
     }
 
+    fn disguised(&mut self, text: &str) -> String {
+        self.attributed(text, None)
+    }
+
     fn use_key(&mut self, text: &str) {
         self.mark_sources(text, |source| source.used = true);
     }

@@ -115,6 +115,8 @@ pub trait Process {
     fn expose_files(&mut self, text: &str);
     /// A gap for a secret that a program hands out, such as a login token.
     fn secret(&mut self, name: &str) -> String;
+    /// `text` for a filter that changes it past what masking can find. Its secrets are no longer just a script's output.
+    fn disguised(&mut self, text: &str) -> String;
     /// Records that `text` is used as a key, which is not showing it.
     fn use_key(&mut self, text: &str);
 

@@ -115,8 +115,17 @@ impl Machine<'_> {
         if text.is_empty() || !self.spend(text.len() / 64) {
             return;
         }
+        let running = self.within.script.clone();
+        let attributed = running.as_ref().map(|script| self.attributed(text, Some(script)));
+        let text = attributed.as_deref().unwrap_or(text);
         match stream {
-            Stream::Terminal | Stream::Socket => self.expose(text),
+            // What a script prints stays its own doing when `timeout`, `head` or a log file passes it on.
+            Stream::Terminal => {
+                self.within.script = running.clone().or_else(|| self.printer_of(text));
+                self.expose(text);
+                self.within.script = running;
+            }
+            Stream::Socket => self.expose(text),
             Stream::Nothing => {}
             Stream::Several(streams) => streams.iter().for_each(|stream| self.send(stream, text)),
             Stream::File(real) => self.add_to_file(real, text),

@@ -1,6 +1,7 @@
 //! The variables of the running process. The value of a secret one never enters the analysis: a gap stands for it.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::Machine;
 use super::choice::Possible;
@@ -20,6 +21,8 @@ const MOST_REFERENCES: usize = 8;
 pub struct Secret {
     pub name: String,
     pub value: String,
+    /// The script on the disk that has printed it, if it has only been passed on since.
+    pub printed_by: Option<Rc<RealPath>>,
 }
 
 /// Which variables a listing has.
@@ -95,11 +98,39 @@ impl Machine<'_> {
 
     /// The gap for a secret.
     pub(super) fn mask(&mut self, name: &str, value: &str) -> String {
-        let index = self.secrets.iter().position(|secret| secret.name == name).unwrap_or_else(|| {
-            self.secrets.push(Secret { name: name.to_owned(), value: value.to_owned() });
+        self.gap_for(Secret { name: name.to_owned(), value: value.to_owned(), printed_by: None }).text()
+    }
+
+    fn gap_for(&mut self, secret: Secret) -> Gap {
+        let is_same = |known: &Secret| known.name == secret.name && known.printed_by == secret.printed_by;
+        let index = self.secrets.iter().position(is_same).unwrap_or_else(|| {
+            self.secrets.push(secret);
             self.secrets.len() - 1
         });
-        Gap::Secret(u16::try_from(index).unwrap_or(0)).text()
+        Gap::Secret(u16::try_from(index).unwrap_or(0))
+    }
+
+    /// `text` with its secrets put down to this script, or to none.
+    pub(super) fn attributed(&mut self, text: &str, script: Option<&Rc<RealPath>>) -> String {
+        if self.secrets.is_empty() {
+            return text.to_owned();
+        }
+        let attribute = |c: char| {
+            let Some(Gap::Secret(index)) = Gap::of(c) else { return c };
+            let Secret { name, value, .. } = &self.secrets[usize::from(index)];
+            self.gap_for(Secret { name: name.clone(), value: value.clone(), printed_by: script.cloned() }).char()
+        };
+        text.chars().map(attribute).collect()
+    }
+
+    /// The one script that has printed all the secrets in `text`.
+    pub(super) fn printer_of(&self, text: &str) -> Option<Rc<RealPath>> {
+        let mut printers = text::gaps(text).filter_map(|gap| match gap {
+            Gap::Secret(index) => Some(&self.secrets[usize::from(index)].printed_by),
+            _ => None,
+        });
+        let first = printers.next()?;
+        first.clone().filter(|_| printers.all(|other| other == first))
     }
 
     /// Who sees a variable now, and so once it is assigned.

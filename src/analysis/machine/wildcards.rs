@@ -68,6 +68,11 @@ impl Machine<'_> {
                     }
                     let path = [&folder, name.as_str(), slash].concat();
                     let kind = (crosses || !is_last).then(|| self.disk.kind(&real.child(&name))).flatten();
+                    // A folder that can be listed and not entered does not say what its entries are.
+                    if (crosses || !is_last) && kind.is_none() && self.is_opened(&real) {
+                        unseen.push(format!("{folder}{}", parts[index..].join("/")));
+                        break;
+                    }
                     if crosses && kind == Some(Kind::Folder) {
                         pending.push(format!("{folder}{name}/"));
                     }

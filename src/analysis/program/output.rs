@@ -124,6 +124,7 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         Output::Lines => Gap::SomeLines.text() + &input(process),
         _ => {
             let input = input(process);
+            let input = if output == Output::Grep { input } else { process.disguised(&input) };
             filter::apply(output, command, process, &input).unwrap_or_else(|| text::derived([input.as_str()]) + "\n")
         }
     }

@@ -1,7 +1,7 @@
 //! Taking the content of files out of shell text, for a record that is to keep the commands alone.
 //!
 //! A here-document or here-string is followed from program to program, and is kept only where it may be run as code.
-//! A program that is not known here may run it, unless what that program prints goes into a file.
+//! A program that is not known here may run it, wherever its output goes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -15,23 +15,15 @@ const WRITERS: &[&str] = &["apply", "apply_patch", "applypatch", "cp", "dd", "in
 /// These print their input, changed or not.
 #[rustfmt::skip]
 const FILTERS: &[&str] = &[
-    "awk", "base64", "cat", "column", "cut", "envsubst", "expand", "fmt", "fold", "grep", "gzip", "head", "iconv", "jq",
-    "sed", "sort", "tac", "tail", "tr", "uniq", "xxd", "yq",
-];
-/// These take their input for code, as shells do. A version after the name is passed over.
-#[rustfmt::skip]
-const RUNNERS: &[&str] = &[
-    ".", "R", "Rscript", "at", "batch", "bun", "clickhouse-client", "cmd", "cqlsh", "crontab", "csh", "deno", "duckdb", "ed",
-    "eval", "ex", "expect", "fish", "ftp", "gdb", "gnuplot", "ipython", "irb", "julia", "lua", "make", "mariadb", "matlab",
-    "mongo", "mongosh", "mysql", "node", "octave", "osascript", "parallel", "perl", "php", "powershell", "psql", "pwsh",
-    "pypy", "python", "rails", "redis-cli", "ruby", "sftp", "source", "sqlcmd", "sqlite", "sqlplus", "su", "tclsh", "tcsh",
-    "ts-node", "tsx", "vim", "xargs",
+    "autopep8", "awk", "base64", "black", "cat", "clang-format", "column", "cut", "envsubst", "expand", "fmt", "fold",
+    "gofmt", "grep", "gzip", "head", "iconv", "jq", "pandoc", "prettier", "ruff", "rustfmt", "sed", "shfmt", "sort", "tac",
+    "tail", "tr", "uniq", "xmllint", "xxd", "yq",
 ];
 /// These hand their input to a program or a subcommand that a later word names.
 #[rustfmt::skip]
 const CARRIERS: &[&str] = &[
-    "busybox", "command", "doas", "docker", "env", "exec", "git", "kubectl", "nice", "nohup", "podman", "ssh", "sudo",
-    "timeout",
+    "bunx", "busybox", "command", "doas", "docker", "env", "exec", "git", "kubectl", "nice", "nohup", "npx", "podman", "ssh",
+    "sudo", "timeout", "uvx",
 ];
 /// These leave their input to the next command.
 const PREPARATIONS: &[&str] = &["cd", "echo", "local", "mkdir", "printf", "set", "shift", "umask"];
@@ -426,16 +418,8 @@ fn input_fate(command: &Command, onward: Fate, depth: usize, functions: &Functio
         (_, Some(script)) if depth < DEEPEST => {
             list_input_fate(&parse(&literal_pieces(script).join("_")), output, depth + 1, functions)
         }
-        (Some(name), None) if output == Fate::Stored && !name.is_empty() && !names(words).any(runs_input) => {
-            Fate::Stored
-        }
         _ => Fate::MayRun,
     }
-}
-
-fn runs_input(name: &str) -> bool {
-    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    [RUNNERS, SHELLS, &["ssh"]].iter().any(|list| list.contains(&name) || list.contains(&unversioned))
 }
 
 fn list_input_fate(list: &List, output: Fate, depth: usize, functions: &Functions) -> Fate {

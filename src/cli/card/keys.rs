@@ -14,6 +14,11 @@ pub fn section(host: &Host, policy: &Policy<'_>, enforcement: &Enforcement) -> S
     add_variables(&mut section, host, policy, enforcement);
     add_places(&mut section, host, "credential stores", &policy.credential_stores());
     add_places(&mut section, host, "secret files", &policy.secret_files());
+    let closed = Vec::from_iter(policy.closed_folders().iter().map(|folder| host.short(folder)));
+    if !closed.is_empty() {
+        section.row("closed folders", &format!("{} (not searched for secret files)", some_of(&closed)));
+    }
+    section.facts["closed_folders"] = json!(closed);
     section
 }
 

@@ -14,7 +14,7 @@ use super::{Outcome, init, say};
 use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
 use crate::host::{Host, git};
 use crate::model::answer::CannotSay;
-use crate::model::names::{LOG_VARIABLE, POLICY_FILE, SHIM_NAME};
+use crate::model::names::{LOCAL_POLICY_FILE, LOG_VARIABLE, POLICY_FILE, SHIM_NAME};
 use crate::model::path::WrittenPath;
 use crate::model::text::some_of;
 use crate::model::verdict::Verdict;
@@ -122,7 +122,22 @@ impl Report<'_> {
                 "run `git worktree repair` where it now is, or `git worktree prune` if it is gone",
             );
         }
+        self.unread_policies();
         self.tracked_hidden_files(policy);
+    }
+
+    /// The policy files from the current folder up to the project's root, where alone they are read.
+    fn unread_policies(&mut self) {
+        let host = self.host;
+        let Ok(current) = super::current_folder().map(|folder| host.real(&folder)) else { return };
+        let folders = current.ancestors().take_while(|folder| *folder != host.project);
+        let files = folders.flat_map(|folder| [POLICY_FILE, LOCAL_POLICY_FILE].map(|name| folder.join(name)));
+        for file in files.filter(|file| host.kind(file).is_some()) {
+            self.warning(
+                &format!("{} is not read, so none of its rules hold", host.short(&file)),
+                &format!("move them to the {} at the project's root, with paths that start there", file.name()),
+            );
+        }
     }
 
     fn tracked_hidden_files(&mut self, policy: &Policy<'_>) {

@@ -35,7 +35,7 @@ Examples:
   drystone init --shared --install 'uv tool install /opt/wheels/drystone-*.whl'
   sudo drystone init --managed --dry-run")]
 pub struct Init {
-    /// Hide these files from the agent. The pattern is as in .gitignore, from the project's root
+    /// Hide these files from the agent. The pattern is as in .gitignore, and a path starts at the current folder
     #[arg(long, value_name = "PATTERN")]
     hide: Vec<String>,
     /// Let this program build from hidden files
@@ -75,6 +75,10 @@ impl Init {
         let worktrees = if scope == Scope::User { Vec::new() } else { other_worktrees(&host) };
         let found = Policy::read(&host, None).context("nothing was changed, because the policy needs mending first")?;
         let exceptions = if scope == Scope::User { Vec::new() } else { notes::exceptions_in(&found, &host) };
+        if scope != Scope::User {
+            // In a fresh clone, this finds a policy that is only on another branch.
+            policies::load(&host, None)?;
+        }
 
         let typed = self.entries(&host)?;
         ensure!(
@@ -93,7 +97,7 @@ impl Init {
             agents.push(agent::DEFAULT);
         }
         let mut wirings = Vec::new();
-        let mut notes = Vec::new();
+        let mut notes = if scope == Scope::User { Vec::new() } else { notes::about_unmatched(&found, &typed) };
         if self.sandbox {
             sandbox::kernel().map_err(|cause| anyhow!("nothing was changed, because {cause}"))?;
             let title = prefix::AGENT.title;
@@ -200,7 +204,10 @@ impl Init {
                 ensure!(!has_options, "nothing was changed, because the pattern of --hide has {what}");
             }
         }
-        let mut entries: Vec<Addition> = self.hide.iter().map(|pattern| Addition::hidden(host, pattern)).collect();
+        // The user's and the machine's patterns are for every project.
+        let is_for_project = !self.target.managed && self.target.scope() != Scope::User;
+        let folder = if is_for_project { host.real(&super::current_folder()?) } else { host.project.clone() };
+        let mut entries = Vec::from_iter(self.hide.iter().map(|pattern| Addition::hidden(host, &folder, pattern)));
         entries.extend(self.build.iter().map(|program| Addition::Listed("build", "commands", program.clone())));
         policy::validate(host, &entries).context("nothing was changed, because of --hide or --build")?;
         Ok(entries)

@@ -1,5 +1,6 @@
 //! What `init` tells the user about the policy and the wiring that it leaves.
 
+use super::policy::Addition;
 use crate::agent::{Agent, Binary, Scope};
 use crate::host::Host;
 use crate::model::path::{self, WrittenPath};
@@ -17,6 +18,17 @@ pub fn exceptions_in(policy: &Policy<'_>, host: &Host) -> Vec<String> {
         lines.extend(entries.iter().map(|entry| format!("  ! {}", text::show(entry, usize::MAX))));
     }
     lines
+}
+
+/// A note for each pattern of `--hide` that may be mistyped.
+pub fn about_unmatched(policy: &Policy<'_>, typed: &[Addition]) -> Vec<String> {
+    let note = |entry: &Addition| match entry {
+        Addition::Listed("paths", _, pattern) if policy.matches_nothing(pattern) => {
+            Some(format!("{pattern} matches nothing on the disk, so it hides nothing yet"))
+        }
+        _ => None,
+    };
+    typed.iter().filter_map(note).collect()
 }
 
 /// A note for each policy file that a call has changed, since `init` accepts the change.

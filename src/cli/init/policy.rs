@@ -8,9 +8,10 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 use crate::agent::Scope;
 use crate::host::{Environment, Host};
-use crate::model::path::WrittenPath;
+use crate::model::path::{RealPath, WrittenPath};
 use crate::model::verdict::Verdict;
 use crate::model::{path, text};
+use crate::pattern::{braces, glob};
 use crate::policy::Policy;
 use crate::state::policies;
 use crate::wiring::Style;
@@ -35,13 +36,13 @@ pub enum Matching {
 
 impl Addition {
     /// The shell turns `--hide ~/x` or `--hide $PWD/x` into an absolute path, which a policy would read as starting
-    /// at the project.
-    pub fn hidden(host: &Host, typed: &str) -> Addition {
+    /// at the project. So it would a relative one that is typed in another `folder`.
+    pub fn hidden(host: &Host, folder: &RealPath, typed: &str) -> Addition {
         let pattern = match (path::within(typed, host.project.as_str()), path::within(typed, host.home.as_str())) {
             (Some(inside), _) if host.project != host.home => format!("/{inside}"),
             (_, Some(inside)) => format!("~/{inside}"),
             _ if names_outside(host, typed) => format!("/{typed}"),
-            _ => typed.to_owned(),
+            _ => from_folder(host, folder, typed).unwrap_or_else(|| typed.to_owned()),
         };
         Addition::Listed("paths", "hidden", pattern)
     }
@@ -84,6 +85,32 @@ impl Addition {
             }
         }
     }
+}
+
+/// The pattern for a relative path that is typed in a subfolder. `None` for one that matches at any depth, has a start of its
+/// own, or names something only when read from the project.
+fn from_folder(host: &Host, folder: &RealPath, typed: &str) -> Option<String> {
+    let below = folder.within(&host.project).filter(|below| !below.is_empty())?;
+    let (negation, pattern) = typed.split_at(usize::from(typed.starts_with('!')));
+    let has_dots = [".", ".."].iter().any(|dots| path::within(pattern, dots).is_some());
+    let floats = pattern.starts_with("**/") || !pattern.trim_end_matches('/').contains('/');
+    let has_start = pattern.starts_with(['/', '~', '$']) || path::is_absolute(pattern);
+    let literal = &pattern
+        [..pattern.find(['*', '?', '[', '{']).map_or(pattern.len(), |at| pattern[..at].rfind('/').unwrap_or(0))];
+    let exists_in = |start: &RealPath| host.kind(&host.real(&start.join(literal))).is_some();
+    if !has_dots && (floats || has_start || (exists_in(&host.project) && !exists_in(folder))) {
+        return None;
+    }
+    let below = braces::escape(&glob::escape(below));
+    let mut names = Vec::new();
+    for name in below.split('/').chain(pattern.split('/')).filter(|name| !matches!(*name, "" | ".")) {
+        if name != ".." || names.pop_if(|last| *last != "..").is_none() {
+            names.push(name);
+        }
+    }
+    let start = if names.first() == Some(&"..") { "" } else { "/" };
+    let end = if pattern.ends_with('/') && !names.is_empty() { "/" } else { "" };
+    Some(format!("{negation}{start}{}{end}", names.join("/")))
 }
 
 /// Whether `typed` is an absolute path that exists, and names nothing when read from the project.

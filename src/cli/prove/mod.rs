@@ -98,7 +98,7 @@ fn prove(host: &Host, policy: &Policy<'_>) -> Result<Proof> {
     let real_reads = hidden_decoy.and_then(|decoy| wall::read_decoy(host, &decoy));
     ensure!(!decoys.interrupted.load(Ordering::SeqCst), "interrupted. No decoy is left behind");
     let observing = policy.observing_files().map(|file| host.short(file)).collect();
-    let unseen = policy.unsurveyed().iter().map(|folder| host.short(folder)).collect();
+    let unseen = policy.closed_folders().iter().map(|folder| host.short(folder)).collect();
     Ok(Proof { questions, trials, masks, real_reads, observing, unseen })
 }
 

@@ -107,7 +107,7 @@ impl Proof {
         };
         let unseen = match &self.unseen[..] {
             [] => String::new(),
-            folders => format!(" Nothing was probed in {}, which cannot be read.", folders.join(", ")),
+            folders => format!(" Not everything was probed in {}, which cannot be read.", folders.join(", ")),
         };
         let can_go_live = self.trials.iter().any(|trial| trial.agent.live_client().is_some());
         let next = if can_go_live { " To prove that your agent calls it, run `drystone prove --live`." } else { "" };

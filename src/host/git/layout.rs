@@ -46,6 +46,13 @@ impl Host {
         WorktreeLinks { common, trees, is_whole }
     }
 
+    /// The root of the work tree that has the one at `root` as a submodule.
+    pub fn superproject(&self, root: &RealPath) -> Option<RealPath> {
+        let own = Repository { host: self, root: root.clone() }.pointed_to(root, ".git")?;
+        let outer = self.repository(&root.parent())?;
+        own.is_within(&outer.own_folder().child("modules")).then_some(outer.root)
+    }
+
     /// The work tree that holds a path.
     pub fn repository(&self, real: &RealPath) -> Option<Repository<'_>> {
         let root = real.ancestors().find(|folder| self.is_work_tree(folder))?;

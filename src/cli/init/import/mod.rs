@@ -11,7 +11,7 @@ use anyhow::Result;
 use toml_edit::DocumentMut;
 
 use super::policy::{self, Addition};
-use crate::agent::{Denial, IGNORE_FILES, OwnRule, Scope, Wiring};
+use crate::agent::{Denial, IGNORE_FILES, IGNORE_FILES_WITHOUT_BRACES, OwnRule, Scope, Wiring};
 use crate::engine;
 use crate::host::Host;
 use crate::model::call::{Act, Call};
@@ -20,7 +20,7 @@ use crate::model::path::WrittenPath;
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
-use crate::pattern::{address, glob};
+use crate::pattern::{address, braces, glob};
 use crate::policy::{Decision, Policy};
 use crate::wiring::{Settings, files};
 
@@ -70,6 +70,19 @@ fn quoted(pattern: &str) -> String {
     if word == pattern && pattern.contains('{') { format!("'{pattern}'") } else { word.into_owned() }
 }
 
+/// A line of an ignore file as a pattern of the policy, where `~`, `$HOME`, `..` and `//` would lead out of the project.
+fn inside_project(line: &str) -> Result<String, &'static str> {
+    let (negation, pattern) = line.split_at(usize::from(line.starts_with('!')));
+    let first = pattern.split('/').next().unwrap_or_default();
+    if first == ".." || pattern.starts_with("//") {
+        Err("an ignore file cannot name what is outside the project")
+    } else if first == "~" || first.starts_with('$') {
+        Ok(format!("{negation}\\{pattern}"))
+    } else {
+        Ok(line.to_owned())
+    }
+}
+
 impl Imported {
     /// Takes the rules in the settings of a client that `scope` takes over.
     pub fn add_own_rules(&mut self, host: &Host, wiring: &Wiring, scope: Scope) -> Result<()> {
@@ -97,7 +110,17 @@ impl Imported {
                     heading = line;
                     continue;
                 }
-                let (written, meaning) = (format!("{line} in {name}"), Ok(Denial::Read(line.to_owned())));
+                let written = format!("{line} in {name}");
+                let pattern =
+                    if IGNORE_FILES_WITHOUT_BRACES.contains(&name) { braces::escape(line) } else { line.into() };
+                if pattern != line && line.contains(',') {
+                    self.notes.push(format!(
+                        "the braces of {written} are plain text, as they are to its client. To hide each choice: \
+                         drystone init --hide {}",
+                        quoted(line)
+                    ));
+                }
+                let meaning = inside_project(&pattern).map(Denial::Read);
                 rules.push(Listed {
                     rule: OwnRule { written, verdict: Verdict::Deny, meaning },
                     heading: heading.into(),

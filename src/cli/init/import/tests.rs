@@ -64,6 +64,22 @@ fn an_exception_that_is_left_out_has_a_note() {
     assert!(notes.concat().contains("!*.md in .cursorignore is not imported"), "{notes:?}");
 }
 
+#[test]
+fn a_line_means_what_it_does_to_its_client() {
+    let world = World::new();
+    world.write(".geminiignore", "$HOME/\n~/\n${HOME}/notes\n../other/\na{b,c}/\n");
+    let (host, mut imported) = (world.host(), Imported::default());
+    imported.add_ignore_files(&host).unwrap();
+    let policy = policy::holding(&host, &imported.entries).unwrap();
+    for file in ["$HOME/a", "sub/~/a", "${HOME}/notes", "a{b,c}/f"] {
+        assert!(policy.hides(&host.project.join(file)), "{file}");
+    }
+    for file in [host.home.join("notes"), host.project.parent().join("other/a"), host.project.join("ab/f")] {
+        assert!(!policy.hides(&file), "{}", file.show());
+    }
+    assert!(imported.notes.concat().contains("--hide 'a{b,c}/'"), "{:?}", imported.notes);
+}
+
 fn line() -> impl Strategy<Value = String> {
     "!?(/|\\*\\*/)?((data|sub)/(\\*/|\\*\\*/|sub/)?(\\*|\\*\\*|\\*\\.md|a\\.\\*|b\\.csv)?|data|\\*\\.md|\\*\\.csv|a\\.\\*|b\\.csv)"
         .prop_filter("git reads two in a row in its own way", |line| !line.contains("**/**"))
