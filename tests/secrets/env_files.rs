@@ -118,7 +118,7 @@ fn a_changed_value_can_be_undone() {
     let before = world.read(".env");
     assert_eq!(world.judge("sed -i 's/^DB_PASSWORD=.*/DB_PASSWORD=new/' .env"), "allow");
     world.write(".env", "DB_PASSWORD=new\n");
-    world.drystone(&["undo", "last"]).succeeds();
+    world.drystone(&["undo", "last", "--yes"]).succeeds();
     assert_eq!(world.read(".env"), before);
 }
 
