@@ -11,7 +11,7 @@ use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::{Change, History, net_changes};
 use super::store::Store;
 use super::trees::Trees;
-use super::version::Version;
+use super::version::{Version, are_alike};
 use crate::model::names::LOCAL_POLICY_FILE;
 use crate::model::path::{Kind, RealPath};
 
@@ -161,10 +161,14 @@ impl History {
                 for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_sure(change)) {
                     change.after.iter().for_each(|after| planner.note_arrival(path, after));
                 }
-                planner.take_back(path, &stretches(changes, is_sure), Later::Keep, false)?;
+                // What somebody else has put back as the session found it need not be taken back again.
+                let found = changes.iter().find(|change| is_sure(change)).map(|first| first.before.as_ref());
+                let is_put_back =
+                    |it: &&Change| !is_sure(it) && found.is_some_and(|found| are_alike(found, it.after.as_ref()));
+                let since = changes.iter().rposition(is_put_back).unwrap_or(0);
+                planner.take_back(path, &stretches(&changes[since..], is_sure), Later::Keep, false)?;
                 let others = Vec::from_iter(changes.iter().filter(|change| !is_sure(change) && change.is_of_file()));
-                let is_as_before =
-                    super::version::are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
+                let is_as_before = are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
                 if !is_as_before && others.iter().any(|change| is_doubtful(change)) {
                     planner.plan.left.entry(path.clone()).or_insert(Obstacle::Doubtful);
                 } else if !is_as_before && !others.is_empty() && !planner.plan.left.contains_key(path) {

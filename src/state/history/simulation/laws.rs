@@ -271,6 +271,10 @@ impl Judge<'_> {
     fn rewinds(&self, session: &str, path: &str, deeds: &[&Deed], after: &Tree, report: &Report) {
         let whose = |deed: &Deed| self.model.whose(deed, session);
         let Some(first) = deeds.iter().position(|deed| whose(deed) != Whose::Anothers) else { return };
+        if self.model.has_inherited(path, session, self.model.now + 1) && deeds.iter().any(|it| whose(it) != Whose::Its)
+        {
+            return;
+        }
         let deeds = &deeds[first..];
         let is_edit = |deed: &&Deed| lines(deed.before.as_ref()).is_some() && lines(deed.after.as_ref()).is_some();
         if deeds.iter().all(|deed| whose(deed) == Whose::Its) {
@@ -306,10 +310,19 @@ impl Judge<'_> {
         let is_anothers = |deed: &Deed| model.whose(deed, session) == Whose::Anothers;
         for path in paths_of(before, after) {
             let now = before.get(path);
-            if model.deeds_at(path).all(is_anothers) {
-                // A file that one of its calls may have deleted unseen comes back, which takes nothing from anybody.
-                let may_return = model.may_linger(session, path) || matches!(what, Restore::Undo(_));
-                if now.is_some() || !may_return {
+            if matches!(what, Restore::Rewind(_)) && model.has_inherited(path, session, model.now + 1) {
+                // A rewind follows the move, and takes out the session's lines. Who wrote a line goes by where it began.
+                let is_theirs =
+                    |line: &&String| model.deeds.iter().find(|deed| deed.has_added(line)).is_some_and(is_anothers);
+                let first_hand = |line: &&String| {
+                    model.deeds.iter().filter(|it| it.has_added(line) && it.call.is_some()).all(is_anothers)
+                };
+                let theirs = Vec::from_iter(lines(now).unwrap_or_default().iter().filter(is_theirs).filter(first_hand));
+                let left = lines(after.get(path)).unwrap_or_default().iter().filter(|line| theirs.contains(line));
+                self.same(Law::OthersLinesStay, path, &Vec::from_iter(left), &theirs);
+            } else if model.deeds_at(path).all(is_anothers) {
+                // An undo gives back a file that its call may have deleted unseen, which takes nothing from anybody.
+                if now.is_some() || !matches!(what, Restore::Undo(_)) {
                     self.same(Law::OthersFilesStay, path, after.get(path), now);
                 }
             } else if let Some(present) = lines(now) {

@@ -240,6 +240,20 @@ impl Model {
             && self.calls.iter().any(|call| may_be_by(writing, call) && may_be_by(replacing, call))
     }
 
+    /// Whether a file that the session may have changed has been moved to this path, perhaps in several steps.
+    pub fn has_inherited(&self, path: &str, session: &str, until: Moment) -> bool {
+        let arrivals = self.deeds_at(path).filter(|deed| deed.at < until && deed.after.is_some());
+        arrivals.into_iter().any(|arrival| {
+            let is_source =
+                |deed: &&Deed| deed.at == arrival.at && deed.after.is_none() && deed.before == arrival.after;
+            self.deeds.iter().filter(is_source).any(|source| {
+                let mut earlier = self.deeds_at(&source.path).filter(|deed| deed.at < source.at);
+                earlier.any(|deed| self.whose(deed, session) != Whose::Anothers)
+                    || self.has_inherited(&source.path, session, source.at)
+            })
+        })
+    }
+
     pub fn whose(&self, deed: &Deed, session: &str) -> Whose {
         let (path, maker) = (deed.path.as_str(), deed.call.map(|number| &self.calls[number]));
         if deed.is_restore {
@@ -270,12 +284,6 @@ impl Model {
         let call = &self.calls[number];
         let overlaps = |other: &&Call| other.spans(call.began) || call.spans(other.began);
         self.calls.iter().filter(overlaps).count() == 1
-    }
-
-    /// Whether one of a session's calls may have deleted a path after drystone last heard of it.
-    pub fn may_linger(&self, session: &str, path: &str) -> bool {
-        let may = |call: &Call| call.aim(path) > if call.is_witnessed() { Aim::Anywhere } else { Aim::Elsewhere };
-        self.calls.iter().any(|call| call.session == session && may(call))
     }
 }
 
