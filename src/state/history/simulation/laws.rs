@@ -285,8 +285,10 @@ impl Judge<'_> {
         } else if deeds.iter().all(|deed| whose(deed) != Whose::Unclear && is_edit(deed)) {
             let set = |file: Option<&File>| BTreeSet::from_iter(lines(file).unwrap_or_default().iter().cloned());
             let mut expected = set(self.model.tree.get(path));
-            for deed in deeds.iter().rev().filter(|deed| whose(deed) == Whose::Its) {
-                let (earlier, later) = (set(deed.before.as_ref()), set(deed.after.as_ref()));
+            for run in
+                deeds.chunk_by(|one, next| whose(one) == whose(next)).rev().filter(|it| whose(it[0]) == Whose::Its)
+            {
+                let (earlier, later) = (set(run[0].before.as_ref()), set(run[run.len() - 1].after.as_ref()));
                 expected = &(&expected - &(&later - &earlier)) | &(&earlier - &later);
             }
             // Edits of the same lines cannot be merged.
@@ -311,13 +313,13 @@ impl Judge<'_> {
         for path in paths_of(before, after) {
             let now = before.get(path);
             if matches!(what, Restore::Rewind(_)) && model.has_inherited(path, session, model.now + 1) {
-                // A rewind follows the move, and takes out the session's lines. Who wrote a line goes by where it began.
+                // A rewind follows the move, and takes out the session's lines. The move itself may count as its own.
+                if model.deeds_at(path).any(|deed| model.whose(deed, session) == Whose::Unclear) {
+                    continue;
+                }
                 let is_theirs =
-                    |line: &&String| model.deeds.iter().find(|deed| deed.has_added(line)).is_some_and(is_anothers);
-                let first_hand = |line: &&String| {
-                    model.deeds.iter().filter(|it| it.has_added(line) && it.call.is_some()).all(is_anothers)
-                };
-                let theirs = Vec::from_iter(lines(now).unwrap_or_default().iter().filter(is_theirs).filter(first_hand));
+                    |line: &&String| model.deeds.iter().filter(|deed| deed.has_added(line)).all(is_anothers);
+                let theirs = Vec::from_iter(lines(now).unwrap_or_default().iter().filter(is_theirs));
                 let left = lines(after.get(path)).unwrap_or_default().iter().filter(|line| theirs.contains(line));
                 self.same(Law::OthersLinesStay, path, &Vec::from_iter(left), &theirs);
             } else if model.deeds_at(path).all(is_anothers) {
@@ -326,8 +328,11 @@ impl Judge<'_> {
                     self.same(Law::OthersFilesStay, path, after.get(path), now);
                 }
             } else if let Some(present) = lines(now) {
-                let is_theirs =
-                    |line: &&String| model.deeds_at(path).rfind(|deed| deed.has_added(line)).is_some_and(is_anothers);
+                // A line of the session's stays its own when somebody else brings it back.
+                let is_theirs = |line: &&String| {
+                    let mut adders = model.deeds_at(path).filter(|deed| deed.has_added(line));
+                    adders.next().is_some_and(is_anothers) && adders.next_back().is_none_or(is_anothers)
+                };
                 let theirs = Vec::from_iter(present.iter().filter(is_theirs));
                 let left = lines(after.get(path)).unwrap_or_default().iter().filter(|line| theirs.contains(line));
                 if !theirs.is_empty() && after.get(path) != now {
