@@ -70,7 +70,7 @@ pub fn describe(host: &Host, usage: &Usage) -> String {
         None => usage.project.show(),
     };
     let remark = match (usage.is_set_aside(), usage.is_orphan) {
-        (true, _) => " (damaged, and set aside)",
+        (true, _) => " (set aside, as damaged or as another project's)",
         (_, true) => " (the project is gone, or has moved)",
         _ => "",
     };

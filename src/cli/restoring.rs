@@ -1,5 +1,7 @@
 //! What `undo` and `rewind` have in common: showing a plan, carrying it out, and saying what came of it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::diff::Differ;
@@ -8,7 +10,7 @@ use super::{Outcome, output, tell};
 use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::{limits, text};
-use crate::state::history::{History, Obstacle, Plan, Restored, Settings, Step, Target};
+use crate::state::history::{History, Obstacle, Plan, Restored, Settings, Step, Target, is_churn};
 use crate::state::policies;
 
 /// The failures that are spelled out.
@@ -35,11 +37,14 @@ fn is_folder(step: &Step) -> bool {
     }
 }
 
-/// One line for each thing that the plan would do. A `.git` folder stands for all that is in it.
+/// One line for each thing that the plan would do. A `.git` folder whose history changes stands for all in it.
 pub fn steps(host: &Host, plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
+    let churn = plan.steps.keys().filter(|path| is_churn(path));
+    let with_churn = BTreeSet::from_iter(churn.filter_map(|path| path.ancestors().find(|it| it.name() == ".git")));
     for (path, step) in &plan.steps {
         let history = path.ancestors().find(|folder| folder.name() == ".git" && (folder != path || is_folder(step)));
+        let history = history.filter(|folder| with_churn.iter().any(|outer| folder.is_within(outer)));
         let has_more_below = || plan.steps.range(path.child("")..).next().is_some_and(|(next, _)| next.is_within(path));
         let name = format!("{}{}", host.short(path), if is_folder(step) { "/" } else { "" });
         let line = match (&step.target, history) {

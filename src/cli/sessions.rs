@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
 use crate::model::text;
-use crate::state::history::{Cause, Change, Event, History, Past};
+use crate::state::history::{Cause, Change, Event, History, Past, milliseconds};
 use crate::state::log::Record;
 
 const SESSIONS_SHOWN: usize = 20;
@@ -122,6 +122,7 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
             continue;
         }
         let times = || records.iter().map(|record| record.time).chain(calls.iter().map(|call| call.time));
+        let ends = calls.iter().filter_map(|call| call.end).map(|end| milliseconds(end.time));
         let agents = records.iter().map(|record| &record.agent).chain(calls.iter().map(|call| &call.agent));
         let saved_home = calls.first().and_then(|call| history.home_of(call));
         let home = saved_home.or_else(|| records.first().map(|record| record.project.clone()).filter(is_there));
@@ -134,7 +135,7 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
                 .collect(),
             worktree: home.filter(|home| *home != host.project).map(|home| host.short(&home)),
             started: times().min().unwrap_or(0),
-            ended: times().max().unwrap_or(0),
+            ended: times().chain(ends).max().unwrap_or(0),
             calls: if logged > 0 { logged } else { calls.len() },
             waiting: session::waiting(&records).len(),
             name: name.clone(),

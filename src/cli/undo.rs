@@ -1,5 +1,6 @@
 //! `drystone undo`: get back what one call destroyed.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, Result, ensure};
@@ -11,7 +12,9 @@ use super::{Outcome, output, restoring, say};
 use crate::host::{Disk, Host};
 use crate::model::path::{LastLink, RealPath, WrittenPath};
 use crate::model::text;
-use crate::state::history::{Blame, Cause, Change, Doings, Event, EventNumber, History, Later, Omission};
+use crate::state::history::{
+    Blame, Cause, Change, Doings, Event, EventNumber, History, Later, Omission, Step, is_churn,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -163,7 +166,9 @@ impl Undo {
             );
         }
 
-        let is_plain = paths.is_empty() && plan.kept.is_empty() && plan.left.is_empty();
+        let is_of_file = |step: &Step| step.target.version().is_none_or(|version| !version.is_folder());
+        let has_files = !plan.losses.is_empty() || plan.steps.values().any(is_of_file);
+        let is_plain = has_files && paths.is_empty() && plan.kept.is_empty() && plan.left.is_empty();
         let has_steps = !plan.is_empty();
         let restored = restoring::carry_out(host, plan)?;
         if self.json {
@@ -174,7 +179,8 @@ impl Undo {
             )?;
         } else {
             let verb = match (has_steps, restored.failures.is_empty()) {
-                (true, true) => "Restored",
+                (true, true) if has_files => "Restored",
+                (true, true) => "Put back only folders, and no file, of",
                 (true, false) => "Could not restore all of",
                 (false, true) => "Nothing is left to restore of",
                 (false, false) => "Could not restore",
@@ -209,9 +215,11 @@ impl Listed<'_> {
 
     /// The files and links that it destroyed, as seen from the project if they are in it.
     fn files(&self, host: &Host) -> Vec<String> {
+        let dot_git = |change: &Change| change.path.ancestors().filter(|it| it.name() == ".git").last();
+        let histories = BTreeSet::from_iter(self.destroyed.iter().filter(|it| is_churn(&it.path)).filter_map(dot_git));
         let files = self.destroyed.iter().filter(|change| change.is_of_file()).map(|change| {
             // A repository's history stands for all its files.
-            let path = change.path.ancestors().filter(|it| it.name() == ".git").last().unwrap_or(change.path.clone());
+            let path = dot_git(change).filter(|it| histories.contains(it)).unwrap_or(change.path.clone());
             path.within(&host.project).unwrap_or(path.as_str()).to_owned()
         });
         let mut files = Vec::from_iter(files);

@@ -85,7 +85,8 @@ fn what_is_not_saved(Exchange { id, host, .. }: &Exchange<'_>, policy: &Policy<'
     let settings = Settings::within(PATIENCE, policy.undo_budget());
     let left_out = history::prepare(host, &id.session_or_day(log::now()), settings).ok()?;
     let names = text::some_of(left_out.keys().map(|path| text::show(&host.short(path), 200)));
-    (!names.is_empty()).then(|| format!("too large or unreadable, and so not saved before calls: {names}"))
+    (!names.is_empty())
+        .then(|| format!("too large, unreadable or outside the project, and so not saved before calls: {names}"))
 }
 
 fn tell_user(output: &mut Value, message: &str) {

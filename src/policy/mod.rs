@@ -82,6 +82,11 @@ pub struct TestCase<'p> {
     pub expect: Verdict,
 }
 
+/// Whether a path is in neither the project, nor a temp folder, nor a cache.
+pub fn is_outside(host: &Host, real: &RealPath) -> bool {
+    Places::new(host).zone(real) == places::Zone::Outside
+}
+
 impl<'h> Policy<'h> {
     /// Reads every layer. `job` is the absolute path that `--policy` names; without it, `DRYSTONE_POLICY` names one.
     ///

@@ -111,3 +111,14 @@ fn a_removed_one_that_a_server_still_has_open_waits_for_that_to_stop() {
     world.drystone(&["undo", "last"]).succeeds();
     assert_eq!(state(&open(&world)).1, 500);
 }
+
+#[test]
+fn the_report_tells_of_many_rows_that_have_gone() {
+    for (rows, thinned) in [("id % 3 = 0", json!(["app.db"])), ("id < 10", json!(null))] {
+        let world = World::committed();
+        let server = filled(&world, "WAL");
+        let delete = format!("DELETE FROM t WHERE {rows}");
+        world.around(&world.shell_call("./migrate"), || server.execute_batch(&delete).unwrap());
+        assert_eq!(world.summary()["discarded"][0]["thinned"], thinned);
+    }
+}

@@ -8,6 +8,7 @@ mod budget;
 #[path = "../common/mod.rs"]
 mod common;
 mod databases;
+mod in_git;
 mod killed;
 mod outcome;
 mod places;

@@ -33,7 +33,7 @@ pub fn section(host: &Host, enforcement: &Enforcement) -> Section {
     let left_out = Vec::from_iter(left_out.keys().map(|path| host.short(path)));
     if !left_out.is_empty() {
         section.gap(
-            &format!("too large or unreadable, and so not saved: {}", some_of(&left_out)),
+            &format!("too large, unreadable or outside the project, and so not saved: {}", some_of(&left_out)),
             "keep a copy elsewhere",
         );
     }

@@ -265,7 +265,7 @@ impl Report<'_> {
         self.ok("the work can be saved");
         let left_out: Vec<String> = gaps.keys().map(|path| host.short(path)).collect();
         if !left_out.is_empty() {
-            let what = format!("too large or unreadable, and so left out: {}", some_of(&left_out));
+            let what = format!("too large, unreadable or outside the project, and so left out: {}", some_of(&left_out));
             self.warning(&what, "keep a copy elsewhere. A call that is seen to destroy them is saved or asked about");
         }
     }

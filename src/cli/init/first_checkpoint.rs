@@ -17,7 +17,12 @@ pub fn take(host: &Host) -> Result<()> {
         Ok(left_out) => left_out,
         Err(cause) => return say(&text::show(&format!("note: the work cannot be saved: {cause:#}"), LINE_WIDTH)),
     };
-    for (omission, why) in [(Omission::TooLarge, "too large to save"), (Omission::Unreadable, "unreadable")] {
+    let reasons = [
+        (Omission::TooLarge, "too large to save"),
+        (Omission::Unreadable, "unreadable"),
+        (Omission::Unwatched, "in folders that links lead to, outside the project"),
+    ];
+    for (omission, why) in reasons {
         let paths = Vec::from_iter(left_out.iter().filter(|(_, it)| **it == omission).map(|(path, _)| path));
         if paths.is_empty() {
             continue;

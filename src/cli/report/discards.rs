@@ -1,19 +1,25 @@
 //! What a session's calls have deleted, reset or overwritten, and no commit has.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::files::is_shown;
 use super::summary::{Discard, Moment, Summary, TakenBack, show};
 use crate::cli::progress::Progress;
 use crate::host::Host;
+use crate::host::git::ObjectId;
 use crate::model::path::RealPath;
 use crate::model::text;
 use crate::state::history::{
-    Author, Cause, Change, Content, Doings, Event, History, Overwrite, OverwriteFinder, Position, SessionTag, Version,
+    Author, Cause, Change, Content, Doings, Event, History, Overwrite, OverwriteFinder, Past, Position, SessionTag,
+    Version,
 };
 
 struct Search<'a> {
     host: &'a Host,
+    past: &'a Past,
+    by_path: BTreeMap<&'a RealPath, Vec<&'a Change>>,
+    /// The session's stashes whose files have all come back, so that nothing is lost with them.
+    applied: BTreeSet<ObjectId>,
     taken: &'a HashSet<Position>,
     overwrites: OverwriteFinder,
     session: Author,
@@ -32,6 +38,9 @@ pub fn add(summary: &mut Summary, host: &Host, history: &History, session: &str,
     all.retain(|number, _| past.events[number].session == session);
     let mut search = Search {
         host,
+        past,
+        by_path: past.by_path(),
+        applied: BTreeSet::new(),
         taken,
         overwrites: OverwriteFinder::new(store, session),
         session: Author::Session(SessionTag::of(session)),
@@ -67,6 +76,7 @@ impl Search<'_> {
             what: Vec::new(),
             overwritten: BTreeSet::new(),
             emptied: BTreeSet::new(),
+            thinned: BTreeSet::new(),
             restore: format!("drystone undo {}", call.id),
             taken_back: None,
             doubtful: false,
@@ -77,7 +87,10 @@ impl Search<'_> {
             |version: &Version| (version.blob().ok_or(version.stamp.inode), version.stamp.modified, version.stamp.size);
         let arrived = HashSet::<_>::from_iter(doings.changes.iter().filter_map(|it| it.after.as_ref().map(mark)));
         let (mut are_taken_back, mut unsaved) = (Vec::new(), Vec::new());
-        for change in doings.destroyed(call.cause).iter().filter(|change| is_shown(change)) {
+        let destroyed = doings.destroyed(call.cause);
+        let stashes = Vec::from_iter(doings.git.iter().flat_map(|git| &git.change.new_stashes).map(|it| it.commit));
+        let mut has_stashed = false;
+        for change in destroyed.iter().filter(|change| is_shown(change) && change.path.name() != ".git") {
             self.done += bytes(change);
             self.progress.show("Looking through", self.done.min(self.total), self.total);
             let Some(before) = change.before.as_ref().filter(|before| !arrived.contains(&mark(before))) else {
@@ -88,6 +101,10 @@ impl Search<'_> {
             if overwrite.is_none() && !change.is_discard() {
                 continue;
             }
+            if !stashes.is_empty() && self.has_come_back(change, before) {
+                has_stashed = true;
+                continue;
+            }
             let name = self.host.short(&change.path);
             if before.omission().is_some() {
                 unsaved.push(name);
@@ -95,6 +112,7 @@ impl Search<'_> {
             }
             discard.overwritten.extend(overwrite.map(|_| name.clone()));
             discard.emptied.extend((overwrite == Some(Overwrite::Emptied)).then(|| name.clone()));
+            discard.thinned.extend((overwrite == Some(Overwrite::Thinned)).then(|| name.clone()));
             discard.what.push(name);
             discard.doubtful |= change.blame.is_doubtful();
             discard.own_work &= is_own;
@@ -103,8 +121,22 @@ impl Search<'_> {
         if !unsaved.is_empty() {
             summary.warn(&format!("gone, and too large to have been saved: {}", text::some_of(unsaved)));
         }
-        for git in doings.git.iter().filter(|git| !git.change.loss.is_empty()) {
-            discard.what.extend(git.change.loss.describe(&git.root, &self.host.project).iter().map(|what| show(what)));
+        if has_stashed && discard.what.is_empty() {
+            self.applied.extend(stashes);
+        }
+        for (folder, change) in BTreeMap::from_iter(destroyed.iter().filter_map(|it| Some((it.history_lost()?, it)))) {
+            discard.what.insert(0, format!("commits in {}", self.host.short(&folder)));
+            discard.doubtful |= change.blame.is_doubtful();
+            discard.own_work = false;
+            are_taken_back.push(self.taken.contains(&change.position));
+        }
+        for git in &doings.git {
+            let mut loss = git.change.loss.clone();
+            loss.stashes.retain(|stash| !self.applied.contains(&stash.commit));
+            if loss.is_empty() {
+                continue;
+            }
+            discard.what.extend(loss.describe(&git.root, &self.host.project).iter().map(|what| show(what)));
             discard.doubtful |= git.blame.is_doubtful();
             discard.own_work = false;
             are_taken_back.push(self.taken.contains(&git.position));
@@ -112,6 +144,13 @@ impl Search<'_> {
         if !discard.what.is_empty() {
             summary.discarded.push(Discard { taken_back: TakenBack::of(are_taken_back.into_iter()), ..discard });
         }
+    }
+
+    /// Whether something other than a restore has since put back what a change took, as `git stash pop` does.
+    fn has_come_back(&self, change: &Change, before: &Version) -> bool {
+        let all = self.by_path.get(&change.path).into_iter().flatten();
+        let mut later = all.filter(|it| it.position > change.position && !self.past.is_restore(&it.blame));
+        later.any(|it| it.after.as_ref().is_some_and(|after| after.has_content_of(before)))
     }
 
     fn overwrite(&mut self, change: &Change, is_own: bool) -> Option<Overwrite> {

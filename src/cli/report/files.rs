@@ -1,11 +1,12 @@
 //! The files that have changed, and whose doing that is.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::summary::{File, Summary, TakenBack};
 use crate::cli::diff::Differ;
 use crate::cli::progress::Progress;
 use crate::host::Host;
+use crate::model::path::RealPath;
 use crate::state::history::{Blame, Change, Event, History, Past, Position, Version, are_alike};
 use crate::state::policies;
 
@@ -53,16 +54,22 @@ impl Maker {
     }
 }
 
-/// Folders go without saying, and so do the insides of a nested repository.
+/// A folder goes without saying unless its mode has changed, and so does what git makes by itself.
 pub fn is_shown(change: &Change) -> bool {
-    change.is_of_file() && !change.path.parent().has_components(".git")
+    let is_of_mode =
+        change.before.as_ref().zip(change.after.as_ref()).is_some_and(|(old, new)| old.stamp.mode != new.stamp.mode);
+    (change.is_of_file() || is_of_mode) && !change.is_gits_own()
 }
 
 /// What some changes of one path come to, without whatever happened between them.
 pub fn stretches<'a>(changes: &[&'a Change]) -> Vec<Stretch<'a>> {
-    let file = |version: &'a Option<Version>| version.as_ref().filter(|it| !it.is_folder() || it.omission().is_some());
     let runs = changes.chunk_by(|one, next| are_alike(one.after.as_ref(), next.before.as_ref()));
-    let all = runs.map(|run| Stretch { before: file(&run[0].before), after: file(&run[run.len() - 1].after) });
+    let all = runs.map(|run| {
+        let (before, after) = (run[0].before.as_ref(), run[run.len() - 1].after.as_ref());
+        let stays_a_folder = before.is_some_and(Version::is_folder) && after.is_some_and(Version::is_folder);
+        let counts = |version: &&Version| stays_a_folder || !version.is_folder() || version.omission().is_some();
+        Stretch { before: before.filter(counts), after: after.filter(counts) }
+    });
     all.filter(|stretch| !are_alike(stretch.before, stretch.after)).collect()
 }
 
@@ -91,6 +98,30 @@ pub fn add(
         done += part.bytes();
         progress.show("Comparing", done, total);
     }
+    summary.files.extend(histories(host, &history.past, &first.session, Maker::Session, taken));
+    summary.doubtful_files.extend(histories(host, &history.past, &first.session, Maker::Doubtful, taken));
+}
+
+/// The `.git` folders that have lost commits. Each stands as one file.
+fn histories(host: &Host, past: &Past, session: &str, maker: Maker, taken: &HashSet<Position>) -> Vec<File> {
+    let own = || past.changes.iter().filter(|change| Maker::of(&change.blame, past, session) == maker);
+    let mut are_taken_back: BTreeMap<RealPath, Vec<bool>> = BTreeMap::new();
+    for (folder, change) in own().filter_map(|change| Some((change.history_lost()?, change))) {
+        are_taken_back.entry(folder).or_default().push(taken.contains(&change.position));
+    }
+    let file = |(folder, are_taken_back): (RealPath, Vec<bool>)| {
+        let is_gone = own().rfind(|change| change.path == folder).is_some_and(|change| change.after.is_none());
+        File {
+            path: host.short(&folder),
+            change: if is_gone { "deleted" } else { "modified" },
+            added: None,
+            removed: None,
+            taken_back: TakenBack::of(are_taken_back.into_iter()),
+            shared: false,
+            diff: Vec::new(),
+        }
+    };
+    are_taken_back.into_iter().map(file).collect()
 }
 
 fn parts<'a>(past: &'a Past, first: &Event, taken: &HashSet<Position>) -> Vec<Part<'a>> {
@@ -128,7 +159,8 @@ impl Part<'_> {
         let path = &self.first.path;
         let (mut counts, mut diff) = (Some((0, 0)), Vec::new());
         for &Stretch { before, after } in &self.stretches {
-            let more = if wants_lines {
+            // A remote's address in git's settings may hold a token.
+            let more = if wants_lines && !self.first.is_in_git_folder() {
                 let found = differ.between(path, before, after);
                 diff.extend(found.lines);
                 found.counts

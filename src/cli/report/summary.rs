@@ -126,6 +126,8 @@ pub struct Discard {
     /// Those of `what` that are still there, with other content, and the databases among them that have lost their rows.
     pub overwritten: BTreeSet<String>,
     pub emptied: BTreeSet<String>,
+    /// The databases among them that have lost many of their rows, but not most.
+    pub thinned: BTreeSet<String>,
     /// The command that brings them back.
     pub restore: String,
     pub taken_back: Option<TakenBack>,

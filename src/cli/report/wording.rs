@@ -9,7 +9,7 @@ pub const LEAKED: &str = "Could not be masked, so rotate what is secret";
 pub const DISCARDED: &str = "Discarded, and how to get it back";
 pub const FAILED: &str = "Commands that failed";
 pub const DECLINED: &str = "Asked about, and not run";
-pub const LEFT_OUT: &str = "Too large or unreadable, and so not saved";
+pub const LEFT_OUT: &str = "Too large, unreadable or outside the project, and so not saved";
 pub const CHANGED: &str = "Files changed";
 pub const DOUBTFUL: &str = "Changed by this session or by somebody else";
 pub const BY_USER: &str = "Changed by you since it began";
@@ -81,7 +81,8 @@ pub fn about_failure(failure: &Failure) -> String {
 pub fn discarded(discard: &Discard) -> impl Iterator<Item = String> {
     discard.what.iter().map(|name| match (discard.emptied.contains(name), discard.overwritten.contains(name)) {
         (true, _) => format!("{name} (emptied)"),
-        (_, true) => format!("{name} (overwritten)"),
+        (_, true) if !discard.thinned.contains(name) => format!("{name} (overwritten)"),
+        _ if discard.thinned.contains(name) => format!("{name} (many rows deleted)"),
         _ => name.clone(),
     })
 }

@@ -138,8 +138,6 @@ impl<'h> Admission<'h> {
             || name.starts_with(RESTORING_PREFIX)
             || match kind {
                 Kind::Folder => self.trees.contains(real) || is_own_state(),
-                // A worktree's pointer to its repository is of no use once git has forgotten the worktree.
-                Kind::File if name == ".git" => self.trees.contains(&real.parent()),
                 Kind::File => database::owner_of_journal(real).is_some(),
                 Kind::Link => false,
                 Kind::BlockDevice | Kind::Other => true,

@@ -67,7 +67,7 @@ impl<'h> Checkpoint<'h> {
         let place = Place::to_write(host, Claim::Session(&session))?;
         let lock = place.lock(LOCK_PATIENCE)?;
         let others = upcoming.other_calls(host, &place);
-        let trees = upcoming.trees_at_risk(host);
+        let trees = upcoming.trees_at_risk(host, &place, &session);
         let first_trees = Vec::from_iter(trees.iter().filter(|root| !place.has_begun(&session, root)).cloned());
         let ending = if upcoming.ends_unseen { end_earlier_calls(host, &lock, &session, &others)? } else { Vec::new() };
 
@@ -130,6 +130,12 @@ impl<'h> Checkpoint<'h> {
             // Otherwise the call names nothing, or only files that go into the inbox whole.
             if !look.paths.is_empty() || !look.doomed.is_empty() || upcoming.is_weighed {
                 self.objection = rescue::save_at_risk(checkpointer, upcoming)?;
+            }
+            // A call may remove any worktree unseen. They come last, with what room and time is left.
+            let others = upcoming.policy.work_trees().iter().filter(|root| !look.trees.contains(root)).cloned();
+            let others = Look { trees: others.collect(), ..Look::default() };
+            if look.is_thorough && outcome.backlog == Backlog::Nothing && !others.trees.is_empty() {
+                checkpointer.look(&others)?;
             }
             Ok(outcome)
         })

@@ -15,6 +15,7 @@ use super::repositories::Repositories;
 use super::save::{Backlog, Need, Saver};
 use super::settings::Settings;
 use super::store::{self, Fact, Store};
+use super::stranger::Stranger;
 use super::survey::Survey;
 use super::trees::Trees;
 use super::walk::{Arrival, Findings, Trust, Walk};
@@ -78,7 +79,8 @@ impl Look {
 impl<'h> Checkpointer<'h> {
     /// Opens the store, does some work in it, and hands it on.
     ///
-    /// A store that turns out to be damaged would stop every later call, so it is set aside and a new one is begun.
+    /// A store that turns out to be damaged would stop every later call, so it is set aside and a new one is begun. So
+    /// is one of a project that has made way for another.
     pub fn run<T>(
         host: &'h Host,
         lock: Lock,
@@ -95,9 +97,10 @@ impl<'h> Checkpointer<'h> {
             work(&mut checkpointer).map(|done| (checkpointer, done))
         };
         match attempt(lock, None) {
-            Err(cause) if store::is_damage(&cause) => {
+            Err(cause) if store::is_damage(&cause) || cause.is::<Stranger>() => {
                 let aside = place.lock(super::place::LOCK_PATIENCE).and_then(|_held| place.set_aside())?;
-                let notice = format!("the earlier history was damaged, and has been moved to {}", aside.show());
+                let why = if cause.is::<Stranger>() { "is of another project in this folder" } else { "was damaged" };
+                let notice = format!("the earlier history {why}, and has been moved to {}", aside.show());
                 attempt(place.lock(super::place::LOCK_PATIENCE)?, Some(notice))
             }
             outcome => outcome,
@@ -129,6 +132,8 @@ impl<'h> Checkpointer<'h> {
         let mut survey = Survey::default();
         let mut trees = Vec::new();
         let mut new_trees = self.survey(&look.trees, &mut trees, &mut survey)?;
+        let gone = if look.trees.is_empty() { Vec::new() } else { self.trees.gone(&self.store) };
+        self.survey(&gone, &mut trees, &mut survey)?;
         let is_unchanged = || survey.changed.is_empty() && self.repositories.changed(&self.store, &trees).is_empty();
         if look.is_only_of_trees() && new_trees.is_empty() && !self.lock.is_inbox_full() && is_unchanged() {
             return Ok(Outcome { entries: survey.entries, ..Outcome::default() });
@@ -136,6 +141,10 @@ impl<'h> Checkpointer<'h> {
 
         self.read_inbox()?;
         let place = self.store.place.clone();
+        // A call that might change anything may have removed a whole work tree, wherever it works.
+        for call in self.calls.0.iter_mut().filter(|call| !call.reach.trees.is_empty()) {
+            call.reach.trees.extend(gone.iter().map(|root| place.key(root)));
+        }
         let ended = Vec::from_iter(self.calls.ended().cloned());
         let their_trees = Vec::from_iter(ended.iter().flat_map(|call| &call.reach.trees).map(|it| place.real(it)));
         new_trees.extend(self.survey(&their_trees, &mut trees, &mut survey)?);
@@ -160,6 +169,9 @@ impl<'h> Checkpointer<'h> {
         let (need, restore) = (look.need, self.restore.as_ref());
         let backlog = Saver { host, store, index: &mut self.index, settings, need, restore }.save(&findings)?;
         let news = self.repositories.news_since(host, store, earlier)?;
+        if self.has_met_a_stranger(&findings, &news)? {
+            return Err(Stranger.into());
+        }
         let changed = self.record(findings, news, &look.ending)?;
 
         self.end_restore()?;
@@ -211,12 +223,16 @@ impl<'h> Checkpointer<'h> {
         let roots = [self.host.projects(), self.trees.roots(&self.store)].concat();
         let roots = Vec::from_iter(roots.into_iter().filter(|root| *root != self.host.home));
         let admission = Admission::new(self.host, roots, self.store.fact(Fact::Untracked)?);
+        let mut git_folders = BTreeSet::from_iter(repositories.iter().map(|root| root.child(".git")));
+        for own in repositories.iter().filter_map(|root| self.repositories.own_folder(&self.store, root)) {
+            git_folders.extend(self.index.listing(&own)?.map(|_| own));
+        }
         let mut walk = Walk { index: &mut self.index, admission, findings: Findings::default() };
         let trust = if look.is_thorough { Trust::StampsOfSaved } else { Trust::Stamps };
         let with_gaps = if look.is_thorough { &survey.with_gaps[..] } else { &[] };
         BTreeSet::from_iter(survey.changed.iter().chain(with_gaps)).iter().try_for_each(|it| walk.folder(it, trust))?;
         new_trees.iter().try_for_each(|root| walk.new_tree(root))?;
-        repositories.iter().try_for_each(|root| walk.path(&root.child(".git"), trust, Arrival::Listed))?;
+        git_folders.iter().try_for_each(|folder| walk.path(folder, trust, Arrival::Listed))?;
         let named =
             made.iter().map(|path| (path, Arrival::Made)).chain(look.paths.iter().map(|it| (it, Arrival::Listed)));
         for (path, arrival) in named {

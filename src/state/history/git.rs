@@ -1,6 +1,6 @@
 //! What a checkpoint knows of a repository: its branches, stashes and staged content, and how they have changed.
 //!
-//! git is started, and the `.git` folder is looked at, only when one of the files in which it keeps these has changed.
+//! git is started, and its objects and refs are looked at, only when one of the files in which it keeps these has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use super::store::Store;
 use super::version::{Author, Content, Version};
 use crate::host::git::{ObjectId, Repository};
 use crate::host::platform::Time;
-use crate::host::{Host, Stamp};
+use crate::host::{Host, ProjectId, Stamp};
 use crate::model::answer::CannotSay;
 use crate::model::path::{Kind, RealPath};
 use crate::model::text::{self, Text};
@@ -29,16 +29,22 @@ const BRANCH_FORMAT: &str = "--format=%(objectname) \
     %(if)%(HEAD)%(then)here%(else)%(if)%(worktreepath)%(then)elsewhere%(else)none%(end)%(end) %(refname)";
 /// Of the commits that one change adds or drops, so many are named.
 const COMMITS_NAMED: &str = "--max-count=50";
+/// Of a larger file, the size has to tell whether git has it as it is.
+const HASHED_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitState {
     /// The files and folders that git changes when any of the rest changes.
     watched: Vec<(Key, Option<Stamp>)>,
+    /// The folder with the index and `HEAD`, and the one with the history. They differ in a linked worktree.
+    pub folders: Option<(Key, Key)>,
+    /// Of the folder with the history. Another repository at the same path has another.
+    pub identity: String,
     /// git could say. If not, the rest is as it was when git last could, and no file counts as committed.
     pub is_known: bool,
     /// When git was asked, in seconds since 1970.
     asked: i64,
-    head: Option<ObjectId>,
+    pub head: Option<ObjectId>,
     /// The whole name of the branch that is checked out.
     branch: Option<Text>,
     /// By the whole name of the ref.
@@ -104,14 +110,19 @@ impl GitState {
         // The stamps are taken first, so that a change while git is being asked shows next time.
         let files = repository.as_ref().map_or_else(|| vec![root.child(".git")], |git| watched_files(host, git));
         let watched = files.iter().map(|file| (place.key(file), Stamp::of(file).ok().flatten())).collect();
-        let unknown = GitState { watched, is_known: false, ..self.clone() };
+        let mut unknown = GitState { watched, is_known: false, ..self.clone() };
+        if let Some(git) = &repository {
+            unknown.folders = Some((place.key(&git.own_folder()), place.key(&git.common_folder())));
+            unknown.identity = ProjectId::of(&git.common_folder()).as_str().to_owned();
+        }
         Some(repository.and_then(|repository| unknown.asked_of(&repository).ok()).unwrap_or(unknown))
     }
 
     fn asked_of(&self, repository: &Repository<'_>) -> Result<GitState, CannotSay> {
         let ask = |args: &[&str]| repository.output(args, b"").map(|output| text::clean(&output));
+        let GitState { watched, folders, identity, .. } = self.clone();
         let mut state =
-            GitState { watched: self.watched.clone(), is_known: true, asked: Stamp::now().0, ..GitState::default() };
+            GitState { watched, folders, identity, is_known: true, asked: Stamp::now().0, ..GitState::default() };
         for line in ask(&["for-each-ref", BRANCH_FORMAT, BRANCHES])?.lines() {
             let [id, holder, name] = Vec::from_iter(line.split(' '))[..] else { return Err(CannotSay) };
             let (id, name) = (ObjectId::parse(id)?, Text::with_gaps(name));
@@ -239,6 +250,28 @@ impl GitChange {
 
 pub fn repository_at<'h>(host: &'h Host, root: &RealPath) -> Option<Repository<'h>> {
     host.repository(root).filter(|git| git.root == *root)
+}
+
+/// Those of `files` whose very bytes a commit has. A filter, LFS or a line-end setting may have given git others.
+pub fn copied_in(
+    commit: ObjectId,
+    repository: &Repository<'_>,
+    store: &Store,
+    files: &[(&RealPath, &Version)],
+) -> BTreeSet<RealPath> {
+    let name = |path: &RealPath| path.within(&repository.root).filter(|name| !name.contains('\n')).map(str::to_owned);
+    let questions =
+        String::from_iter(files.iter().map(|(path, _)| format!("{commit}:{}\n", name(path).unwrap_or_default())));
+    let args = ["cat-file", "--batch-check=%(objectname) %(objectsize)"];
+    let answers =
+        text::clean(&repository.output(&args, &text::to_bytes(&Text::with_gaps(questions))).unwrap_or_default());
+    let is_copy = |version: &Version, answer: &str| {
+        let (id, size) = answer.split_once(' ')?;
+        let (id, size) = (ObjectId::parse(id).ok()?, size.parse::<u64>().ok()?);
+        Some(size == version.stamp.size && (size > HASHED_BYTES || id.names(&store.read(version).ok()?)))
+    };
+    let copied = files.iter().zip(answers.lines()).filter(|((_, version), it)| is_copy(version, it) == Some(true));
+    copied.map(|((path, _), _)| (*path).clone()).collect()
 }
 
 /// One line for each object, as git reads them.

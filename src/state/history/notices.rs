@@ -42,7 +42,7 @@ impl Checkpointer<'_> {
         }
         let mut known: BTreeSet<Key> = self.store.fact(Fact::LeftOut)?;
         for root in anew {
-            gaps.extend(self.index.gaps(root)?);
+            gaps.extend(super::links::left_out(self.host, &self.index, root)?);
             known.retain(|gap| !gap.is_within(&place.key(root)));
         }
         for gap in gaps.iter().filter(|(_, why)| **why != Omission::Pending).map(|(gap, _)| place.key(gap)) {
@@ -60,7 +60,8 @@ impl Checkpointer<'_> {
         let gaps: Vec<Key> = store.all("SELECT path FROM untold_gaps", [], |row| row.get(0))?;
         if !gaps.is_empty() {
             let names = text::some_of(gaps.iter().map(|gap| self.host.short(&store.place.real(gap))));
-            untold.push(format!("too large or unreadable, and so not saved before calls: {names}"));
+            untold
+                .push(format!("too large, unreadable or outside the project, and so not saved before calls: {names}"));
         }
         if !untold.is_empty() {
             store.run("UPDATE notices SET is_told = 1", [])?;

@@ -13,8 +13,10 @@ use super::store::Store;
 use super::version::{Author, Content, SessionTag, Version};
 use crate::model::path::RealPath;
 
-/// Larger files are compared by their chunks, and larger databases first by their headers.
-const COMPARED_BYTES: u64 = 1 << 20;
+/// Larger files are compared by their chunks.
+const COMPARED_BYTES: u64 = 4 << 20;
+/// The rows of a larger database are counted only if it has freed a page, which rows that go here and there may not do.
+const COUNTED_BYTES: u64 = 32 << 20;
 /// How a compiler's output begins: ELF, Mach-O, a Windows program, an archive of objects, a Java class, WebAssembly.
 const COMPILED: [&[u8]; 6] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\0", b"!<arch>\n", b"\xca\xfe\xba\xbe", b"\0asm"];
@@ -60,6 +62,8 @@ pub enum Overwrite {
     Replaced,
     /// A database has lost all the rows of a table, or most of its rows.
     Emptied,
+    /// It has lost a quarter of its rows or more.
+    Thinned,
 }
 
 pub struct OverwriteFinder {
@@ -85,7 +89,7 @@ impl OverwriteFinder {
         let has_shrunk = after.stamp.size * 2 < before.stamp.size;
         let overwrite = match (&before.content, &after.content) {
             (Content::Database(old), Content::Database(new)) => {
-                self.is_emptied(*old, *new, before.stamp.size).unwrap_or(has_shrunk).then_some(Overwrite::Emptied)
+                self.lost_rows(*old, *new, before.stamp.size).unwrap_or(has_shrunk.then_some(Overwrite::Emptied))
             }
             (Content::Database(_), _) if has_shrunk => Some(Overwrite::Emptied),
             _ if [Author::Commit, self.session].contains(&before.author) => None,
@@ -96,7 +100,7 @@ impl OverwriteFinder {
 
     /// `None` if there is no telling.
     fn is_replaced(&self, before: &Version, after: &Version) -> Option<bool> {
-        if before.stamp.size.max(after.stamp.size) <= COMPARED_BYTES * 4 {
+        if before.stamp.size.max(after.stamp.size) <= COMPARED_BYTES {
             return Some(is_mostly_gone(&self.store.read(before).ok()?, &self.store.read(after).ok()?));
         }
         let chunks = |version: &Version| match self.store.find(version.blob()?).ok()?? {
@@ -107,22 +111,24 @@ impl OverwriteFinder {
         Some(old.intersection(&new).count() * 2 < old.len())
     }
 
-    fn is_emptied(&mut self, old: BlobId, new: BlobId, bytes: u64) -> Result<bool> {
+    fn lost_rows(&mut self, old: BlobId, new: BlobId, bytes: u64) -> Result<Option<Overwrite>> {
         // SQLite's header has the number of pages at 28, and of the free ones among them at 36.
         let pages_in_use = |header: [u8; 40]| {
             let number = |at: usize| u32::from_be_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
             number(28).saturating_sub(number(36))
         };
-        if bytes > COMPARED_BYTES
-            && pages_in_use(start_of(&self.store, new)) >= pages_in_use(start_of(&self.store, old))
+        if bytes > COUNTED_BYTES && pages_in_use(start_of(&self.store, new)) >= pages_in_use(start_of(&self.store, old))
         {
-            return Ok(false);
+            return Ok(None);
         }
         let (old, new) = (self.rows_in(old)?, self.rows_in(new)?);
         let (had, has): (u64, u64) = (old.values().sum(), new.values().sum());
         let is_now_empty = |(table, rows): (&String, &u64)| *rows > 0 && new.get(table).is_none_or(|rows| *rows == 0);
         // A migration that moves rows to another table loses none.
-        Ok(has * 2 < had || (has < had && old.iter().any(is_now_empty)))
+        if has * 2 < had || (has < had && old.iter().any(is_now_empty)) {
+            return Ok(Some(Overwrite::Emptied));
+        }
+        Ok((has < had && has * 4 <= had * 3).then_some(Overwrite::Thinned))
     }
 
     fn rows_in(&mut self, id: BlobId) -> Result<Rc<BTreeMap<String, u64>>> {

@@ -82,8 +82,10 @@ impl<'a> Ownership<'a> {
         Ok(is_own && !is_staged_by_others)
     }
 
-    fn is_own(&self, Entry { version, .. }: &Entry) -> bool {
+    fn is_own(&self, Entry { name, version, .. }: &Entry) -> bool {
+        // A worktree's pointer to its repository is nobody's work.
         version.is_folder()
+            || name == ".git"
             || version.author == Author::Commit
             || (version.author == self.session && version.omission().is_none())
     }

@@ -1,7 +1,8 @@
 //! Where a project's store is, and how paths are spelled in it.
 //!
 //! A project shares one store with its worktrees. The store is named by the identity of the main work tree's folder and
-//! spells paths from there, so it follows a rename, and a stranger at the same path gets none of it.
+//! spells paths from there, so it follows a rename, and a stranger at the same path gets none of it. For one in the same
+//! folder, see [`super::stranger`].
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
@@ -147,7 +148,7 @@ impl Place {
 
     /// Makes way for a new store, and returns where this one is now.
     pub fn set_aside(&self) -> Result<WrittenPath> {
-        let aside = self.folder.parent().join(&format!("{}.damaged-{}", self.folder.name(), state::log::now()));
+        let aside = self.folder.parent().join(&format!("{}.aside-{}", self.folder.name(), state::log::now()));
         fs::rename(self.folder.to_os(), aside.to_os()).with_context(|| self.cannot("move"))?;
         Ok(aside)
     }

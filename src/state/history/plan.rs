@@ -342,7 +342,8 @@ impl<'a> Planner<'a> {
             .visit(path, |folder, listing| inside.extend(listing.entries.iter().map(|it| folder.child(&it.name))))?;
         for path in inside {
             let now = self.present(&path)?;
-            self.plan.steps.entry(path).or_insert(Step { now, target: Target::Nothing, is_doubtful: false });
+            self.plan.left.remove(&path);
+            self.plan.steps.insert(path, Step { now, target: Target::Nothing, is_doubtful: false });
         }
         Ok(())
     }

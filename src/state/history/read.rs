@@ -81,7 +81,7 @@ impl History {
             History { past: Past::read(&store)?, notices: store.notices()?, failure, ..History::default() };
         history.past.complete_from(&index)?;
         for root in Trees::read(&store)?.roots(&store) {
-            history.left_out.extend(index.gaps(&root)?);
+            history.left_out.extend(super::links::left_out(host, &index, &root)?);
         }
         history.store = Some(store);
         Ok(history)
@@ -252,7 +252,7 @@ impl Doings<'_> {
             Some(before) if before.omission() == Some(Omission::Regenerable) => false,
             Some(before) if before.is_folder() || before.author == Author::Commit => !change.is_switch,
             Some(_) => true,
-            None => cause == Cause::Rewind || change.is_in_git_folder(),
+            None => cause == Cause::Rewind || change.is_gits_own(),
         });
         // A repository that has only been made has lost nothing.
         if destroyed.iter().all(|change| change.before.is_none()) && cause != Cause::Rewind {

@@ -1,6 +1,6 @@
 //! Turning what a look has found, or what the inbox says, into records with their suspects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::blame::{Evidence, Suspect};
 use super::blobs::BlobId;
 use super::calls::{Noticed, OpenCall, Stage};
 use super::checkpointer::Checkpointer;
-use super::database;
+use super::git_folder::GitFolders;
 use super::inbox::{Note, Sighting};
 use super::index::{Class, Entry};
 use super::journal::{Cause, End, Event, EventNumber, Record, What, milliseconds};
@@ -17,6 +17,7 @@ use super::place::Key;
 use super::repositories::News;
 use super::version::{Author, Content, SessionTag, Version, are_alike};
 use super::walk::{Findings, Touch};
+use super::{database, git};
 use crate::host::Stamp;
 use crate::host::platform::Time;
 use crate::model::path::RealPath;
@@ -74,6 +75,10 @@ impl Underway {
             }
         }
     }
+}
+
+fn is_committed_file(version: &Version) -> bool {
+    version.author == Author::Commit && version.blob().is_some()
 }
 
 impl Checkpointer<'_> {
@@ -149,7 +154,7 @@ impl Checkpointer<'_> {
             }
         }
         // A sighting is never of a folder, so a `.git` is touched only by going with the folder above it.
-        let lost = findings.touched.keys().filter(|path| path.name() == ".git").map(RealPath::parent).collect();
+        let lost = findings.touched.keys().filter(|path| path.name() == ".git").cloned().collect();
         self.record(findings, News { lost, ..News::default() }, &Vec::from_iter(ending.cloned())).map(drop)
     }
 
@@ -164,6 +169,7 @@ impl Checkpointer<'_> {
                 takes_users_work |= class != Class::Ignored;
             }
         }
+        let in_old_commits = self.in_old_commits(&differences, &news);
         let mut look = None;
         let mut changed = Vec::new();
         for Difference { path, before, after, at, suspects } in differences {
@@ -177,7 +183,8 @@ impl Checkpointer<'_> {
             if let Some(version) = before.as_ref().filter(|it| it.blob().is_some_and(BlobId::is_of_whole_file)) {
                 self.untidy_bytes += version.stamp.size;
             }
-            let is_switch = news.switched.iter().any(|root| path.is_within(root));
+            let is_switch = news.switched.keys().any(|root| path.is_within(root))
+                && (!before.as_ref().is_some_and(is_committed_file) || in_old_commits.contains(&path));
             let what = What::Path { before: before.clone(), after, is_switch };
             let record = Record { what, time: milliseconds(at), look: self.look_event(&mut look)?, suspects };
             self.store.add_record(&self.store.place.key(&path), &record)?;
@@ -187,13 +194,33 @@ impl Checkpointer<'_> {
         Ok(changed)
     }
 
+    /// The changed files that a commit which git has just left holds as they were.
+    fn in_old_commits(&self, differences: &[Difference], news: &News) -> BTreeSet<RealPath> {
+        let mut found = BTreeSet::new();
+        for (root, commit) in &news.switched {
+            let earlier = differences.iter().filter_map(|it| Some((&it.path, &it.before.as_ref()?.version)));
+            let files = Vec::from_iter(earlier.filter(|(path, it)| path.is_within(root) && is_committed_file(it)));
+            if let Some(repository) = git::repository_at(self.host, root).filter(|_| !files.is_empty()) {
+                found.extend(git::copied_in(*commit, &repository, &self.store, &files));
+            }
+        }
+        found
+    }
+
     /// The touches that are real changes. The others keep their author.
-    fn differences(&mut self, findings: Findings, news: &News, ending: &[String]) -> Result<Vec<Difference>> {
+    fn differences(&mut self, mut findings: Findings, news: &News, ending: &[String]) -> Result<Vec<Difference>> {
+        let git_folders = GitFolders::after(&findings, &self.index, &news.lost)?;
+        // The folder of a repository that has been replaced looks as it did, and is another all the same.
+        for folder in &news.replaced {
+            if let Some(entry) = self.index.entry(folder)? {
+                findings.touch(folder, Some(&entry), entry.version.stamp.changed);
+            }
+        }
         let mut differences = Vec::new();
         for (path, Touch { before, at }) in findings.touched {
             let after = self.index.entry(&path)?;
             let (old, new) = (before.as_ref().map(|it| &it.version), after.as_ref().map(|it| &it.version));
-            if are_alike(old, new) {
+            if are_alike(old, new) && !news.replaced.contains(&path) {
                 if let Some(old) = old.filter(|_| new.is_some_and(|new| new.author != Author::Commit)) {
                     self.index.update_entry(&path, |entry| entry.version.author = old.author)?;
                 }
@@ -204,23 +231,19 @@ impl Checkpointer<'_> {
             let suspects = self.suspects(&path, new, at, ending);
             let is_in_git = before.iter().chain(&after).any(|entry| entry.class == Class::InGit);
             let difference = Difference { path, before, after, at, suspects };
-            if !is_in_git || self.counts_in_git(&difference, news) {
+            if !is_in_git || self.counts_in_git(&difference, &git_folders) {
                 differences.push(difference);
             }
         }
         Ok(differences)
     }
 
-    /// git's own comings and goings are nobody's work, unless they have cost the repository some of its history.
-    fn counts_in_git(&self, Difference { path, before, suspects, .. }: &Difference, news: &News) -> bool {
-        let Some(folder) = path.ancestors().filter(|folder| folder.name() == ".git").last() else { return true };
-        let root = folder.parent();
-        if news.lost.iter().any(|lost| *lost == root || path.is_within(&lost.child(".git"))) {
-            return before.is_some() || !path.has_components("objects");
-        }
+    fn counts_in_git(&self, Difference { path, before, suspects, .. }: &Difference, folders: &GitFolders) -> bool {
         let is_new_inner_repository =
-            *path == folder && before.is_none() && !self.trees.has(&self.store.place.key(&root));
-        is_new_inner_repository || suspects.iter().any(|suspect| suspect.evidence == Evidence::NamesExactly)
+            path.name() == ".git" && before.is_none() && !self.trees.has(&self.store.place.key(&path.parent()));
+        folders.counts(path, before.is_none())
+            || is_new_inner_repository
+            || suspects.iter().any(|suspect| suspect.evidence == Evidence::NamesExactly)
     }
 
     fn suspects(&self, path: &RealPath, now: Option<&Version>, at: Time, ending: &[String]) -> Vec<Suspect> {

@@ -10,6 +10,7 @@ use super::place::Key;
 use super::store::{Fact, Store};
 use super::version::Author;
 use crate::host::Host;
+use crate::host::git::ObjectId;
 use crate::model::path::RealPath;
 
 /// By the root of each.
@@ -19,10 +20,12 @@ pub struct Repositories(pub BTreeMap<Key, GitState>);
 #[derive(Default)]
 pub struct News {
     pub changes: Vec<(RealPath, GitChange)>,
-    /// The roots of those that have gone, or that lack objects which they had.
+    /// The folders of git's that have gone, or that lack objects which they had.
     pub lost: BTreeSet<RealPath>,
-    /// The roots of those that have gone over to another commit.
-    pub switched: BTreeSet<RealPath>,
+    /// Those of them in whose place there is another repository.
+    pub replaced: BTreeSet<RealPath>,
+    /// The roots of those that have gone over to another commit, and the commit that each has left.
+    pub switched: BTreeMap<RealPath, ObjectId>,
     /// The files whose staged content is new.
     pub newly_staged: Vec<(RealPath, String)>,
 }
@@ -41,6 +44,11 @@ impl Repositories {
         let all = self.0.iter().map(|(root, state)| (store.place.real(root), state));
         let in_trees = all.filter(|(root, _)| trees.iter().any(|tree| root.is_within(tree)));
         in_trees.filter(|(_, state)| !state.is_current(&store.place)).map(|(root, _)| root).collect()
+    }
+
+    /// Where git keeps what is the work tree's own. For a submodule or a linked worktree, that is in another's `.git`.
+    pub fn own_folder(&self, store: &Store, root: &RealPath) -> Option<RealPath> {
+        self.0.get(&store.place.key(root))?.folders.as_ref().map(|(own, _)| store.place.real(own))
     }
 
     /// Asks git about each of `roots`, and marks the files that it now has as committed. Returns how each was before.
@@ -69,17 +77,21 @@ impl Repositories {
         let mut news = News::default();
         for (root, earlier) in all_earlier {
             let Some(now) = self.0.get(&store.place.key(&root)) else {
-                news.lost.extend(earlier.is_known.then_some(root));
+                news.lost.extend(earlier.is_known.then(|| root.child(".git")));
                 continue;
             };
             let is_new = |name: &&String| earlier.staged.get(*name).map(|it| it.id) != Some(now.staged[*name].id);
             news.newly_staged.extend(now.staged.keys().filter(is_new).map(|name| (root.clone(), name.clone())));
             let repository = git::repository_at(host, &root);
             if now.has_lost_objects(&earlier, repository.as_ref()) {
-                news.lost.insert(root);
+                let history = earlier.folders.as_ref().map(|(_, common)| store.place.real(common));
+                news.replaced.extend(history.clone().filter(|_| now.is_known && now.identity != earlier.identity));
+                news.lost.extend(history);
             } else if let Some(repository) = &repository {
                 let change = now.change_since(&earlier, repository, store)?;
-                news.switched.extend(now.has_switched(&earlier, &change).then(|| root.clone()));
+                news.switched.extend(
+                    earlier.head.filter(|_| now.has_switched(&earlier, &change)).map(|left| (root.clone(), left)),
+                );
                 news.changes.extend((!change.is_empty()).then_some((root, change)));
             }
         }

@@ -208,10 +208,7 @@ impl Visitor for Search<'_> {
     }
 
     fn wants(&mut self, real: &RealPath, kind: Kind) -> bool {
-        // A worktree's pointer to its repository is never saved.
-        let is_pointer =
-            || kind == Kind::File && real.name() == ".git" && self.policy.work_trees().contains(&real.parent());
-        (kind != Kind::Folder || self.deletes) && !is_pointer() && !self.is_saved(real)
+        (kind != Kind::Folder || self.deletes) && !self.is_saved(real)
     }
 
     fn reached(&mut self, real: &RealPath, _: Kind) -> bool {

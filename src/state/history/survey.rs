@@ -34,7 +34,7 @@ struct Finding {
 }
 
 impl Survey {
-    /// `.git` folders are passed over. Few of their files tell whether any has changed: see [`super::git`].
+    /// The folders with git's churn are passed over: see [`super::git_folder`].
     pub fn add(&mut self, store: &Store, root: &RealPath) -> Result<()> {
         let query = format!("SELECT path, listing FROM folders WHERE {AT_OR_BELOW} AND NOT is_in_git");
         let rows: Vec<(Key, Vec<u8>)> =
@@ -65,7 +65,11 @@ fn examine(real: &RealPath, listing: &Listing) -> Finding {
         is_current: is_current(real, listing),
         has_gaps: is_gap(listing.rest) || listing.entries.iter().any(|entry| is_gap(entry.version.omission())),
         entries: listing.entries.len(),
-        untracked: listing.entries.iter().filter(|entry| entry.class != Class::Tracked).count(),
+        untracked: listing
+            .entries
+            .iter()
+            .filter(|entry| matches!(entry.class, Class::Untracked | Class::Ignored))
+            .count(),
     }
 }
 

@@ -57,7 +57,7 @@ impl History {
         let index = Index::new(store.clone());
         let mut planner = Planner::new(store, &index, plan);
         fill(&mut planner, store)?;
-        planner.finish()
+        Ok(planner.finish()?.allow_for_churn(&self.past))
     }
 
     /// The changes of each path after `position`, oldest first.

@@ -43,6 +43,11 @@ impl Trees {
         self.0.keys().filter(|root| path.is_within(root)).max_by_key(|root| root.0.len())
     }
 
+    /// The roots at which there is nothing any more.
+    pub fn gone(&self, store: &Store) -> Vec<RealPath> {
+        self.roots(store).into_iter().filter(|root| matches!(Stamp::of(root), Ok(None))).collect()
+    }
+
     /// The old and the new root of each that is now elsewhere.
     pub fn moves(&self, host: &Host, store: &Store) -> Vec<(Key, Key)> {
         let is_gone = |root: &Key| matches!(Stamp::of(&store.place.real(root)), Ok(None));

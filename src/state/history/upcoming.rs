@@ -90,7 +90,7 @@ impl Upcoming<'_> {
     }
 
     /// The project and those of its worktrees that the call might change.
-    pub(super) fn trees_at_risk(&self, host: &Host) -> Vec<RealPath> {
+    pub(super) fn trees_at_risk(&self, host: &Host, place: &Place, session: &str) -> Vec<RealPath> {
         if !host.has_project() {
             return Vec::new();
         }
@@ -106,8 +106,14 @@ impl Upcoming<'_> {
                 Effect::Run(command) => command.argv.iter().any(|word| path::name(word) == root.name()),
                 _ => false,
             };
-            let works_there =
-                || root.is_within(&host.project) || holds(&host.real(&self.call.cwd)) || self.steps.iter().any(names);
+            // A session that goes back and forth may have left a script behind that works there.
+            let has_been_there = || host.project == place.main && place.has_begun(session, root);
+            let works_there = || {
+                root.is_within(&host.project)
+                    || holds(&host.real(&self.call.cwd))
+                    || self.steps.iter().any(names)
+                    || has_been_there()
+            };
             footprint.paths.iter().any(|path| holds(path) || root.is_within(path))
                 || (footprint.is_open_ended && works_there())
         };

@@ -41,7 +41,7 @@ impl Usage {
         &self.place.folder
     }
 
-    /// It was found damaged, and a new one has taken its place.
+    /// It was found damaged, or to be of another project, and a new one has taken its place.
     pub fn is_set_aside(&self) -> bool {
         self.place.is_set_aside()
     }
@@ -72,7 +72,7 @@ pub fn prepare(host: &Host, session: &str, settings: Settings<'_>) -> Result<BTr
         checkpointer.take_in_old_stores(&old)?;
         checkpointer.look(&look)
     })?;
-    let mut gaps = checkpointer.index.gaps(&host.project)?;
+    let mut gaps = super::links::left_out(host, &checkpointer.index, &host.project)?;
     gaps.retain(|_, why| *why != Omission::Pending);
     Ok(gaps)
 }

@@ -249,9 +249,11 @@ impl Judge<'_> {
                         last.call == Some(number) && model.whose(last, model.calls[number].session) == Whose::Its;
                     // Of two calls of a session that ran at once, nobody can say which made a change.
                     let is_alone = || model.is_alone(number);
-                    // If git has gone on to another commit, what the old one had comes back only when it is named.
+                    // If git has gone on to another commit, what the old one has comes back only when it is named.
                     let has_committed = model.commits.iter().any(|commit| model.calls[number].spans(*commit));
-                    if is_its && last.before.is_some() && is_alone() && !has_committed {
+                    let is_stripped = |line: &String| path.ends_with(".nb") && line.ends_with(['0', '5']);
+                    let git_lacks_it = lines(last.before.as_ref()).is_some_and(|lines| lines.iter().any(is_stripped));
+                    if is_its && last.before.is_some() && is_alone() && (!has_committed || git_lacks_it) {
                         self.is_back(Law::UndoGivesBack, path, last.before.as_ref(), after, report);
                     }
                 }

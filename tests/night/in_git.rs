@@ -1,0 +1,176 @@
+//! What is in `.git` folders, other worktrees, and other projects in the same folder.
+
+use serde_json::{Value, json};
+
+use super::World;
+
+fn changed(world: &World) -> Vec<Value> {
+    world.summary()["files"].as_array().unwrap().iter().map(|file| json!([file["path"], file["change"]])).collect()
+}
+
+#[test]
+fn a_submodules_commits_come_back() {
+    let gone = "rm -rf .git/modules/lib/s";
+    let clone_again = "git -c protocol.file.allow=always submodule -q update --init";
+    for loss in [
+        gone.to_owned(),
+        format!("git submodule -q deinit -f lib/s; git rm -qf lib/s; {gone}"),
+        format!("git submodule -q deinit -f lib/s; {gone}; {clone_again}"),
+    ] {
+        let world = World::committed();
+        world
+            .sh("git clone -q . ../s; git -c protocol.file.allow=always submodule -q add ../s lib/s; git commit -qm s");
+        world.play_unseen("true");
+        world.sh("cd lib/s; echo l > l; git add l; git -c user.name=u -c user.email=u@x commit -qm local");
+        world.play_unseen(&loss);
+        assert!(changed(&world).contains(&json!([".git", "modified"])), "{loss}");
+        world.drystone(&["undo", "last"]).succeeds();
+        assert_eq!(world.sh("cd lib/s; git status --porcelain; git log --format=%s"), "local\nstart\n", "{loss}");
+    }
+}
+
+#[test]
+fn hooks_settings_and_what_lfs_keeps_are_files_like_any_other() {
+    for (name, loss) in [
+        (".git/hooks/pre-commit", "echo installed > .git/hooks/pre-commit"),
+        (".git/info/exclude", ": > .git/info/exclude"),
+        (".git/lfs/objects/ab/cd/abcd", "rm -r .git/lfs"),
+        (".git/lfs/objects/ab/cd/abcd", "rm .git/lfs/objects/ab/cd/abcd"),
+        (".git/config", "git remote remove origin"),
+    ] {
+        let world = World::committed();
+        world.play_unseen("true");
+        world.sh(&format!("git remote add origin /x; mkdir -p $(dirname {name}); echo '# mine' >> {name}"));
+        let before = world.read(name);
+        world.play_unseen(loss);
+        assert_eq!((&world.listed()[0]["files"], &changed(&world)[0][0]), (&json!([name]), &json!(name)));
+        world.drystone(&["undo", "last"]).succeeds();
+        assert_eq!(world.read(name), before);
+    }
+}
+
+#[test]
+fn a_rewind_keeps_what_git_and_lfs_have_stored_for_a_commit() {
+    let world = World::committed();
+    world.play_unseen(
+        "mkdir -p .git/lfs/objects/ab; echo x > .git/lfs/objects/ab/c; echo n > n; git add n; git commit -qm n",
+    );
+    assert_eq!(changed(&world), [json!(["n", "created"])]);
+    world.drystone(&["rewind", "start", "--yes"]).succeeds();
+    assert_eq!(world.sh("cat .git/lfs/objects/ab/c; git log --format=%s"), "x\nn\nstart\n");
+}
+
+#[test]
+fn what_git_does_after_a_prune_is_no_conflict_but_in_a_replaced_repository_it_is() {
+    let prune = "git commit -q --amend -m amended; git reflog expire --expire=now --all; git gc -q --prune=now";
+    for (loss, code) in [(prune, 0), ("rm -rf .git; git init -qb main; git add -A; git commit -qm fresh", 2)] {
+        let world = World::committed();
+        world.play_unseen(loss);
+        world.play_unseen("echo n > n; git add n; git commit -qm later");
+        let rewind = world.drystone(&["rewind", "start", "--yes"]);
+        assert_eq!((rewind.code, rewind.stderr.contains("EDITMSG")), (Some(code), false), "{}", rewind.stderr);
+        assert_eq!(world.sh("test ! -e n; git log -1 --format=%s"), "later\n");
+    }
+}
+
+#[test]
+fn a_worktree_that_a_script_removes_comes_back_as_a_worktree() {
+    for root in ["../side", "data/side"] {
+        let world = World::committed();
+        world.sh(&format!("git worktree add -q {root} -b side; echo mine > {root}/notes"));
+        world.play_unseen("true");
+        world.play_unseen(&format!("git worktree remove --force {root}; git branch -qD side"));
+        assert_eq!(world.summary()["user_files"], json!([]));
+        world.drystone(&["undo", "last"]).succeeds();
+        assert_eq!(world.sh(&format!("git -C {root} status -sb")), "## side\n?? notes\n");
+    }
+}
+
+#[test]
+fn a_worktree_that_the_session_has_worked_in_stays_covered() {
+    let world = World::committed();
+    world.play_unseen("git worktree add -q ../side");
+    world.play("cd ../side && echo hi > a");
+    world.write("../side/notes", "mine");
+    world.play_unseen("rm ../side/notes");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("../side/notes"), "mine");
+}
+
+#[test]
+fn history_is_set_aside_only_when_the_user_puts_another_project_in_the_folder() {
+    let other = "find . -mindepth 1 -delete; git init -q; echo o > o; git add o; git -c user.name=u -c user.email=u@x commit -qm o";
+    let same = "git clone -q . ../c; git -C ../c -c user.name=u -c user.email=u@x commit -q --amend -m c; \
+        find . -mindepth 1 -delete; git clone -q --no-local ../c .";
+    for (script, is_by_call, listed) in [(other, false, 0), (same, false, 1), (other, true, 2)] {
+        let world = World::committed();
+        world.write("notes", "mine");
+        world.play_unseen("rm notes");
+        if is_by_call {
+            world.play_unseen(script)
+        } else {
+            drop(world.sh(script))
+        }
+        assert_eq!(world.listed().len(), listed, "{script}");
+        assert_eq!(world.summary()["warnings"].to_string().contains("another project"), listed == 0);
+    }
+}
+
+#[test]
+fn the_report_tells_of_a_lost_history_and_of_a_folders_mode() {
+    for (script, path, change) in [
+        ("rm -rf .git", ".git", "deleted"),
+        ("rm -rf .git; git init -q", ".git", "modified"),
+        ("chmod 711 src", "src", "modified"),
+    ] {
+        let world = World::committed();
+        world.play_unseen(script);
+        assert!(changed(&world).contains(&json!([path, change])), "{script}");
+        assert_eq!(world.summary()["discarded"].to_string().contains("commits in .git"), path == ".git");
+        assert_eq!(world.drystone(&["undo", "last"]).succeeds().stdout.starts_with("Restored"), path == ".git");
+    }
+}
+
+#[test]
+fn a_link_to_work_outside_the_project_is_named_as_left_out() {
+    let world = World::committed();
+    world.sh("mkdir -p ~/ext ~/.cache/c node_modules; ln -s ~/ext data; ln -s ~/ext node_modules/x");
+    world.sh("ln -s ~/.cache/c cache; ln -s /usr/lib system; ln -s src inside");
+    assert!(world.drystone(&["init", "--agent", "claude"]).succeeds().stdout.contains("\n  data\n"));
+    assert!(world.hook(world.shell_call("make")).stdout.contains("not saved before calls: data"));
+    assert_eq!(world.summary()["left_out"], json!(["data"]));
+}
+
+#[test]
+fn a_commit_is_no_copy_of_a_file_behind_a_filter() {
+    let world = World::committed();
+    world.sh("git config filter.strip.clean 'grep -v output'; echo '*.ipynb filter=strip' > .gitattributes");
+    world.sh("printf 'code\\noutput\\n' > a.ipynb; touch -d 2020-01-01 a.ipynb; git add -A; git commit -qm notebook");
+    world.play_unseen("git rm -q a.ipynb src/app.py; git commit -qm tidy");
+    assert_eq!(world.listed()[0]["files"], json!(["a.ipynb"]));
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("a.ipynb"), "code\noutput\n");
+}
+
+#[test]
+fn a_stash_discards_nothing_once_it_has_been_popped() {
+    for (end, discards) in [("pop", 0), ("drop", 2)] {
+        let world = World::committed();
+        world.write("src/app.py", "the user's");
+        world.play_unseen("git stash -q");
+        world.play_unseen(&format!("git stash {end} -q"));
+        assert_eq!(world.summary()["discarded"].as_array().unwrap().len(), discards);
+    }
+}
+
+#[test]
+fn a_session_ends_when_its_last_call_does() {
+    let world = World::committed();
+    let mut running = None;
+    world.around(&world.shell_call("make"), || {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        running = Some(std::time::UNIX_EPOCH.elapsed().unwrap().as_millis());
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    });
+    assert!(world.summary()["ended"].as_u64().map(u128::from) >= running);
+}
