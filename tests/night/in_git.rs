@@ -174,3 +174,12 @@ fn a_session_ends_when_its_last_call_does() {
     });
     assert!(world.summary()["ended"].as_u64().map(u128::from) >= running);
 }
+
+#[test]
+fn a_rewind_of_all_keeps_what_the_user_has_excluded_since() {
+    let world = World::committed();
+    world.play_unseen("touch junk");
+    world.sh("echo .drystone.local.toml >> .git/info/exclude");
+    world.drystone(&["rewind", "start", "--all", "--yes"]).succeeds();
+    world.sh("test ! -e junk; git check-ignore .drystone.local.toml");
+}

@@ -202,7 +202,9 @@ impl History {
                 let in_home = homes.iter().filter(|home| key.is_within(home)).map(|home| home.0.len()).max();
                 let is_in_other_tree = trees.holding(&key).map(|root| root.0.len()) > in_home;
                 // What the user has allowed since, as after reading the report, is no work of the agent's.
-                if in_home.is_none() || is_in_other_tree || path.name() == LOCAL_POLICY_FILE {
+                let keeps_it_from_git = path.has_components(".git/info/exclude")
+                    && changes.iter().all(|change| change.blame == Blame::Nobody && change.after.is_some());
+                if in_home.is_none() || is_in_other_tree || path.name() == LOCAL_POLICY_FILE || keeps_it_from_git {
                     continue;
                 }
                 changes.drain(..changes.iter().take_while(is_older).count());
