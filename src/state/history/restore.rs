@@ -93,7 +93,8 @@ impl Plan {
                 .iter()
                 .any(|it| steps.contains_key(&it.path) && (it.before.is_some() || self.cause == Cause::Rewind))
         });
-        Ok(Restored { replaced: has_replaced.then_some(id), failures })
+        let has_moved = steps.values().any(|step| step.from.is_some());
+        Ok(Restored { replaced: (has_replaced || has_moved).then_some(id), failures })
     }
 
     fn save_displaced(&self, checkpointer: &mut Checkpointer<'_>) -> Result<()> {
