@@ -122,3 +122,14 @@ fn the_report_tells_of_many_rows_that_have_gone() {
         assert_eq!(world.summary()["discarded"][0]["thinned"], thinned);
     }
 }
+
+#[test]
+fn one_that_was_moved_under_its_server_goes_back_to_its_journal() {
+    let world = World::committed();
+    let server = filled(&world, "WAL");
+    world.play("mv app.db other.db");
+    server.execute_batch("INSERT INTO t VALUES (501, 7, '')").unwrap();
+    let rewind = world.drystone(&["rewind", "--yes"]);
+    assert!(world.path("app.db-wal").exists(), "{rewind:?}");
+    assert_eq!(state(&open(&world)), ("ok".to_owned(), 501, 7), "{rewind:?}");
+}

@@ -178,3 +178,42 @@ fn a_builds_old_output_does_not_come_back_as_newer_than_the_users_edit() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.sh("cat app.o; find src/app.py -newer app.o"), "old\nsrc/app.py\n");
 }
+
+#[test]
+fn a_night_that_was_stashed_and_popped_can_still_be_taken_back() {
+    let world = World::committed();
+    let start = world.tree();
+    world.play("echo agent >> README.md; echo new > new; rm src/app.py");
+    world.sh("git stash -qu");
+    world.summary();
+    world.sh("git stash pop -q");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.tree(), start);
+}
+
+#[test]
+fn a_stash_that_the_session_has_popped_comes_back() {
+    let world = World::committed();
+    world.sh("echo mine >> README.md; git stash -q");
+    world.play("git stash pop -q");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert!(world.read("README.md") == "demo\n" && world.sh("git stash show -p").contains("+mine"));
+}
+
+#[test]
+fn a_file_that_was_moved_and_edited_is_followed_and_a_copy_is_not() {
+    let world = World::committed();
+    world.sh("seq 100 > old");
+    world.play("sed -i s/^3$/agent/ old; echo licence > theirs");
+    world.sh("sed s/^90$/mine/ old > new; rm old theirs; sleep 0.02; echo licence > mine");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.sh("sed -n '3p;90p' new; cat mine"), "3\nmine\nlicence\n");
+}
+
+#[test]
+fn a_file_behind_a_link_out_of_the_project_is_named_as_left_out() {
+    let world = World::committed();
+    world.sh("echo shared > ../settings; ln -s ../settings settings");
+    world.play_unseen("true");
+    assert_eq!(world.summary()["left_out"], json!(["settings"]));
+}

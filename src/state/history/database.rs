@@ -157,7 +157,8 @@ pub fn move_journals(from: &RealPath, to: &RealPath) -> Result<()> {
 /// Clears the journals at `real` away, before its file is replaced or removed, or a database is put there.
 pub fn clear_journals(real: &RealPath) -> Result<()> {
     let has_database = is_database(real);
-    if has_database && platform::is_open_elsewhere(&real.to_os()) == Answer::Yes {
+    let is_open = |file: &RealPath| platform::is_open_elsewhere(&file.to_os()) == Answer::Yes;
+    if (has_database && is_open(real)) || JOURNALS.iter().any(|(ending, _)| is_open(&beside(real, ending))) {
         bail!("it is a database that is in use. Stop the program that has it open, and try again");
     }
     // After this, the file is whole by itself, should the restore be cut short.

@@ -1,4 +1,4 @@
-//! The links that lead out of a project. A link is saved, but the folder behind it is not.
+//! The links that lead out of a project. A link is saved, but what is behind it is not.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +46,7 @@ fn leads_to_work(host: &Host, link: &RealPath) -> bool {
     let is_systems = target.components().next().is_none_or(|top| SYSTEM_FOLDERS.contains(&top));
     let is_tools =
         || admit::is_regenerable(host, link) || target.ancestors().any(|it| admit::is_regenerable(host, &it));
-    host.kind(&target) == Some(Kind::Folder)
+    matches!(host.kind(&target), Some(Kind::File | Kind::Folder))
         && (!is_systems || target.is_within(&host.home))
         && policy::is_outside(host, &target)
         && !is_tools()

@@ -26,6 +26,7 @@ mod journal;
 mod links;
 mod merge;
 mod migrate;
+mod moves;
 mod notices;
 mod outcome;
 mod overwrite;

@@ -151,7 +151,7 @@ impl OverwriteFinder {
 }
 
 /// Words are compared, so a formatter or a change of line ends replaces nothing.
-fn is_mostly_gone(old: &[u8], new: &[u8]) -> bool {
+pub fn is_mostly_gone(old: &[u8], new: &[u8]) -> bool {
     let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
     let mut missing: HashMap<&[u8], usize> = HashMap::new();
     old.split(is_gap).for_each(|word| *missing.entry(word).or_default() += word.len());

@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 
+use super::database;
 use super::git_loss::GitLoss;
 use super::index::Index;
 use super::journal::Cause;
@@ -295,6 +296,10 @@ impl<'a> Planner<'a> {
     fn move_back(&mut self, path: &RealPath) -> Result<()> {
         let Some(Step { target: Target::Version(version), .. }) = self.plan.steps.get(path) else { return Ok(()) };
         let is_saved = match version.blob() {
+            // Its journal has stayed at the old name, and may have rows by now that fit only the file itself.
+            Some(_) if matches!(version.content, Content::Database(_)) && database::journal_stamp(path).is_some() => {
+                false
+            }
             Some(id) => self.store.find(id)?.is_some(),
             None => version.omission().is_none(),
         };

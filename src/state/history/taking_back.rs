@@ -1,19 +1,21 @@
 //! Which changes `undo` and `rewind` take back.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
 use super::blame::Blame;
+use super::git_loss::GitLoss;
 use super::index::Index;
 use super::journal::{Cause, Event, EventNumber, Position};
+use super::moves;
 use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::{Change, History, net_changes};
 use super::store::Store;
 use super::trees::Trees;
 use super::version::{Version, are_alike};
 use crate::model::names::LOCAL_POLICY_FILE;
-use crate::model::path::{Kind, RealPath};
+use crate::model::path::RealPath;
 
 const BEFORE_GAP: &str = "the record since then has been thinned out or damaged, so it cannot be rewound exactly. \
     `drystone undo` lists what can be had back";
@@ -140,7 +142,7 @@ impl History {
         };
         // A repository that the session has made, and in which somebody else has committed, is theirs too.
         let mut by_path = self.by_path(from.position);
-        follow_moves(&mut by_path, |change| !is_sure(change));
+        self.store.iter().for_each(|store| moves::follow(&mut by_path, store, is_sure));
         let is_new = |root: &&RealPath| {
             by_path.get(&root.child(".git")).is_some_and(|it| it[0].before.is_none() && is_sure(it[0]))
         };
@@ -149,7 +151,20 @@ impl History {
             .iter()
             .filter(|git| git.position > from.position && past.sure_session(&git.blame) != Some(session));
         let shared = BTreeSet::from_iter(of_others.map(|git| &git.root).filter(is_new));
-        self.planned(Plan::new(Cause::Rewind, command, session), |planner, _| {
+        // The work in a stash that the session has popped is about to leave the tree, so the stash comes back.
+        let own = Vec::from_iter(
+            past.git.iter().filter(|git| past.sure_session(&git.blame) == Some(session) && is_from_then(&git.blame)),
+        );
+        let made = BTreeSet::from_iter(own.iter().flat_map(|git| &git.change.new_stashes).map(|stash| stash.commit));
+        let mut losses = Vec::new();
+        for git in own.iter().rev() {
+            let GitLoss { mut stashes, pack, loose, .. } = git.change.loss.clone();
+            stashes.retain(|stash| !made.contains(&stash.commit));
+            if !stashes.is_empty() {
+                losses.push((git.root.clone(), GitLoss { stashes, pack, loose, ..GitLoss::default() }));
+            }
+        }
+        self.planned(Plan { losses, ..Plan::new(Cause::Rewind, command, session) }, |planner, _| {
             for (&path, changes) in &by_path {
                 if let Some(root) = shared.iter().find(|root| path.is_within(root)) {
                     planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
@@ -161,12 +176,18 @@ impl History {
                 for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_sure(change)) {
                     change.after.iter().for_each(|after| planner.note_arrival(path, after));
                 }
-                // What somebody else has put back as the session found it need not be taken back again.
+                planner.take_back(path, &stretches(changes, is_sure), Later::Keep, false)?;
+                // What somebody else has put back as the session found it must not stand in the way of the rest.
                 let found = changes.iter().find(|change| is_sure(change)).map(|first| first.before.as_ref());
                 let is_put_back =
                     |it: &&Change| !is_sure(it) && found.is_some_and(|found| are_alike(found, it.after.as_ref()));
-                let since = changes.iter().rposition(is_put_back).unwrap_or(0);
-                planner.take_back(path, &stretches(&changes[since..], is_sure), Later::Keep, false)?;
+                let later = changes.iter().rposition(is_put_back).map(|since| stretches(&changes[since..], is_sure));
+                if let Some(later) = later.filter(|later| !later.is_empty())
+                    && planner.plan.left.get(path) == Some(&Obstacle::ChangedSince)
+                {
+                    planner.plan.left.remove(path);
+                    planner.take_back(path, &later, Later::Keep, false)?;
+                }
                 let others = Vec::from_iter(changes.iter().filter(|change| !is_sure(change) && change.is_of_file()));
                 let is_as_before = are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
                 if !is_as_before && others.iter().any(|change| is_doubtful(change)) {
@@ -215,32 +236,6 @@ impl History {
             }
             Ok(())
         })
-    }
-}
-
-/// Where others have moved a file, the changes that were made to it under its old name go along to the new one.
-fn follow_moves<'a>(by_path: &mut BTreeMap<&'a RealPath, Vec<&'a Change>>, is_others: impl Fn(&Change) -> bool) {
-    let is_file = |version: &&Version| version.stamp.kind() == Kind::File && version.stamp.size > 0;
-    let mut others = Vec::from_iter(by_path.values().flatten().copied().filter(|change| is_others(change)));
-    others.sort_by_key(|change| change.position);
-    for look in others.chunk_by(|one, next| one.look == next.look) {
-        let (mut by_inode, mut by_content) = (HashMap::new(), HashMap::new());
-        for (made, after) in look.iter().filter_map(|it| Some((*it, it.after.as_ref().filter(is_file)?))) {
-            if made.before.is_none() {
-                by_inode.insert(after.stamp.inode, made);
-                by_content.extend(after.blob().map(|id| (id, made)));
-            }
-        }
-        for gone in look.iter().filter(|change| change.after.is_none()) {
-            let Some(before) = gone.before.as_ref().filter(is_file) else { continue };
-            // A new file may get the inode of one that was removed, so that alone counts only under the same name.
-            let by_inode = by_inode.get(&before.stamp.inode).filter(|made| made.path.name() == gone.path.name());
-            let Some(made) = before.blob().and_then(|id| by_content.get(&id)).or(by_inode) else { continue };
-            let is_first = by_path.get(&made.path).is_some_and(|changes| changes[0].position == made.position);
-            let Some(old) = by_path.get_mut(&gone.path).filter(|_| is_first) else { continue };
-            let earlier = Vec::from_iter(old.drain(..old.iter().take_while(|it| it.position < gone.position).count()));
-            by_path.entry(&made.path).or_default().splice(..0, earlier);
-        }
     }
 }
 
