@@ -217,3 +217,14 @@ fn a_file_behind_a_link_out_of_the_project_is_named_as_left_out() {
     world.play_unseen("true");
     assert_eq!(world.summary()["left_out"], json!(["settings"]));
 }
+
+#[test]
+fn a_worktree_that_the_session_made_and_removed_stays_away() {
+    let world = World::committed();
+    let start = world.tree();
+    world.play("git worktree add -q side -b side");
+    world.play("cd side && echo more >> README.md && git commit -qam more");
+    world.play("git merge -q side && git worktree remove side && git branch -d side");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!((world.tree(), world.sh("git worktree list | wc -l").trim()), (start, "1"));
+}

@@ -7,15 +7,17 @@ use anyhow::{Context, Result, ensure};
 use super::blame::Blame;
 use super::git_loss::GitLoss;
 use super::index::Index;
-use super::journal::{Cause, Event, EventNumber, Position};
+use super::journal::{Cause, Event, EventNumber, Position, milliseconds};
 use super::moves;
 use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::{Change, History, net_changes};
 use super::store::Store;
 use super::trees::Trees;
 use super::version::{Version, are_alike};
+use crate::host::TICK;
 use crate::model::names::LOCAL_POLICY_FILE;
-use crate::model::path::RealPath;
+use crate::model::path::{RealPath, WrittenPath};
+use crate::model::text;
 
 const BEFORE_GAP: &str = "the record since then has been thinned out or damaged, so it cannot be rewound exactly. \
     `drystone undo` lists what can be had back";
@@ -164,8 +166,9 @@ impl History {
                 losses.push((git.root.clone(), GitLoss { stashes, pack, loose, ..GitLoss::default() }));
             }
         }
-        self.planned(Plan { losses, ..Plan::new(Cause::Rewind, command, session) }, |planner, _| {
-            for (&path, changes) in &by_path {
+        self.planned(Plan { losses, ..Plan::new(Cause::Rewind, command, session) }, |planner, store| {
+            let passing = self.passing_worktrees(store, session, &by_path);
+            for (&path, changes) in by_path.iter().filter(|(path, _)| !passing.iter().any(|it| path.is_within(it))) {
                 if let Some(root) = shared.iter().find(|root| path.is_within(root)) {
                     planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
                     continue;
@@ -198,6 +201,28 @@ impl History {
             }
             Ok(())
         })
+    }
+
+    /// The worktrees that a session has both made and removed, and git's folders for them. That a worktree has been made
+    /// is never recorded, so only the time of its pointer to the repository tells.
+    fn passing_worktrees(&self, store: &Store, session: &str, by_path: &moves::ByPath<'_>) -> Vec<RealPath> {
+        let was_in_a_call = |time: u64| {
+            let mut calls = self.past.events.values().filter(|event| event.session == session);
+            let began_by = time + TICK.as_millis() as u64;
+            calls.any(|call| call.time <= began_by && call.end.is_some_and(|end| time <= milliseconds(end.time)))
+        };
+        let mut folders = Vec::new();
+        for (path, changes) in by_path.iter().filter(|(path, _)| path.name() == ".git") {
+            let is_gone = changes.last().is_some_and(|last| last.after.is_none());
+            let pointer = changes.first().and_then(|first| first.before.as_ref()).filter(|it| it.blob().is_some());
+            if let Some(pointer) = pointer.filter(|it| is_gone && was_in_a_call(milliseconds(it.stamp.modified))) {
+                let pointer = text::clean(&store.read(pointer).unwrap_or_default());
+                let own = pointer.strip_prefix("gitdir:").map(|folder| WrittenPath::with_gaps(folder.trim()));
+                folders.extend(own.map(|folder| RealPath::assume(folder.absolute(&path.parent()).normalized())));
+                folders.push(path.parent());
+            }
+        }
+        folders
     }
 
     /// How to put the work trees in which a session has worked back as they were before the event `from`.
