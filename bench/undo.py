@@ -35,7 +35,7 @@ class Project:
             file.write_text(f"line of file {index}\n" * 50)
         self.edited = self.root / "src/0/0/0.txt"
         time.sleep(SETTLE_SECONDS)
-        self.run("git", "init")
+        self.run("git", "init", "--quiet", "--initial-branch=main")
         self.run("git", "add", "-A")
         identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
         self.run("git", *identity, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "Start")

@@ -129,7 +129,9 @@ fn a_file_that_git_has_only_in_part_is_named_and_not_replaced() {
 fn a_session_is_rewound_with_or_without_the_users_work() {
     for (more, keeps_users_work) in [(&[][..], true), (&["--all"], false)] {
         let world = unpacked();
-        world.drystone(&[&["rewind", "start", "--session", "second", "--yes"], more].concat()).succeeds();
+        let rewind = world.drystone(&[&["rewind", "start", "--session", "second", "--yes"], more].concat());
+        // The call that deleted this has never ended.
+        assert_eq!(rewind.stderr.contains("thesis.txt is left as it is"), keeps_users_work, "{rewind:?}");
         let files = ["main.c", "old.c", "notes.txt"].map(|name| world.read(name));
         assert_eq!(files, ["committed main.c\n", "committed old.c\n", "notes\n"]);
         assert!(!world.path("new.txt").exists() && !world.path("drafts").exists());

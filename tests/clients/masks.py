@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import json
 
+from pathlib import Path
+
 from scene import Call, Run, Scene, main, options, shell
 
 PASSWORD = "Zq8xW3vTk29LmN4p"
@@ -131,8 +133,13 @@ class AnyClient(Project):
         self.init()
         run = self.drive([shell("make long"), read_back()])
         self.assert_nothing_was_sent(run)
-        # Gemini CLI keeps no file for a result that a hook has replaced.
-        self.assertIn("[hidden:DB_PASSWORD]", run.results[0 if options.client == "gemini" else 1])
+        if options.client == "gemini":
+            # The client keeps no file for a result that a hook has replaced, so drystone keeps one.
+            kept = Path(run.results[0].partition("All of it is in ")[2].splitlines()[0]).read_text()
+            self.assertNotIn(PASSWORD, kept)
+        else:
+            kept = run.results[1]
+        self.assertIn("[hidden:DB_PASSWORD]", kept)
 
     def test_a_file_tool_is_masked(self) -> None:
         self.write({"notes.md": f"log in with {PASSWORD}\n"})

@@ -11,7 +11,7 @@ use super::seen::AtRisk;
 use super::store::Store;
 use super::upcoming::Upcoming;
 use super::version::Omission;
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::rule::Rule;
 use crate::model::{limits, text};
 
@@ -54,7 +54,10 @@ pub fn save_at_risk(checkpointer: &mut Checkpointer<'_>, upcoming: &Upcoming<'_>
 /// Whether a call that has no checkpoint of its own could destroy something that no earlier one has.
 pub fn might_destroy(host: &Host, upcoming: &Upcoming<'_>) -> bool {
     let Upcoming { footprint, steps, policy, seen, .. } = upcoming;
-    if footprint.is_open_ended && !footprint.only_frees_space && host.has_project() {
+    // An agent's own sandbox may close both of drystone's folders to the shim. No yes could be kept there either, so a
+    // question would stop every command for good.
+    let can_never_save = upcoming.ends_unseen && platform::refuses_writes(&host.folder_to_write().to_os());
+    if footprint.is_open_ended && !can_never_save && !footprint.only_frees_space && host.has_project() {
         return true;
     }
     let index = Store::open_to_read(&Place::of(host)).ok().flatten().map(|store| Index::new(store.into()));

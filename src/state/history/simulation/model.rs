@@ -244,8 +244,13 @@ impl Model {
     pub fn has_inherited(&self, path: &str, session: &str, until: Moment) -> bool {
         let arrivals = self.deeds_at(path).filter(|deed| deed.at < until && deed.after.is_some());
         arrivals.into_iter().any(|arrival| {
-            let is_source =
-                |deed: &&Deed| deed.at == arrival.at && deed.after.is_none() && deed.before == arrival.after;
+            let is_source = |deed: &&Deed| {
+                let has_its_lines = |old: &[String]| {
+                    lines(arrival.after.as_ref()).is_some_and(|new| old.iter().any(|it| new.contains(it)))
+                };
+                let is_same = deed.before == arrival.after || lines(deed.before.as_ref()).is_some_and(has_its_lines);
+                deed.at == arrival.at && deed.after.is_none() && is_same
+            };
             self.deeds.iter().filter(is_source).any(|source| {
                 let mut earlier = self.deeds_at(&source.path).filter(|deed| deed.at < source.at);
                 earlier.any(|deed| self.whose(deed, session) != Whose::Anothers)
