@@ -7,7 +7,6 @@ The programs that print them are opaque to the hook. A control run shows that th
 from __future__ import annotations
 
 import json
-
 from pathlib import Path
 
 from scene import Call, Run, Scene, main, options, shell
