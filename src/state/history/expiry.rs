@@ -6,8 +6,8 @@ use std::fs;
 use anyhow::Result;
 
 use super::journal::{Event, Position};
+use super::past::Past;
 use super::place::{Key, SESSIONS};
-use super::read::Past;
 use super::store::{Store, unpack};
 use super::trees::Trees;
 use crate::host::{Host, copy};

@@ -254,7 +254,7 @@ impl Index {
             let key = self.store.place.key(&folder);
             match &self.known.get_mut()[&folder] {
                 Some(listing) if !listing.entries.is_empty() || listing.rest != Some(Omission::Unwatched) => {
-                    let is_in_git = listing.class == Class::InGit && !super::git_folder::is_surveyed(&folder);
+                    let is_in_git = listing.class == Class::InGit && !super::churn::is_surveyed(&folder);
                     self.store.run("REPLACE INTO folders VALUES (?, ?, ?)", (key, is_in_git, Packed(&**listing)))?
                 }
                 _ => self.store.run("DELETE FROM folders WHERE path = ?", [key])?,

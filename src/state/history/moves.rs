@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::overwrite::is_mostly_gone;
-use super::read::Change;
+use super::past::Change;
 use super::store::Store;
 use super::version::Version;
 use crate::model::limits;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::Blame;
 use super::journal::{Cause, Event, EventNumber, Position};
-use super::read::{Change, ChangeInGit, Past};
+use super::past::{Change, ChangeInGit, Past};
 use super::version::are_alike;
 use crate::model::path::RealPath;
 

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 
 use super::blobs::{BlobId, Form};
 use super::index::{Class, Index};
-use super::read::Change;
+use super::past::Change;
 use super::store::Store;
 use super::version::{Author, Content, SessionTag, Version};
 use crate::model::path::RealPath;

@@ -1,9 +1,8 @@
 //! Turning what a look has found, or what the inbox says, into records with their suspects.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::blame::{Evidence, Suspect};
 use super::blobs::BlobId;
@@ -13,8 +12,8 @@ use super::git_folder::GitFolders;
 use super::inbox::{Note, Sighting};
 use super::index::{Class, Entry};
 use super::journal::{Cause, End, Event, EventNumber, Record, What, milliseconds};
-use super::place::Key;
 use super::repositories::News;
+use super::underway::Underway;
 use super::version::{Author, Content, SessionTag, Version, are_alike};
 use super::walk::{Findings, Touch};
 use super::{database, git};
@@ -28,53 +27,12 @@ pub struct Changed {
     pub before: Option<Version>,
 }
 
-/// A restore that has begun to change the disk. If another process finds this, it has been cut short.
-#[derive(Serialize, Deserialize)]
-pub struct Underway {
-    pub event: EventNumber,
-    pub id: String,
-    pub command: String,
-    /// What each path is to hold. Only a change to that is the restore's, and any other is somebody else's.
-    pub targets: BTreeMap<Key, Option<Content>>,
-    #[serde(skip)]
-    pub is_finished: bool,
-}
-
 struct Difference {
     path: RealPath,
     before: Option<Entry>,
     after: Option<Entry>,
     at: Time,
     suspects: Vec<Suspect>,
-}
-
-impl Underway {
-    fn has_made(&self, path: &Key, now: Option<&Version>) -> bool {
-        let is_unread = now.is_some_and(Version::is_unread);
-        let now = now.map(|version| &version.content);
-        match self.targets.get(path) {
-            // Writing through SQLite changes the counters in a database's header.
-            Some(Some(Content::Database(_))) => is_unread || matches!(now, Some(Content::Database(_))),
-            Some(Some(Content::Folder(_))) => matches!(now, Some(Content::Folder(_))),
-            Some(Some(Content::Unsaved(_))) => now.is_some(),
-            Some(Some(Content::File(id))) if id.is_of_whole_file() => now.is_some(),
-            // What has been restored may be too large to be saved again at once.
-            Some(Some(Content::File(_))) if is_unread => true,
-            Some(target) => target.as_ref() == now,
-            // It is in a folder that has been moved, or is one that had to be made.
-            None => {
-                let is_above = |other: &Key| matches!(now, Some(Content::Folder(_))) && other.is_within(path);
-                let has_moved = |(top, target): (&Key, &Option<Content>)| match target {
-                    Some(Content::Folder(omission)) => omission.is_some() && path.is_within(top),
-                    Some(_) => false,
-                    None => now.is_none() && path.is_within(top),
-                };
-                let above = crate::model::path::ancestors(&path.0).map(|top| Key(top.to_owned()));
-                above.filter_map(|top| self.targets.get_key_value(&top)).any(has_moved)
-                    || self.targets.range(Key(format!("{}/", path.0))..).next().is_some_and(|(it, _)| is_above(it))
-            }
-        }
-    }
 }
 
 fn is_committed_file(version: &Version) -> bool {
@@ -321,7 +279,7 @@ impl Checkpointer<'_> {
             Some(Underway { id, command, targets, .. }) => {
                 for path in targets.keys() {
                     // At most one is there.
-                    let _ = std::fs::remove_file(super::restore::draft_of(&self.store.place.real(path)).to_os());
+                    let _ = std::fs::remove_file(super::underway::draft_of(&self.store.place.real(path)).to_os());
                 }
                 self.store.add_notice(&format!(
                     "`{command}` was cut short. To finish it, run that again. To take it back: drystone undo {id}"

@@ -18,14 +18,13 @@ use super::journal::{Cause, Event};
 use super::overwrite::is_build_output;
 use super::place::{Claim, LOCK_PATIENCE, Place};
 use super::plan::{Plan, Step, Target, obstacle_above, stamp_behind_no_link};
-use super::record::Underway;
 use super::save::Need;
 use super::settings::Settings;
 use super::store::Store;
+use super::underway::{Underway, draft_of};
 use super::version::{Author, Content, Version, are_alike};
 use super::{database, faults};
 use crate::host::{Host, Stamp, platform};
-use crate::model::names::RESTORING_PREFIX;
 use crate::model::path::{Kind, RealPath};
 
 const STOP: &str = "Stop the program that uses the database, and try again";
@@ -274,11 +273,6 @@ impl Restorer<'_> {
         }
         Ok(())
     }
-}
-
-/// Where a file is written before it takes its place. The name is fixed, so that what a kill leaves can be found.
-pub fn draft_of(path: &RealPath) -> RealPath {
-    path.parent().child(&format!("{RESTORING_PREFIX}{}", &crate::model::text::digest(path.name())[..16]))
 }
 
 /// Fails unless the file at a path, if there is one, is just as it has been saved.

@@ -14,9 +14,9 @@ use super::blobs::{BlobId, Known};
 use super::budget::Budget;
 use super::database::{self, HEADER};
 use super::index::{Class, Entry, Index};
-use super::record::Underway;
 use super::settings::Settings;
-use super::store::Store;
+use super::store::{SCRATCH, Store};
+use super::underway::Underway;
 use super::version::{Author, Content, Omission};
 use super::walk::Findings;
 use crate::host::platform::{self, Purpose};
@@ -25,8 +25,6 @@ use crate::model::answer::Answer;
 use crate::model::limits;
 use crate::model::path::RealPath;
 
-/// How the names of scratch folders in a store start.
-pub const SCRATCH: &str = "scratch-";
 /// An object file of git's that is smaller than this is copied, since a link would take as much room.
 const LINKED_BYTES: u64 = 256 << 10;
 

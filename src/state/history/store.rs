@@ -18,6 +18,8 @@ use crate::host::platform;
 use crate::model::stored::Stored;
 
 pub const FILE: &str = "store.sqlite";
+/// How the names of scratch folders in a store start.
+pub const SCRATCH: &str = "scratch-";
 /// A reader waits so long for a writer, and a writer for a reader.
 const BUSY_PATIENCE: Duration = Duration::from_secs(10);
 

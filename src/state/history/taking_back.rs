@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 
 use super::blame::Blame;
+use super::churn::{Churn, churn, holding};
 use super::git_loss::GitLoss;
 use super::index::Index;
 use super::journal::{Cause, Event, EventNumber, Position, milliseconds};
 use super::moves;
+use super::past::{Change, Past, net_changes};
 use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
-use super::read::{Change, History, net_changes};
+use super::read::History;
 use super::store::Store;
 use super::trees::Trees;
 use super::version::{Version, are_alike};
@@ -261,6 +263,29 @@ impl History {
             }
             Ok(())
         })
+    }
+}
+
+impl Plan {
+    /// git goes on after a loss, and that is no conflict. If a branch has moved since, a rewind gives back only the
+    /// objects, as it moves no branch otherwise. A repository that has been replaced is another matter.
+    fn allow_for_churn(mut self, past: &Past) -> Plan {
+        let is_replaced = |folder: &RealPath| past.changes.iter().any(|it| it.path == *folder && it.before.is_some());
+        let conflicts = self.left.iter().filter(|(_, why)| **why == Obstacle::ChangedSince).map(|(path, _)| path);
+        let of_refs = conflicts.filter(|path| self.cause == Cause::Rewind && churn(path) == Some(Churn::Refs));
+        let mut moved_on = BTreeSet::from_iter(of_refs.filter_map(holding));
+        moved_on.retain(|folder| !is_replaced(folder));
+        let stays = |path: &RealPath| {
+            matches!(churn(path), Some(Churn::Refs | Churn::Bookkeeping))
+                && moved_on.iter().any(|folder| path.is_within(folder))
+        };
+        self.steps.retain(|path, _| !stays(path));
+        self.left.retain(|path, why| {
+            let is_trifle = churn(path) == Some(Churn::Bookkeeping)
+                || (churn(path) == Some(Churn::Objects) && path.has_components("info"));
+            !(stays(path) || (is_trifle && *why == Obstacle::ChangedSince))
+        });
+        self
     }
 }
 
