@@ -16,12 +16,12 @@ use crate::engine;
 use crate::host::Host;
 use crate::model::call::{Act, Call};
 use crate::model::effect::Access;
-use crate::model::path::WrittenPath;
+use crate::model::path::{RealPath, WrittenPath};
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::pattern::{address, braces, glob};
-use crate::policy::{Decision, Policy};
+use crate::policy::{Decision, Policy, is_name_of_generated_folder};
 use crate::wiring::{Settings, files};
 
 /// Stands for what a wildcard matches, when a rule is tried on the built-in ones. It must mean nothing to them.
@@ -83,6 +83,16 @@ fn inside_project(line: &str) -> Result<String, &'static str> {
     }
 }
 
+/// A line of an ignore file in `folder`, as the project's own would have to spell it.
+fn from_project(folder: &str, line: &str) -> String {
+    if folder.is_empty() {
+        return line.to_owned();
+    }
+    let (negation, pattern) = line.split_at(usize::from(line.starts_with('!')));
+    let depth = if pattern.trim_end_matches('/').contains('/') { "" } else { "**/" };
+    format!("{negation}/{}/{depth}{}", braces::escape(&glob::escape(folder)), pattern.trim_start_matches('/'))
+}
+
 impl Imported {
     /// Takes the rules in the settings of a client that `scope` takes over.
     pub fn add_own_rules(&mut self, host: &Host, wiring: &Wiring, scope: Scope) -> Result<()> {
@@ -94,41 +104,45 @@ impl Imported {
         Ok(())
     }
 
-    /// Takes the lines of the project's ignore files for agents.
+    /// Takes the lines of the project's ignore files for agents, those in subfolders too.
     pub fn add_ignore_files(&mut self, host: &Host) -> Result<()> {
-        for name in IGNORE_FILES {
-            let file = host.real(&host.project.join(name));
-            let Some(content) = host.read(&file) else {
-                if host.kind(&file).is_some() {
-                    self.notes.push(format!("{name} is not imported: it cannot be read"));
-                }
+        let is_own = |folder: &RealPath| {
+            *folder == host.project
+                || !(folder.name() == ".git" || is_name_of_generated_folder(folder.name()) || host.is_work_tree(folder))
+        };
+        let mut files = host.find(&host.project, is_own, |file, _| IGNORE_FILES.contains(&file.name())).paths;
+        // As in git, a line of a deeper file has the last word.
+        files.sort_by_key(|file| file.components().count());
+        files.iter().try_for_each(|file| self.add_ignore_file(host, file))
+    }
+
+    fn add_ignore_file(&mut self, host: &Host, file: &RealPath) -> Result<()> {
+        let (name, parent) = (host.short(file), file.parent());
+        let folder = parent.within(&host.project).unwrap_or_default();
+        let Some(content) = host.read(&host.real(file)) else {
+            self.notes.push(format!("{name} is not imported: it cannot be read"));
+            return Ok(());
+        };
+        let (mut rules, mut heading) = (Vec::new(), "");
+        for line in content.trim_start_matches('\u{feff}').lines().map(str::trim) {
+            if line.is_empty() || line.starts_with('#') {
+                heading = line;
                 continue;
-            };
-            let (mut rules, mut heading) = (Vec::new(), "");
-            for line in content.trim_start_matches('\u{feff}').lines().map(str::trim) {
-                if line.is_empty() || line.starts_with('#') {
-                    heading = line;
-                    continue;
-                }
-                let written = format!("{line} in {name}");
-                let pattern =
-                    if IGNORE_FILES_WITHOUT_BRACES.contains(&name) { braces::escape(line) } else { line.into() };
-                if pattern != line && line.contains(',') {
-                    self.notes.push(format!(
-                        "the braces of {written} are plain text, as they are to its client. To hide each choice: \
-                         drystone init --hide {}",
-                        quoted(line)
-                    ));
-                }
-                let meaning = inside_project(&pattern).map(Denial::Read);
-                rules.push(Listed {
-                    rule: OwnRule { written, verdict: Verdict::Deny, meaning },
-                    heading: heading.into(),
-                });
             }
-            self.add(host, rules)?;
+            let written = format!("{line} in {name}");
+            let has_plain_braces = IGNORE_FILES_WITHOUT_BRACES.contains(&file.name());
+            let pattern = if has_plain_braces { braces::escape(line) } else { line.into() };
+            if pattern != line && line.contains(',') {
+                self.notes.push(format!(
+                    "the braces of {written} are plain text, as they are to its client. To hide each choice: \
+                     drystone init --hide {}",
+                    quoted(&from_project(folder, line))
+                ));
+            }
+            let meaning = inside_project(&pattern).map(|pattern| Denial::Read(from_project(folder, &pattern)));
+            rules.push(Listed { rule: OwnRule { written, verdict: Verdict::Deny, meaning }, heading: heading.into() });
         }
-        Ok(())
+        self.add(host, rules)
     }
 
     /// Takes the rules of one file.

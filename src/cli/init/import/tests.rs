@@ -11,9 +11,13 @@ const FILES: [&str; 8] =
 
 /// The files that the policy hides once the lines are imported, and the notes.
 fn import(lines: &[String]) -> (Vec<&'static str>, Vec<String>) {
+    import_from(".cursorignore", lines)
+}
+
+fn import_from(ignore_file: &str, lines: &[String]) -> (Vec<&'static str>, Vec<String>) {
     let world = World::new();
     FILES.iter().for_each(|file| world.write(file, "text"));
-    world.write(".cursorignore", &lines.join("\n"));
+    world.write(ignore_file, &lines.join("\n"));
     let (host, mut imported) = (world.host(), Imported::default());
     imported.add_ignore_files(&host).unwrap();
     let policy = policy::holding(&host, &imported.entries).unwrap();
@@ -102,4 +106,14 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn an_ignore_file_in_a_subfolder_speaks_only_of_that_folder() {
+    let hidden = |lines: &str| import_from("data/.aiexclude", &Vec::from_iter(lines.split(' ').map(String::from))).0;
+    assert_eq!(hidden("*.csv"), ["data/b.csv", "data/sub/b.csv"]);
+    assert_eq!(hidden("/a.md"), ["data/a.md"]);
+    assert_eq!(hidden("sub/"), ["data/sub/a.md", "data/sub/b.csv"]);
+    assert_eq!(hidden("*.md !sub/a.md"), ["data/a.md"]);
+    assert!(import_from("node_modules/x/.cursorignore", &["*".to_owned()]).0.is_empty());
 }
