@@ -54,3 +54,22 @@ fn check_in_a_submodule_goes_by_the_project_around_it() {
     let said = drystone_in(&world, "lib", &["check", "cat ../restricted/decoy.txt"]).stdout;
     assert!(said.contains("paths.hidden"), "{said}");
 }
+
+#[test]
+fn an_agent_that_is_started_in_a_submodule_finds_hidden_what_the_project_hides() {
+    let world = World::new();
+    world.write(".drystone.toml", "paths.hidden = ['/lib/core/', '*.dat', '/main.c']\ncommands.deny = ['ls']");
+    ["lib/core/a.c", "lib/deep/b.dat", "lib/main.c"]
+        .iter()
+        .for_each(|file| world.write(file, "a line of some length\n"));
+    world.git(&["init", "lib"]);
+    for (command, verdict) in
+        [("cat core/a.c", "deny"), ("cat deep/b.dat", "deny"), ("cat main.c", "allow"), ("ls", "allow")]
+    {
+        let mut event = world.bash(command);
+        event["cwd"] = world.path("lib").to_str().into();
+        let mut hook = world.command(BINARY);
+        hook.current_dir(world.path("lib")).env("CLAUDE_PROJECT_DIR", world.path("lib")).arg("hook");
+        assert_eq!(run(&mut hook, event.to_string()).verdict(), verdict, "{command}");
+    }
+}

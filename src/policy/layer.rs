@@ -110,7 +110,7 @@ impl Layer {
     }
 
     pub fn is_of_other_tree(&self) -> bool {
-        matches!(self.origin, Origin::OtherTree(_))
+        matches!(self.origin, Origin::OtherTree(_) | Origin::OuterRepository(_))
     }
 
     pub fn observes(&self) -> bool {

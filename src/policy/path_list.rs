@@ -31,6 +31,8 @@ pub struct PathList {
     entries: Vec<Entry>,
     /// `../` and links lead on from the root of every work tree, and not only from the project and the main one.
     is_protective: bool,
+    /// The repository around the project, if the list is that one's and is read from its root.
+    outer: Option<RealPath>,
     lines: OnceCell<Vec<Line>>,
 }
 
@@ -192,6 +194,17 @@ impl Line {
         Line { entry, negated, absolute, text: plain, needle, pattern: OnceCell::new() }
     }
 
+    /// The lines for a pattern that is read from the root of a repository around the project.
+    fn of_outer(host: &Host, outer: &RealPath, entry: usize, pattern: &str) -> Vec<Line> {
+        let mut line = Line::new(host, outer, entry, pattern);
+        if !line.absolute {
+            let depth = if line.floats() { "**/" } else { "" };
+            let text = format!("/{}/{depth}{}", glob::escape(outer.as_str()), line.text.trim_start_matches('/'));
+            line = Line { negated: line.negated, ..Line::new(host, outer, entry, &text) };
+        }
+        line.through_links(host, outer, |_| true).into_iter().chain([line]).collect()
+    }
+
     fn pattern(&self) -> &PathPattern {
         self.pattern.get_or_init(|| PathPattern::new(&self.text))
     }
@@ -248,38 +261,50 @@ impl PathList {
         self.is_protective = true;
     }
 
+    pub fn read_from(&mut self, outer: &RealPath) {
+        self.outer = Some(outer.clone());
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    /// Each entry and all that it stands for, with the entry's index.
+    fn spellings(&self) -> impl Iterator<Item = (usize, String)> {
+        self.entries.iter().enumerate().flat_map(|(index, entry)| {
+            // One with too many has been refused by `check`.
+            let mut choices = alternatives(&entry.text).unwrap_or_default();
+            let retyped = choices.iter().chain([&entry.text]).filter_map(|pattern| pasted::retyped(pattern));
+            choices.extend(Vec::from_iter(retyped.filter(|pattern| !pattern.is_empty())));
+            std::iter::once(entry.text.clone()).chain(choices).map(move |pattern| (index, pattern))
+        })
     }
 
     fn lines(&self, places: &Places<'_>) -> &[Line] {
         self.lines.get_or_init(|| {
             let host = places.host;
+            if let Some(outer) = &self.outer {
+                return self.spellings().flat_map(|(index, it)| Line::of_outer(host, outer, index, &it)).collect();
+            }
             let counts = |root: &&RealPath| self.is_protective || places.main_worktree() == Some(root);
             let lost = places.family().lost.iter().map(|tree| &tree.root);
             let other_roots = Vec::from_iter(places.roots()[1..].iter().chain(lost).filter(counts));
             let names = || host.entries(&host.project).map(|(name, _)| composed(&name).into_owned()).collect();
             let listing: Option<BTreeSet<String>> = (self.entries.len() > FEW).then(names);
             let mut lines = Vec::with_capacity(self.entries.len());
-            for (index, entry) in self.entries.iter().enumerate() {
-                // One with too many has been refused by `check`.
-                let mut choices = alternatives(&entry.text).unwrap_or_default();
-                let retyped = choices.iter().chain([&entry.text]).filter_map(|pattern| pasted::retyped(pattern));
-                choices.extend(Vec::from_iter(retyped.filter(|pattern| !pattern.is_empty())));
-                for pattern in std::iter::once(&entry.text).chain(&choices) {
-                    let line = Line::new(host, &host.project, index, pattern);
-                    let in_project = |name: &str| listing.as_ref().is_none_or(|all| all.contains(name));
-                    lines.extend(line.through_links(host, &host.project, in_project));
-                    for root in &other_roots {
-                        let there = Line::new(host, root, index, pattern);
-                        let leads_elsewhere = there.text != line.text;
-                        if leads_elsewhere || !there.absolute {
-                            lines.extend(there.through_links(host, root, |_| true));
-                        }
-                        lines.extend(leads_elsewhere.then_some(there));
+            for (index, pattern) in self.spellings() {
+                let line = Line::new(host, &host.project, index, &pattern);
+                let in_project = |name: &str| listing.as_ref().is_none_or(|all| all.contains(name));
+                lines.extend(line.through_links(host, &host.project, in_project));
+                for root in &other_roots {
+                    let there = Line::new(host, root, index, &pattern);
+                    let leads_elsewhere = there.text != line.text;
+                    if leads_elsewhere || !there.absolute {
+                        lines.extend(there.through_links(host, root, |_| true));
                     }
-                    lines.push(line);
+                    lines.extend(leads_elsewhere.then_some(there));
                 }
+                lines.push(line);
             }
             lines
         })

@@ -69,7 +69,8 @@ impl Policy<'_> {
 
     /// The files of other work trees that hold here too, because their text is not this tree's.
     pub fn files_of_other_trees(&self) -> Vec<&WrittenPath> {
-        let mut files = Vec::from_iter(self.layers.iter().filter(|it| it.is_of_other_tree()).map(|it| &it.file));
+        let of_clone = self.layers.iter().filter(|it| matches!(it.origin, super::entry::Origin::OtherTree(_)));
+        let mut files = Vec::from_iter(of_clone.map(|it| &it.file));
         files.dedup();
         files
     }
