@@ -13,6 +13,7 @@ use super::terminal::TerminalCall;
 use crate::agent::{Replacement, strings_in};
 use crate::analysis::shell::starts_a_job;
 use crate::host::Stamp;
+use crate::host::platform::Time;
 use crate::mask::{self, Masker};
 use crate::model::call::{Act, Call};
 use crate::model::effect::Access;
@@ -22,7 +23,7 @@ use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::secrets::tripwire;
-use crate::state::history::{End, EndedCall};
+use crate::state::history::{End, EndedCall, Footprint};
 use crate::state::{consent, log, policies};
 
 /// What is to become of the results in an event.
@@ -48,13 +49,7 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     // The result is masked by the policy that held before the call. Seeing to that waits for no lock.
     let key = exchange.id.key(&call);
     let ended = EndedCall::with_key(host, &key);
-    // Some clients make that hard to find out, and of a call that only read nothing is noted.
-    let has_failed = || Ok(!ended.footprint.is_empty() && (protocol.has_failed)(&exchange.event));
-    let has_failed = ending == Ending::Failed || catching_panic(has_failed).unwrap_or(false);
-    let leaves_a_job = |act: &Act| matches!(act, Act::Shell(command) if starts_a_job(command));
-    let goes_on = || Ok(exchange.event.is_of_background_command() || call.acts.iter().any(leaves_a_job));
-    let goes_on = !ended.footprint.is_empty() && catching_panic(goes_on).unwrap_or(true);
-    let end = End { time, has_failed, duration: exchange.event.duration(), goes_on };
+    let end = end_of(&call, &exchange, &ended.footprint, ending, time);
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
     let fate = check(&call, &mut exchange);
 
@@ -78,6 +73,21 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
         Fate::Replaced(output) => Answer::Replace { output, notice },
         Fate::Leaked(labels) => raise_alarm(&labels, &exchange),
     }
+}
+
+/// How a call has ended. Some clients make that hard to find out, and of a call that only read nothing is noted.
+fn end_of(call: &Call, exchange: &Exchange<'_>, footprint: &Footprint, ending: Ending, time: Time) -> End {
+    let event = &exchange.event;
+    let plain = End { time, has_failed: ending == Ending::Failed, duration: event.duration(), goes_on: false };
+    if footprint.is_empty() {
+        return plain;
+    }
+    let leaves_a_job = |act: &Act| matches!(act, Act::Shell(command) if starts_a_job(command));
+    let found_out = catching_panic(|| {
+        let has_failed = plain.has_failed || (exchange.client.protocol.has_failed)(event);
+        Ok(End { has_failed, goes_on: event.is_of_background_command() || call.acts.iter().any(leaves_a_job), ..plain })
+    });
+    found_out.unwrap_or(End { goes_on: true, ..plain })
 }
 
 /// For the results that are about to be sent. They can no longer be replaced, but the turn can be ended.
