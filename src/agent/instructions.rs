@@ -16,8 +16,6 @@ pub struct Instructions {
     pub(super) everywhere: fn(&Host) -> Vec<WrittenPath>,
     /// Those that it looks for in the folder in which it starts, and in each above that.
     pub(super) in_folder: fn(&Host, &WrittenPath) -> Vec<WrittenPath>,
-    /// When a call touches a file further down, it sends those of the folders between, past the hook.
-    pub follows_calls: bool,
     /// The names that a file's text imports, from that file's folder.
     pub(super) imports: fn(&str) -> Vec<String>,
     /// What it does for the custom commands that the event starts.
@@ -49,9 +47,10 @@ impl Instructions {
         self.with_imports(host, (self.everywhere)(host).into_iter().chain(in_folders))
     }
 
-    /// What is loaded after a call or a mention has touched these files.
+    /// What is loaded after a call or a mention has touched these files or folders: those of the folders on the way.
     pub fn after_touching(&self, host: &Host, files: &[RealPath]) -> Vec<Loaded> {
-        let above = files.iter().flat_map(|file| file.ancestors().skip(1));
+        let above =
+            files.iter().flat_map(|file| file.ancestors().skip(usize::from(host.kind(file) != Some(Kind::Folder))));
         let between =
             BTreeSet::from_iter(above.filter(|folder| folder.is_within(&host.project) && *folder != host.project));
         self.with_imports(host, between.iter().flat_map(|folder| (self.in_folder)(host, folder)))

@@ -25,18 +25,23 @@ pub fn file(mention: &str, host: &Host, cwd: &WrittenPath) -> Option<WrittenPath
 }
 
 /// The paths in `@path`, `@"a path"` and `@path#L1-5`, less the punctuation that follows them in a sentence.
+///
+/// To a client only ASCII makes a word, so a mention also ends where text in another script follows with no space.
 pub fn in_prompt(prompt: &str) -> impl Iterator<Item = &str> {
     let starts = prompt.match_indices('@').map(|(at, _)| prompt.split_at(at));
     let starts =
         starts.filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || !c.is_ascii()));
-    starts.filter_map(|(_, rest)| {
+    starts.flat_map(|(_, rest)| {
         let rest = &rest[1..rest.floor_char_boundary(crate::model::limits::PATH_BYTES)];
-        let mention = match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next()?,
+        let mut spellings = match rest.strip_prefix('"') {
+            Some(quoted) => Vec::from_iter(quoted.split('"').next()),
             None => {
-                rest.split(char::is_whitespace).next()?.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_')
+                let word = rest.split(char::is_whitespace).next().unwrap_or_default();
+                let ends_a_word: [fn(char) -> bool; 2] = [char::is_alphanumeric, |c| c.is_ascii_alphanumeric()];
+                ends_a_word.map(|ends| word.trim_end_matches(|c| !ends(c) && c != '_')).to_vec()
             }
         };
-        mention.split('#').next()
+        spellings.dedup();
+        spellings.into_iter().filter_map(|mention| mention.split('#').next())
     })
 }

@@ -81,9 +81,14 @@ pub fn screen(mentions: &Call, exchange: &Exchange<'_>) -> Result<Answer> {
 /// skill's shell lines that may not be run.
 pub fn screen_imports_after(call: &Call, exchange: &Exchange<'_>, policy: &Policy<'_>) -> Option<Answer> {
     let Exchange { client, event, host, .. } = exchange;
-    client.protocol.instructions.as_ref().filter(|it| it.follows_calls)?;
+    client.protocol.instructions.as_ref()?;
     let Invoked { attached, shell_lines, .. } = invoked(exchange);
-    let loaded = brought_by(attached, resent::files_of(call, event, host), exchange);
+    let touched = if client.protocol.resends_files {
+        resent::files_of(call, event, host)
+    } else {
+        files_in(call).iter().map(|file| host.real(file)).collect()
+    };
+    let loaded = brought_by(attached, touched, exchange);
     match Screen::new(policy, host).loaded(&loaded) {
         Some(finding) => Some(exchange.refuse("denied this call", &finding, WITHOUT_IMPORT)),
         None => guard_shell_lines(shell_lines, exchange, policy),

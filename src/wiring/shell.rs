@@ -74,6 +74,13 @@ fn write_start_up_files(variables: &Variables, session: &Session<'_>, host: &Hos
 fn shut_out(agent: &Agent, host: &Host) -> Option<String> {
     let layers = Config::layers(host, agent);
     let needed = Variable::needed_by((agent.protocol.shell)(host));
+    if needed.contains(&Variable::BashFile) && Config::passed_value(&layers, "POSIXLY_CORRECT", host).is_some() {
+        return Some(format!(
+            "drystone cannot mask commands while they run, because bash reads no start-up file while POSIXLY_CORRECT is \
+             set. Start {} without it.",
+            agent.title
+        ));
+    }
     let variable = needed.iter().find(|&&variable| Config::obstacle(&layers, variable, agent, host).is_some())?;
     Some(format!(
         "drystone cannot mask commands while they run, because they do not get its value for {}. `drystone doctor` says \

@@ -21,6 +21,7 @@ fn a_mention_of_any_file_with_a_secret_in_it_stops_the_prompt() {
         world.prompt(agent, "Why does @.envrc not load?").fails_with("which holds DEPLOY_TOKEN");
         world.prompt(agent, r#"See @"notes/my login.md""#).fails_with("which holds DB_PASSWORD");
         world.prompt(agent, "See @restricted/solver.c").fails_with("hidden");
+        world.prompt(agent, "この @.envrcを見て").fails_with("which holds DEPLOY_TOKEN");
         world.prompt(agent, "See @README.md and .env").succeeds();
     }
     let attached = "\n--- Content from referenced files ---\nContent from @";
@@ -175,4 +176,18 @@ fn gemini_is_briefed_at_its_first_prompt_so_that_a_slash_command_stays_one() {
         assert!(answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("restricted"));
         assert!(!world.prompt("gemini", "Go on").succeeds().stdout.contains("Context"));
     }
+}
+
+#[test]
+fn gemini_cli_may_not_touch_a_folder_whose_instructions_import_a_hidden_file() {
+    let world = World::with_secrets();
+    world.write("docs/GEMINI.md", "See @../restricted/solver.c");
+    let call = |tool: &str, input| {
+        let event =
+            json!({"hook_event_name": "BeforeTool", "cwd": world.project, "tool_name": tool, "tool_input": input});
+        run(world.command(BINARY).args(["hook", "--agent", "gemini"]), event.to_string())
+    };
+    call("read_file", json!({"file_path": "docs/a.md"})).fails_with("docs/GEMINI.md imports restricted/solver.c");
+    call("list_directory", json!({"dir_path": "docs"})).fails_with("docs/GEMINI.md imports restricted/solver.c");
+    call("read_file", json!({"file_path": "README.md"})).succeeds();
 }

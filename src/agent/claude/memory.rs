@@ -9,8 +9,7 @@ use crate::model::path::WrittenPath;
 
 const NAMES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"];
 
-pub const INSTRUCTIONS: Instructions =
-    Instructions { everywhere, in_folder, follows_calls: true, imports, of_commands: commands::invoked };
+pub const INSTRUCTIONS: Instructions = Instructions { everywhere, in_folder, imports, of_commands: commands::invoked };
 
 fn everywhere(host: &Host) -> Vec<WrittenPath> {
     let user = settings::user_folder(host);

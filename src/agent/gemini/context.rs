@@ -16,11 +16,9 @@ const FOLDER_ATTACHED: &str = "--- Start of content for directory: ";
 /// How many of a file's first lines show that it is in a prompt. The client cuts a long file short.
 const TELLING_LINES: usize = 10;
 
-/// Those of a folder further down are added to a tool's result, and so are masked.
 pub const INSTRUCTIONS: Instructions = Instructions {
     everywhere: |host| in_folder(host, &HOME.folder(host)),
     in_folder: |host, folder| if folder.is_within(&host.project) { in_folder(host, folder) } else { Vec::new() },
-    follows_calls: false,
     imports,
     of_commands,
 };
