@@ -64,6 +64,8 @@ impl Client for Claude {
         start.set(KEY_VARIABLE, MADE_UP_KEY);
         start.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         start.set("CLAUDE_CODE_ENABLE_TELEMETRY", "0");
+        // The script needs a command that is still running.
+        start.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "");
         start.set("DISABLE_AUTOUPDATER", "1");
         let variables: Object = start.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
         fs::write(&file, json!({"env": variables, KEY_HELPER: "", "hooks": approving_hooks()}).to_string())?;
@@ -74,6 +76,9 @@ impl Client for Claude {
         }
         let own_folder = super::users_folder(self.agent(), host);
         start.leftovers.push(own_folder.join("session-env").join(session.id).to_os().into_owned());
+        // Its sandbox makes this.
+        let staging = host.project.join(".claude/.cc-writes");
+        start.leftovers.extend(host.kind(&staging).is_none().then(|| staging.to_os().into_owned()));
         Ok(start)
     }
 

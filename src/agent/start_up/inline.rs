@@ -113,8 +113,9 @@ pub fn resuming<'v>(
     [output, errors]: [i32; 2],
 ) -> String {
     let close_state = redirecting_bash(&format!("{state}<&-"));
+    // bash heeds `set -e` behind `builtin eval` even before a `||`. The state has that option too.
     let loading = format!(
-        r#"\builtin set +a; \builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
+        r#"\builtin set +ae; \builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
 [[ -z "${{ZSH_VERSION-}}" ]] || \builtin setopt rcs
 \builtin eval "$(\command -p cat <&{state})" || \builtin :
 if [[ -n "${{ZSH_VERSION-}}" ]]; then _drystone={state}; \builtin exec {{_drystone}}<&-; else {close_state}; fi
