@@ -131,3 +131,16 @@ fn a_move_that_git_has_not_been_told_of_lifts_nothing() {
         }
     }
 }
+
+#[test]
+fn uninstall_takes_the_wiring_out_of_another_worktrees_tracked_settings() {
+    let world = World::new();
+    world.write(".gemini/settings.json", "{}\n");
+    world.git(&["add", "."]);
+    world.git(&["commit", "-m", "settings"]);
+    world.git(&["worktree", "add", "../second"]);
+    world.drystone(&["init", "--agent", "gemini"]).succeeds();
+    assert!(world.read("../second/.gemini/settings.json").contains("drystone"));
+    world.drystone(&["uninstall"]).succeeds();
+    assert_eq!(world.read("../second/.gemini/settings.json"), "{}\n");
+}

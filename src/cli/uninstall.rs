@@ -6,6 +6,7 @@ use super::target::Target;
 use super::{Outcome, say};
 use crate::agent::{Agent, Scope};
 use crate::host::Host;
+use crate::model::path::WrittenPath;
 use crate::state::policies;
 use crate::wiring::files::{self, Edit};
 use crate::wiring::worktrees::other_worktrees;
@@ -56,7 +57,7 @@ impl Uninstall {
             for there in worktrees.iter().filter(|_| scope != Scope::User) {
                 // What a worktree has from its own commits is not for this one to change.
                 if let Ok(settings) = Settings::read(there, wiring, Scope::Local)
-                    && !there.own_repository().is_some_and(|git| git.tracks(&there.real(&settings.file)).is_yes())
+                    && !is_as_committed(there, &settings.file)
                 {
                     settings.unwire(agent, &mut edits)?;
                 }
@@ -98,4 +99,9 @@ impl Uninstall {
             true => "The policy is kept. Restart any agent that is running.",
         })
     }
+}
+
+fn is_as_committed(host: &Host, file: &WrittenPath) -> bool {
+    let real = host.real(file);
+    host.own_repository().is_some_and(|git| git.tracks(&real).is_yes() && git.matches_index(&real).is_yes())
 }
