@@ -285,7 +285,7 @@ fn an_imported_command_is_stopped_and_its_neighbours_are_not() {
             &["git checkout -b a", "git checkout a"],
         ),
         ("npm run lint --:*", &["npm run lint -- --fix"], &["npm run lint"]),
-        ("sleep:*", &["sleep 1", "ls; /bin/sleep 1"], &["uname -a", "df", "sleepy"]),
+        ("uname:*", &["uname -a", "ls; /bin/uname"], &["sleep 1", "df", "unamed"]),
         ("aws s3 mv *", &["aws s3 mv s3://a/b s3://a/c"], &["aws s3 cp s3://a/b s3://a/c"]),
         ("npm install *", &["npm i left-pad"], &["npm ci"]),
         ("git -C *", &["git -C src status"], &["git commit -C HEAD"]),

@@ -15,6 +15,12 @@ const TOOLCHAINS: &[&str] =
 /// People deny all use of these to have the agent start them through `uv run` or its kin.
 const STARTED_BY_RUNNERS: &[&str] = &["mypy", "pytest", "python", "ruff"];
 
+/// People deny all use of these to have the agent take its own tools. Hardly a script runs without them.
+const PLUMBING: &[&str] = &[
+    "awk", "cat", "cd", "cut", "echo", "egrep", "find", "grep", "head", "ls", "printf", "pushd", "sed", "sleep",
+    "sort", "tail", "tee", "tr", "wc", "xargs",
+];
+
 /// The catalog may have different commands under one name, such as `sleep` and `uname`, where they do the same to
 /// files. For these programs, another name is always the same command.
 const WITH_TRUE_SYNONYMS: &[&str] = &[
@@ -54,6 +60,10 @@ pub fn entries(command: &str, rule: &OwnRule, catalog: &Catalog) -> Result<Vec<A
     if is_every_use && ["bash", "sh", "zsh"].contains(&program) {
         return Err(format!(
             "the policy would stop each script that {program} runs too, such as ./configure. To do so, add it to [commands] yourself"
+        ));
+    } else if is_every_use && PLUMBING.contains(&program) {
+        return Err(format!(
+            "the policy would stop each script that uses {program} too, such as ./configure. To do so, add it to [commands] yourself"
         ));
     } else if is_every_use && STARTED_BY_RUNNERS.contains(&family) {
         return Err(format!("the policy would stop `uv run {program}` too. To do so, add it to [commands] yourself"));

@@ -48,8 +48,9 @@ const PLACEHOLDERS: &str = ".gitignore .gitkeep .keep";
 /// How many levels of folders are looked at for what is in them.
 const DEEPEST: usize = 3;
 
-/// Words for a folder of installed code. Where git does not ignore it, the code is the project's own.
-const INSTALLED_WORDS: &str = "binaries intermediate lib lib64 libraries library libs modules packages pkg pkgs";
+/// Names for a folder of installed or built files. Where git does not ignore it, they are the project's own.
+const INSTALLED_WORDS: &str = "*cache *installed *-reports arm64 binaries intermediate lib lib64 libraries library libs \
+    modules packages pkg pkgs public site testresults win32 x64 x86";
 
 /// A pattern has no more spellings than these looked at.
 const MOST_SPELLINGS: usize = 64;
