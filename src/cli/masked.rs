@@ -19,12 +19,14 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::Outcome;
+use crate::agent::Agent;
 use crate::agent::start_up::{SPARE_DESCRIPTOR, inline};
 use crate::host::platform;
-use crate::mask::relay_process::Relays;
+use crate::mask::relay_process::{Owner, Relays};
 use crate::mask::terminal::{Role, Terminal};
 use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, OWNER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 use crate::model::text::{self, Text};
+use crate::state::history;
 
 /// What ends a command, and may be sent to this process alone.
 const PASSED_ON: [i32; 2] = [SIGHUP, SIGTERM];
@@ -37,6 +39,11 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
     let last_option = arguments.iter().position(|word| word == "-c").context("the shell has no -c")?;
     let (options, rest) = arguments.split_at(last_option + 1);
     let relays = Relays::of_session(binary)?;
+    let Owner { agent, session, .. } = relays.owner();
+    // Otherwise there is no telling a call that still waits from one that runs inside the client's sandbox.
+    if Agent::named(agent).is_ok_and(|agent| !agent.protocol.leaves_commands_running) {
+        history::note_start(&relays.host(), session);
+    }
 
     let mut variables =
         BTreeMap::from_iter(env::vars_os().map(|(name, value)| (text::clean(&name), text::clean(&value))));

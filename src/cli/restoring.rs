@@ -74,7 +74,8 @@ pub fn kept(host: &Host, plan: &Plan) -> Vec<String> {
 
 /// One line for each path that the plan has to leave as it is.
 pub fn left(host: &Host, plan: &Plan) -> Vec<String> {
-    let left = plan.left.iter().map(|(path, why)| format!("  leave {}: {why}", host.short(path)));
+    let part = |path: &RealPath| if plan.steps.contains_key(path) { "a change in " } else { "" };
+    let left = plan.left.iter().map(|(path, why)| format!("  leave {}{}: {why}", part(path), host.short(path)));
     let tools = plan.tools_folders.iter().map(|path| format!("  leave {}/: a tool has made it", host.short(path)));
     left.chain(tools).collect()
 }
@@ -105,7 +106,7 @@ pub fn carry_out(host: &Host, plan: Plan) -> Result<Restored> {
             }
             _ => String::new(),
         };
-        let outcome = if *why == Obstacle::Mixed { "is not as it was" } else { "is left as it is" };
+        let outcome = if plan.steps.contains_key(path) { "is not as it was" } else { "is left as it is" };
         anyhow::anyhow!("{name} {outcome}: {why}{way_on}")
     };
     let mut failures = Vec::from_iter(plan.left.iter().map(failure));

@@ -28,8 +28,15 @@ impl Environment {
     /// This process's own. Every Unix has the same folders, which the XDG variables move.
     #[cfg(unix)]
     pub fn current() -> Environment {
-        let variables = std::env::vars_os().map(|(name, value)| (text::clean(&name), text::clean(&value))).collect();
-        let home = std::env::home_dir().map_or_else(|| WrittenPath::clean(NO_HOME), |home| WrittenPath::clean(&home));
+        Environment::of(std::env::vars_os().map(|(name, value)| (text::clean(&name), text::clean(&value))).collect())
+    }
+
+    /// That of a process of this account with these variables.
+    #[cfg(unix)]
+    pub fn of(variables: BTreeMap<Text, Text>) -> Environment {
+        let named = variables.get(HOME_VARIABLE).filter(|home| !home.is_empty()).map(|home| home.clone().into());
+        let from_system = || Some(WrittenPath::clean(&std::env::home_dir()?));
+        let home = named.or_else(from_system).unwrap_or_else(|| WrittenPath::clean(NO_HOME));
         let usual = Environment::at_home(home, variables);
         let moved_by = |name: &str| {
             let folder = WrittenPath::from(usual.variables.get(name)?.clone());

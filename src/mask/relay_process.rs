@@ -61,6 +61,21 @@ impl Relays {
         Ok(Relays { folder_variables, ..Relays::new(binary, owner) })
     }
 
+    pub fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    /// The machine as the session's hook sees it.
+    pub fn host(&self) -> Host {
+        let mut variables = Environment::current().variables;
+        if !self.folder_variables.is_empty() {
+            variables.retain(|name, _| !Environment::FOLDER_VARIABLES.contains(&name.as_str()));
+            let named = self.folder_variables.iter().filter_map(|variable| variable.split_once('='));
+            variables.extend(named.map(|(name, value)| (Text::with_gaps(name), Text::with_gaps(value))));
+        }
+        Host::new(Environment::of(variables), &self.owner.project)
+    }
+
     /// What a command is to have in place of this process's terminal.
     pub fn before_own_terminal(&mut self, role: Role) -> Result<Terminal> {
         let outer = io::stdin().as_fd().try_clone_to_owned()?;

@@ -124,3 +124,13 @@ fn a_budget_is_a_size_in_the_users_own_policy() {
     world.write(".drystone.toml", "undo.budget = '1 MiB'");
     world.hook(world.shell_call("ls")).fails_with("only in the user's or the system's policy");
 }
+
+#[test]
+fn moving_what_is_too_large_to_save_into_a_tools_folder_is_asked_about() {
+    let world = World::committed();
+    world.set_budget("1 MiB");
+    world.sh("head -c 2M /dev/urandom > raw; echo mine > notes; mkdir -p data node_modules/a");
+    assert_eq!(world.judge("mv raw node_modules/"), "ask");
+    assert_eq!(world.judge("mv raw data/"), "allow");
+    assert_eq!(world.judge("mv notes node_modules/"), "allow");
+}

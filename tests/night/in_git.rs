@@ -183,3 +183,44 @@ fn a_rewind_of_all_keeps_what_the_user_has_excluded_since() {
     world.drystone(&["rewind", "start", "--all", "--yes"]).succeeds();
     world.sh("test ! -e junk; git check-ignore .drystone.local.toml");
 }
+
+#[test]
+fn a_deleted_tag_comes_back_with_the_commit_that_only_it_had() {
+    let world = World::committed();
+    world.sh("git commit -q --allow-empty -m kept; git tag -a -m note keep; git reset -q --hard HEAD~");
+    let tag = world.git(&["rev-parse", "keep"]);
+    world.play_unseen("git tag -d keep");
+    world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    assert!(world.drystone(&["undo", "last"]).succeeds().stdout.contains("tag keep"));
+    assert_eq!(world.git(&["rev-parse", "keep"]), tag);
+    assert_eq!(world.git(&["log", "-1", "--format=%s", "keep"]).trim(), "kept");
+}
+
+#[test]
+fn a_pruned_stash_comes_back_after_the_user_has_committed() {
+    let world = World::committed();
+    world.sh("echo mine > notes; git add notes; git stash -q");
+    world.play_unseen("git stash clear; git gc -q --prune=now");
+    world.sh("git commit -q --allow-empty -m later");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.git(&["show", "stash:notes"]).trim(), "mine");
+}
+
+#[test]
+fn a_stash_that_was_popped_onto_a_changed_file_is_no_discard() {
+    let world = World::committed();
+    world.sh("seq 9 > list; git add list; git commit -qm list; echo mine >> list");
+    for command in ["git stash -q", "sed -i s/1/agent/ list; git commit -qam one", "git stash pop -q"] {
+        world.play_unseen(command);
+    }
+    assert_eq!(world.summary()["discarded"], serde_json::json!([]));
+}
+
+#[test]
+fn the_report_names_a_tools_folder_that_has_gone() {
+    let world = World::committed();
+    world.write("build/CMakeCache.txt", "cache");
+    world.play_unseen("rm -r build");
+    let said = world.drystone(&["report"]).stdout;
+    assert!(said.contains("since a tool made it: build/") && !said.contains("No file was changed"), "{said}");
+}

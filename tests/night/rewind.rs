@@ -159,3 +159,13 @@ fn a_folder_comes_back_where_a_link_to_itself_stands() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.tree(), before);
 }
+
+#[test]
+fn the_plan_does_not_remove_a_folder_that_the_users_file_keeps() {
+    let world = World::committed();
+    world.play_unseen("mkdir made; echo agent > made/its");
+    world.write("made/mine", "the user's");
+    let said = world.drystone(&["rewind", "--yes"]).succeeds().stdout;
+    let removed = Vec::from_iter(said.lines().filter_map(|line| line.trim().strip_prefix("remove")).map(str::trim));
+    assert_eq!(removed, ["made/its"], "{said}");
+}

@@ -228,3 +228,77 @@ fn a_worktree_that_the_session_made_and_removed_stays_away() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!((world.tree(), world.sh("git worktree list | wc -l").trim()), (start, "1"));
 }
+
+#[test]
+fn an_edit_that_the_session_has_wiped_comes_back() {
+    let world = World::committed();
+    world.write("list", "a\nb\nc\nd\n");
+    world.play_unseen("cp list ../list.bak; sed -i s/a/agent/ list");
+    world.sh("sed -i s/d/mine/ list");
+    world.play_unseen("cp ../list.bak list");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("list"), "a\nb\nc\nmine\n");
+}
+
+#[test]
+fn what_the_user_has_taken_back_and_then_done_again_is_theirs() {
+    let world = World::committed();
+    world.write("old", "text\n");
+    world.play_unseen("rm old; touch made");
+    world.write("old", "text\n");
+    world.play_unseen("true");
+    world.sh("rm old");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert!(!world.path("old").exists() && !world.path("made").exists());
+}
+
+#[test]
+fn the_users_edit_of_a_file_that_the_session_moved_goes_back_with_it() {
+    for last in ["true", "mv second first", "mv second third"] {
+        let world = World::committed();
+        world.write("first", "a\nb\nc\n");
+        world.play_unseen("sed -i s/a/agent/ first");
+        world.play_unseen("mv first second");
+        world.sh("echo mine >> second");
+        world.play_unseen(last);
+        world.drystone(&["rewind", "--yes"]).succeeds();
+        assert_eq!(world.read("first"), "a\nb\nc\nmine\n", "{last}");
+        assert!(!world.path("second").exists() && !world.path("third").exists(), "{last}");
+    }
+}
+
+#[test]
+fn two_sessions_can_be_rewound_oldest_first_though_the_second_moved_the_file() {
+    let world = World::committed();
+    world.write("first", "a\nb\nc\n");
+    let start = world.tree();
+    world.play_in("one", "echo one >> first");
+    world.play_in("two", "mv first second");
+    for session in ["one", "two"] {
+        world.drystone(&["rewind", "--yes", "--session", session]).succeeds();
+    }
+    assert!(world.tree() == start);
+}
+
+#[test]
+fn a_write_through_a_hard_link_is_the_sessions() {
+    let world = World::committed();
+    world.write("notes", "mine\n");
+    world.sh("ln notes other-name");
+    world.play("echo agent >> other-name");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!([world.read("notes"), world.read("other-name")], ["mine\n"; 2]);
+}
+
+#[test]
+fn a_new_worktree_at_the_same_path_is_not_rewound_unasked() {
+    let mut world = World::committed();
+    let main = world.project.clone();
+    world.git(&["worktree", "add", "../tree", "-b", "one"]);
+    world.project = world.home.join("tree");
+    world.play_unseen("echo agent > made");
+    world.project = main;
+    world.sh("git worktree remove --force ../tree; sleep 0.1; git worktree add ../tree -b two");
+    world.project = world.home.join("tree");
+    world.drystone(&["rewind", "--yes"]).fails_with("another worktree");
+}

@@ -87,3 +87,28 @@ fn run_masks_a_job_and_the_commands_of_an_unknown_agent() {
     ]);
     assert_eq!(through_shim.stdout, MASKED);
 }
+
+#[test]
+fn a_shell_that_ends_at_an_error_runs_the_command_and_still_does_so() {
+    let world = world();
+    let command = format!("set -euo pipefail; {}echo ran; false; echo went on", start_up_script(&world));
+    let outcome = run(world.command("bash").args(["-c", &command]), "");
+    assert!(outcome.code == Some(1) && outcome.stdout == "ran\n" && outcome.stderr.is_empty(), "{outcome:?}");
+}
+
+#[test]
+fn an_edit_that_is_made_while_a_command_waits_for_a_yes_is_saved() {
+    let world = world();
+    let script = start_up_script(&world);
+    world.write("notes", "first\n");
+    let mut event = world.bash("rm notes");
+    (event["session_id"], event["tool_use_id"]) = (json!("day"), json!("one"));
+    world.hook(&event).succeeds();
+    world.write("notes", "first\nsecond\n");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    run(world.command("bash").args(["-c", &format!("{script}rm notes")]), "").succeeds();
+    (event["hook_event_name"], event["tool_response"]) = (json!("PostToolUse"), json!({"stdout": ""}));
+    world.hook(&event).succeeds();
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("notes"), "first\nsecond\n");
+}

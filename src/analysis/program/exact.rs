@@ -163,6 +163,9 @@ pub fn hides_no_change(command: &Invocation) -> bool {
         // A backup gets a name of its own.
         "sed" => !has(&["-f", "-i"]),
         "cp" | "ln" | "mv" if has(&["-b", "-S", "--backup"]) => false,
+        // What is written through a new name of a file changes the old one too.
+        "cp" if has(&["-l", "--link"]) => false,
+        "ln" => has(&["-s", "--symbolic"]),
         "bash" | "dash" | "sh" => has(&["-c"]),
         program => PROGRAMS.binary_search(&program).is_ok(),
     }

@@ -17,7 +17,15 @@ pub fn check(host: &Host, findings: &mut Findings) {
         ByteSize(used),
         ByteSize(budget)
     );
-    findings.add(Status::Ok, &total, None);
+    if used > budget.saturating_add(budget / 8) {
+        findings.add(
+            Status::Warning,
+            &total,
+            Some("what a restore has replaced is kept whatever its size. Free it, or raise undo.budget"),
+        );
+    } else {
+        findings.add(Status::Ok, &total, None);
+    }
     for usage in &stores {
         let what = forget::describe(host, usage);
         if usage.is_set_aside() {

@@ -10,12 +10,13 @@ use crate::host::git::ObjectId;
 use crate::model::path::RealPath;
 use crate::model::text;
 use crate::state::history::{
-    Author, Cause, Change, Content, Doings, Event, History, Overwrite, OverwriteFinder, Past, Position, SessionTag,
-    Version,
+    Author, Cause, Change, Content, Doings, Event, History, Omission, Overwrite, OverwriteFinder, Past, Position,
+    SessionTag, Version,
 };
 
 struct Search<'a> {
     host: &'a Host,
+    history: &'a History,
     past: &'a Past,
     by_path: BTreeMap<&'a RealPath, Vec<&'a Change>>,
     /// The session's stashes whose files have all come back, so that nothing is lost with them.
@@ -38,6 +39,7 @@ pub fn add(summary: &mut Summary, host: &Host, history: &History, session: &str,
     all.retain(|number, _| past.events[number].session == session);
     let mut search = Search {
         host,
+        history,
         past,
         by_path: past.by_path(),
         applied: BTreeSet::new(),
@@ -121,6 +123,12 @@ impl Search<'_> {
         if !unsaved.is_empty() {
             summary.warn(&format!("gone, and too large to have been saved: {}", text::some_of(unsaved)));
         }
+        let is_a_tools = |it: &&&Change| it.before.as_ref().and_then(Version::omission) == Some(Omission::Regenerable);
+        let removed = doings.changes.iter().filter(is_a_tools).filter(|it| self.host.kind(&it.path).is_none());
+        let removed = text::some_of(removed.map(|change| self.host.short(&change.path) + "/"));
+        if !removed.is_empty() {
+            summary.warn(&format!("removed, and not saved, since a tool made it: {removed}"));
+        }
         if has_stashed && discard.what.is_empty() {
             self.applied.extend(stashes);
         }
@@ -150,7 +158,12 @@ impl Search<'_> {
     fn has_come_back(&self, change: &Change, before: &Version) -> bool {
         let all = self.by_path.get(&change.path).into_iter().flatten();
         let mut later = all.filter(|it| it.position > change.position && !self.past.is_restore(&it.blame));
-        later.any(|it| it.after.as_ref().is_some_and(|after| after.has_content_of(before)))
+        let is_at_a_pop =
+            |it: &Change| self.past.git.iter().any(|git| git.look == it.look && git.change.may_swap_files());
+        later.any(|it| {
+            let is_merged_in = |after| is_at_a_pop(it) && self.history.is_undone_in(change, after);
+            it.after.as_ref().is_some_and(|after| after.has_content_of(before) || is_merged_in(after))
+        })
     }
 
     fn overwrite(&mut self, change: &Change, is_own: bool) -> Option<Overwrite> {

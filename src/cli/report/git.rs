@@ -80,7 +80,7 @@ impl InGit {
     }
 
     fn remove_lost(&mut self, GitChange { loss, .. }: &GitChange) {
-        self.new_branches.retain(|name| !loss.branches.keys().any(|lost| show(lost) == format!("refs/heads/{name}")));
+        self.new_branches.retain(|name| !loss.refs.keys().any(|lost| show(lost) == format!("refs/heads/{name}")));
         loss.stashes.iter().for_each(|stash| _ = remove(&mut self.stashes, &short_id(stash.commit)));
     }
 }

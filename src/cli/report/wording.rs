@@ -35,6 +35,8 @@ pub fn conclusion(summary: &Summary) -> Option<&'static str> {
         None
     } else if !summary.complete {
         Some("It is not known whether the session changed any file.")
+    } else if !summary.warnings.is_empty() {
+        Some("No file that is saved was changed by this session.")
     } else if summary.user_files.is_empty() && summary.other_sessions_files.is_empty() {
         Some("No file was changed.")
     } else {

@@ -60,6 +60,12 @@ pub fn status(path: &Path) -> io::Result<Option<Status>> {
     status_at(CWD, path.as_os_str())
 }
 
+/// Whether a file has hard links.
+pub fn has_other_names(path: &Path) -> bool {
+    std::fs::symlink_metadata(path)
+        .is_ok_and(|found| found.is_file() && std::os::unix::fs::MetadataExt::nlink(&found) > 1)
+}
+
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between platforms")]
 fn status_at(folder: impl AsFd, name: &OsStr) -> io::Result<Option<Status>> {
     match rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {

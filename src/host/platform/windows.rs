@@ -106,6 +106,11 @@ pub fn status(path: &Path) -> io::Result<Option<Status>> {
     Ok(Some(Status { mode, size: found.len(), inode: identity(&file, &found)?.inode, modified, changed }))
 }
 
+/// Whether a file has hard links.
+pub fn has_other_names(path: &Path) -> bool {
+    File::open(path).and_then(winapi_util::file::information).is_ok_and(|found| found.number_of_links() > 1)
+}
+
 #[allow(unsafe_code, reason = "the standard library does not tell when a file last changed")]
 fn times_of(file: &File) -> io::Result<FILE_BASIC_INFO> {
     let mut times = FILE_BASIC_INFO::default();

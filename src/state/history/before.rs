@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::checkpointer::{Checkpointer, Look, Outcome};
+use super::footprint::Footprint;
 use super::inbox::{Note, Sighting};
 use super::journal::End;
 use super::ownership::Ownership;
@@ -71,24 +72,12 @@ impl<'h> Checkpoint<'h> {
         let first_trees = Vec::from_iter(trees.iter().filter(|root| !place.has_begun(&session, root)).cloned());
         let ending = if upcoming.ends_unseen { end_earlier_calls(host, &lock, &session, &others)? } else { Vec::new() };
 
-        // What has been written while another call runs is saved while there is the chance.
-        let is_overlapped = others.iter().any(|other| other.footprint.is_open_ended && other.may_be_running());
-        let mut look = Look {
-            trees: if footprint.is_open_ended || is_overlapped { trees.clone() } else { first_trees.clone() },
-            is_thorough: !first_trees.is_empty(),
-            is_forced: upcoming.is_weighed || !ending.is_empty(),
-            ending,
-            ..Look::default()
-        };
-        let is_plain = !look.is_forced && footprint.doomed.iter().all(|it| footprint.paths.contains(it));
-        let sightings = if is_plain { Sighting::of_all(&place, &footprint.paths) } else { None };
-        if sightings.is_none() {
-            (look.paths, look.doomed) = (footprint.paths.clone(), footprint.doomed.iter().cloned().collect());
-        }
+        let (look, sightings) = plan_look(upcoming, &place, &trees, &first_trees, &others, ending);
 
         let mut ticket = upcoming.ticket(host, &place, &session, trees, &others);
+        let needs_no_store = sightings.is_some() && look.trees.is_empty() && place.has_store() && !lock.is_inbox_full();
         let mut backlog = Backlog::Nothing;
-        if sightings.is_some() && look.trees.is_empty() && place.has_store() && !lock.is_inbox_full() {
+        if needs_no_store {
             lock.post(&[upcoming.begin(host, &ticket, sightings)])?;
         } else {
             let patience = PATIENCE.saturating_sub(started.elapsed()).max(LEAST_PATIENCE);
@@ -171,6 +160,35 @@ impl<'h> Checkpoint<'h> {
         ticket.remove(host);
         let lock = self.checkpointer.map_or_else(|| ticket.place.lock(LEAST_PATIENCE), |it| Ok(it.lock));
         let _ = lock.and_then(|lock| lock.post(&[Note::Cancel { key: ticket.key }]));
+    }
+}
+
+/// Where the checkpoint has to look. If the call changes only a few small files, they are read here and need no look.
+///
+/// `trees` are the work trees that the call might change, and `first_trees` those that its session has not saved yet.
+fn plan_look(
+    upcoming: &Upcoming<'_>,
+    place: &Place,
+    trees: &[RealPath],
+    first_trees: &[RealPath],
+    others: &[Ticket],
+    ending: Vec<String>,
+) -> (Look, Option<Vec<Sighting>>) {
+    let Footprint { paths, doomed, is_open_ended, .. } = &upcoming.footprint;
+    // What has been written while another call runs is saved while there is the chance.
+    let is_overlapped = others.iter().any(|other| other.footprint.is_open_ended && other.may_be_running());
+    let look = Look {
+        trees: if *is_open_ended || is_overlapped { trees } else { first_trees }.to_vec(),
+        is_thorough: !first_trees.is_empty(),
+        is_forced: upcoming.is_weighed || !ending.is_empty(),
+        ending,
+        ..Look::default()
+    };
+    let names_all_that_it_destroys = doomed.iter().all(|path| paths.contains(path));
+    let sightings = if names_all_that_it_destroys && !look.is_forced { Sighting::of_all(place, paths) } else { None };
+    match sightings {
+        Some(_) => (look, sightings),
+        None => (Look { paths: paths.clone(), doomed: doomed.iter().cloned().collect(), ..look }, None),
     }
 }
 

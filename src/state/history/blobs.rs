@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fastcdc::v2020::FastCDC;
 use serde::{Deserialize, Serialize};
 
-use super::store::Store;
+use super::store::{Fact, Store};
 use super::version::{Content, Version};
 use crate::host::Stamp;
 use crate::state;
@@ -43,8 +43,10 @@ pub enum Form {
     Chunk,
     /// Its data is the numbers of its chunks, as ranges.
     List,
-    /// It has no data, and is a clone or a copy in [`FILES`].
-    File,
+    /// It has no data, and is a clone or a link in [`FILES`], which takes no room while its original stays as it is.
+    Clone,
+    /// The same, but it takes room of its own.
+    Copy,
 }
 
 /// What is done about a chunk that the store has already.
@@ -65,7 +67,11 @@ impl BlobId {
 
     /// Whether it is of a file that is kept unread, and so says nothing of the content.
     pub fn is_of_whole_file(self) -> bool {
-        self.0[0] == Form::File as u8
+        self.is_of_clone() || self.0[0] == Form::Copy as u8
+    }
+
+    pub fn is_of_clone(self) -> bool {
+        self.0[0] == Form::Clone as u8
     }
 
     pub fn file_name(self) -> String {
@@ -147,14 +153,27 @@ impl Store {
     }
 
     /// Keeps a file whole and unread. `make` is to clone, link or copy it to the path that it is given.
-    pub fn put_file(&self, stamp: Stamp, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<io::Result<BlobId>> {
-        let id = BlobId::of(Form::File, format!("{stamp:?} {:?}", Stamp::now()).as_bytes());
+    pub fn put_file(
+        &self,
+        form: Form,
+        stamp: Stamp,
+        make: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> Result<io::Result<BlobId>> {
+        let id = BlobId::of(form, format!("{stamp:?} {:?}", Stamp::now()).as_bytes());
         state::make_private_folder(&self.place.file(FILES))?;
+        if form == Form::Copy {
+            // Should this process be killed, the next one has to know that there is something to clear out.
+            self.set_fact(Fact::Added, &(self.fact::<u64>(Fact::Added)? + stamp.size))?;
+            self.commit()?;
+            self.added.update(|added| added + stamp.size);
+        }
         if let Err(cause) = make(&self.whole_file(id)) {
             let _ = fs::remove_file(self.whole_file(id));
             return Ok(Err(cause));
         }
-        self.add_piece(id, Form::File, fs::metadata(self.whole_file(id))?.len())?;
+        let bytes = fs::metadata(self.whole_file(id))?.len();
+        self.add_piece(id, form, bytes)?;
+
         Ok(Ok(id))
     }
 
@@ -201,7 +220,7 @@ impl Store {
                 }
                 ensure!(BlobId::of(Form::List, &hashes) == id, DAMAGED);
             }
-            (_, Form::File) => _ = io::copy(&mut self.open_whole(id)?, out)?,
+            (_, Form::Clone | Form::Copy) => _ = io::copy(&mut self.open_whole(id)?, out)?,
         }
         Ok(())
     }

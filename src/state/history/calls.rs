@@ -26,6 +26,9 @@ pub struct OpenCall {
     pub stage: Stage,
     /// It has ended, and has left a program running.
     pub goes_on: bool,
+    /// This process knows that it has changed nothing so far.
+    #[serde(skip)]
+    pub is_about_to_start: bool,
 }
 
 /// What a call might change.
@@ -95,6 +98,7 @@ impl OpenCalls {
     /// `ending` are the keys of the calls that have ended only this moment, so that no clock need be asked.
     pub fn suspects(&self, change: &Noticed<'_>, ending: &[String]) -> Vec<Suspect> {
         let evidence = |call: &OpenCall| match call.stage {
+            _ if call.is_about_to_start => None,
             _ if call.goes_on => call.reach.evidence(change),
             // The clock has gone back, and so cannot say whether the call had ended by then.
             Stage::Ended(end) if !ending.contains(&call.key) && call.has_seen_a_setback(end, change.at) => {

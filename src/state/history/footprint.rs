@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database;
 use crate::analysis::program;
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::effect::{Access, Effect, Step};
 use crate::model::hazard::{Hazard, HazardKind, LostWork};
 use crate::model::path::RealPath;
@@ -81,7 +81,11 @@ impl Footprint {
     fn add(&mut self, real: &RealPath, access: Access, is_whole: bool, policy: &Policy<'_>, host: &Host) {
         if !real.is_known() {
             return self.leave_open();
-        } else if !is_worth_saving(real, policy) {
+        }
+        if matches!(access, Access::Edit | Access::Write | Access::Append) && platform::has_other_names(&real.to_os()) {
+            self.leave_open();
+        }
+        if !is_worth_saving(real, policy) {
             return;
         }
         let real = database::owner_of_journal(real).unwrap_or_else(|| real.clone());

@@ -1,4 +1,4 @@
-//! What a checkpoint knows of a repository: its branches, stashes and staged content, and how they have changed.
+//! What a checkpoint knows of a repository: its branches, tags, stashes and staged content, and how they have changed.
 //!
 //! git is started, and its objects and refs are looked at, only when one of the files in which it keeps these has changed.
 
@@ -19,6 +19,7 @@ use crate::model::path::{Kind, RealPath};
 use crate::model::text::{self, Text};
 
 const BRANCHES: &str = "refs/heads";
+pub const TAGS: &str = "refs/tags";
 pub const STASH: &str = "refs/stash";
 const STASH_LOG: &str = "logs/refs/stash";
 const REFTABLE: &str = "reftable/tables.list";
@@ -49,7 +50,8 @@ pub struct GitState {
     branch: Option<Text>,
     /// By the whole name of the ref.
     pub branches: BTreeMap<Text, ObjectId>,
-    /// Those that other work trees have checked out. What happens to them is told there.
+    pub tags: BTreeMap<Text, ObjectId>,
+    /// The branches that other work trees have checked out. What happens to them is told there.
     elsewhere: BTreeSet<Text>,
     /// Newest first.
     pub stashes: Vec<Stash>,
@@ -123,7 +125,7 @@ impl GitState {
         let GitState { watched, folders, identity, .. } = self.clone();
         let mut state =
             GitState { watched, folders, identity, is_known: true, asked: Stamp::now().0, ..GitState::default() };
-        for line in ask(&["for-each-ref", BRANCH_FORMAT, BRANCHES])?.lines() {
+        for line in ask(&["for-each-ref", BRANCH_FORMAT, BRANCHES, TAGS])?.lines() {
             let [id, holder, name] = Vec::from_iter(line.split(' '))[..] else { return Err(CannotSay) };
             let (id, name) = (ObjectId::parse(id)?, Text::with_gaps(name));
             match holder {
@@ -131,7 +133,7 @@ impl GitState {
                 "elsewhere" => _ = state.elsewhere.insert(name.clone()),
                 _ => {}
             }
-            state.branches.insert(name, id);
+            if name.starts_with(TAGS) { &mut state.tags } else { &mut state.branches }.insert(name, id);
         }
         if state.head.is_none() {
             state.head = ObjectId::parse(ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?.trim()).ok();
@@ -184,7 +186,13 @@ impl GitState {
         let objects = |state: &GitState| {
             let stashes = state.stashes.iter().map(|stash| stash.commit);
             let staged = state.staged.values().map(|staged| staged.id);
-            BTreeSet::from_iter(state.tips().into_iter().chain(stashes).chain(staged))
+            state
+                .tips()
+                .into_iter()
+                .chain(state.tags.values().copied())
+                .chain(stashes)
+                .chain(staged)
+                .collect::<BTreeSet<_>>()
         };
         // A damaged repository can say nothing, and so still seems to have all.
         let doubted = if self.is_known { &objects(earlier) - &objects(self) } else { objects(earlier) };
@@ -238,6 +246,11 @@ impl GitState {
 }
 
 impl GitChange {
+    /// Whether git may have put other versions of files in place, and kept the ones that were there.
+    pub fn may_swap_files(&self) -> bool {
+        self.switch.is_some() || !self.new_stashes.is_empty() || !self.loss.stashes.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.switch.is_none()
             && self.new_branches.is_empty()
@@ -298,7 +311,9 @@ fn watched_files(host: &Host, repository: &Repository<'_>) -> Vec<RealPath> {
     files.extend(["objects/pack", "packed-refs", STASH_LOG, REFTABLE].map(|name| common.child(name)));
     // A linked worktree's files outlive it.
     files.extend((own != repository.root.child(".git")).then(|| repository.root.child(".git")));
-    // git replaces a branch's file, so its folder shows every change.
-    files.extend(host.find(&common.child(BRANCHES), |_| true, |_, kind| kind == Kind::Folder).paths);
+    // git replaces a ref's file, so its folder shows every change.
+    for refs in [BRANCHES, TAGS] {
+        files.extend(host.find(&common.child(refs), |_| true, |_, kind| kind == Kind::Folder).paths);
+    }
     files
 }

@@ -1,4 +1,4 @@
-//! The branches, stashes and staged content that a repository has lost, and giving them back.
+//! The branches, tags, stashes and staged content that a repository has lost, and giving them back.
 
 use std::collections::BTreeMap;
 
@@ -6,16 +6,17 @@ use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::blobs::BlobId;
-use super::git::{self, GitState, STASH, Staged, Stash, short_name};
+use super::git::{self, GitState, STASH, Staged, Stash, TAGS, short_name};
 use super::store::Store;
 use crate::host::Host;
 use crate::host::git::{ObjectId, Repository};
-use crate::model::path::{RealPath, WrittenPath};
+use crate::model::path::{self, RealPath, WrittenPath};
 use crate::model::text::Text;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitLoss {
-    pub branches: BTreeMap<Text, ObjectId>,
+    /// Branches and tags, by their whole names.
+    pub refs: BTreeMap<Text, ObjectId>,
     /// Newest first.
     pub stashes: Vec<Stash>,
     /// By the path from the repository's root.
@@ -29,17 +30,18 @@ pub struct GitLoss {
 impl GitLoss {
     /// What `earlier` had that is now nowhere.
     pub fn between(earlier: &GitState, now: &GitState, repository: &Repository<'_>, store: &Store) -> Result<GitLoss> {
-        let GitState { mut branches, mut stashes, mut staged, .. } = earlier.clone();
-        branches.retain(|name, _| !now.branches.contains_key(name));
+        let GitState { branches, tags, mut stashes, mut staged, .. } = earlier.clone();
+        let is_lost = |(name, _): &(Text, ObjectId)| !now.branches.contains_key(name) && !now.tags.contains_key(name);
+        let refs = branches.into_iter().chain(tags).filter(is_lost).collect();
         stashes.retain(|stash| now.stashes.iter().all(|it| it.commit != stash.commit));
         staged.retain(|name, Staged { id, .. }| {
             let file = repository.root.child(name);
             repository.indexed(&file).is_none_or(|entry| entry.id != *id) && !repository.file_has(&file, *id)
         });
-        let mut loss = GitLoss { branches, stashes, staged, ..GitLoss::default() };
+        let mut loss = GitLoss { refs, stashes, staged, ..GitLoss::default() };
         if !loss.is_empty() {
             let stashes = loss.stashes.iter().map(|stash| &stash.commit);
-            let wanted = loss.branches.values().chain(stashes).chain(loss.staged.values().map(|staged| &staged.id));
+            let wanted = loss.refs.values().chain(stashes).chain(loss.staged.values().map(|staged| &staged.id));
             let revisions = git::lines("", wanted) + &git::lines("^", now.branches.values());
             let pack = repository.output(&["pack-objects", "--revs", "--stdout", "--quiet"], revisions.as_bytes());
             loss.pack = pack.ok().map(|pack| store.put_bytes(&pack)).transpose()?;
@@ -48,7 +50,11 @@ impl GitLoss {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.branches.is_empty() && self.stashes.is_empty() && self.staged.is_empty()
+        self.refs.is_empty() && self.stashes.is_empty() && self.staged.is_empty()
+    }
+
+    pub fn has_only_stashes(&self) -> bool {
+        self.refs.is_empty() && self.staged.is_empty()
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
@@ -57,11 +63,11 @@ impl GitLoss {
 
     /// Each thing that the repository at `root` lost, in words. They may hold anything, so they are not yet safe to print.
     pub fn describe(&self, root: &RealPath, project: &WrittenPath) -> Vec<String> {
-        let branches = self.branches.keys().map(|name| format!("branch {}", short_name(name)));
+        let refs = self.refs.keys().map(|name| describe_ref(name));
         let stashes = self.stashes.iter().map(|_| "a stash".to_owned());
         let staged = self.staged.keys().map(|name| root.child(name));
         let staged = staged.map(|file| format!("staged {}", file.within(project).unwrap_or(file.as_str())));
-        branches.chain(stashes).chain(staged).collect()
+        refs.chain(stashes).chain(staged).collect()
     }
 
     /// Gives it all back, and returns what could not be. No branch that exists is moved.
@@ -82,12 +88,12 @@ impl GitLoss {
                 let _ = repository.change(args, &bytes);
             }
         }
-        let branches = self.branches.iter().map(|(name, commit)| {
-            let short = short_name(name);
-            let Some(tip) = now.branches.get(name) else {
-                return run(&format!("the branch {short}"), &["update-ref", name, &commit.to_string(), ""]);
+        let refs = self.refs.iter().map(|(name, commit)| {
+            let what = describe_ref(name);
+            let Some(tip) = now.branches.get(name).or(now.tags.get(name)) else {
+                return run(&format!("the {what}"), &["update-ref", name, &commit.to_string(), ""]);
             };
-            ensure!(tip == commit, "there is another branch {short} now. The lost one was at {commit}");
+            ensure!(tip == commit, "there is another {what} now. The lost one was at {commit}");
             Ok(())
         });
         let is_missing = |stash: &&Stash| now.stashes.iter().all(|it| it.commit != stash.commit);
@@ -99,6 +105,10 @@ impl GitLoss {
             run(&what, &["cat-file", "-e", &id.to_string()])?;
             run(&what, &["update-index", "--add", "--replace", "--cacheinfo", &format!("{mode},{id},{name}")])
         });
-        branches.chain(stashes).chain(staged).filter_map(Result::err).collect()
+        refs.chain(stashes).chain(staged).filter_map(Result::err).collect()
     }
+}
+
+fn describe_ref(name: &str) -> String {
+    path::within(name, TAGS).map_or_else(|| format!("branch {}", short_name(name)), |tag| format!("tag {tag}"))
 }

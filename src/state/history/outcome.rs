@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::Blame;
+use super::git::TAGS;
 use super::journal::{Cause, Event, EventNumber, Position};
 use super::past::{Change, ChangeInGit, Past};
 use super::version::are_alike;
@@ -48,7 +49,11 @@ impl Past {
         for git in self.git.iter().filter(|git| !git.change.loss.is_empty()) {
             let has_undone = |number: &&EventNumber| match aims[*number] {
                 Some(Aim::Event(target)) => git.blame.events().contains(&target),
-                _ => false,
+                // A rewind gives back only stashes.
+                Some(Aim::Since(first, _)) => {
+                    git.change.loss.has_only_stashes() && git.blame.events().iter().any(|event| *event >= first)
+                }
+                None => false,
             };
             let undos = Vec::from_iter(aims.keys().filter(has_undone));
             if !undos.is_empty() && self.has_brought_back(&undos, git) {
@@ -64,7 +69,8 @@ impl Past {
         let is_of_undo = |later: &&ChangeInGit| later.blame.events().iter().any(|number| undos.contains(&number));
         let has_refs =
             |later: &ChangeInGit| !later.change.new_branches.is_empty() || !later.change.new_stashes.is_empty();
-        (loss.branches.is_empty() && loss.stashes.is_empty()) || self.git.iter().filter(is_of_undo).any(has_refs)
+        (loss.refs.keys().all(|name| name.starts_with(TAGS)) && loss.stashes.is_empty())
+            || self.git.iter().filter(is_of_undo).any(has_refs)
     }
 
     /// Of each restore, if the event that it names is still known.

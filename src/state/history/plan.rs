@@ -10,6 +10,7 @@ use super::git_loss::GitLoss;
 use super::index::Index;
 use super::journal::Cause;
 use super::merge;
+use super::past::Change;
 use super::store::Store;
 use super::version::{Content, Omission, Version, are_alike};
 use crate::host::Stamp;
@@ -105,6 +106,17 @@ impl Plan {
         self.steps.is_empty() && self.losses.is_empty()
     }
 
+    /// A folder stays if something in it does.
+    fn spare_folders_in_use(&mut self) {
+        let others = self.kept.iter().chain(self.left.keys()).chain(&self.tools_folders);
+        let stays = |path: &&RealPath| !self.steps.contains_key(*path) && stamp_behind_no_link(path).is_some();
+        for folder in BTreeSet::from_iter(others.filter(stays).flat_map(|path| path.ancestors().skip(1))) {
+            if self.steps.get(&folder).is_some_and(|step| matches!(step.target, Target::Nothing)) {
+                self.steps.remove(&folder);
+            }
+        }
+    }
+
     /// Whether it may take an edit of somebody else's out of a file. Giving back a deleted file takes nothing.
     pub fn needs_a_yes(&self) -> bool {
         self.steps.values().any(|step| step.is_doubtful && step.now.is_some())
@@ -160,8 +172,8 @@ impl<'a> Planner<'a> {
     pub fn take_back(&mut self, path: &RealPath, stretches: &[Stretch], later: Later, is_doubtful: bool) -> Result<()> {
         let now = self.present(path)?;
         let Some(first) = stretches.first() else { return Ok(()) };
-        // A file that has come and gone may have had somebody else's work in it in between.
-        let may_have_held_more = now.is_none() && later == Later::Keep && stretches.len() > 1;
+        // Somebody else's work may have been in it in between.
+        let may_have_held_more = later == Later::Keep && stretches.len() > 1;
         if are_alike(first.before.as_ref(), now.as_ref()) && !may_have_held_more {
             return Ok(());
         }
@@ -184,16 +196,42 @@ impl<'a> Planner<'a> {
                 }
             }
         }
-        let is_as_now = match &target {
+        self.add_step(path, Step { now, target, is_doubtful });
+        Ok(())
+    }
+
+    /// Plans a path as it would be if only the changes `kept` had been made to `start`. Returns false, and plans nothing,
+    /// if one of them builds on what is taken back.
+    pub fn replay(&mut self, path: &RealPath, start: Option<&Version>, kept: &[&Change]) -> Result<bool> {
+        let mut target = Some(Target::of(start));
+        for Change { before, after, .. } in kept {
+            target = match target {
+                _ if after.is_none() || are_alike(after.as_ref(), start) => Some(Target::of(after.as_ref())),
+                Some(so_far) if so_far.is_like(before.as_ref()) => Some(Target::of(after.as_ref())),
+                None | Some(Target::Nothing) => None,
+                // To make a change is to take back its opposite.
+                Some(so_far) => {
+                    self.without(path, so_far, &Stretch { before: after.clone(), after: before.clone() }, Later::Keep)
+                }
+            };
+        }
+        let Some(target) = target else { return Ok(false) };
+        self.add_step(path, Step { now: self.present(path)?, target, is_doubtful: false });
+        Ok(true)
+    }
+
+    /// One that would change nothing is left out.
+    fn add_step(&mut self, path: &RealPath, step: Step) {
+        let now = &step.now;
+        let is_as_now = match &step.target {
             Target::Merged { bytes, stamp } => now
                 .as_ref()
                 .is_some_and(|now| now.stamp.mode == stamp.mode && self.bytes(path, now).as_ref() == Some(bytes)),
             target => target.is_like(now.as_ref()),
         };
         if !is_as_now {
-            self.plan.steps.insert(path.clone(), Step { now, target, is_doubtful });
+            self.plan.steps.insert(path.clone(), step);
         }
-        Ok(())
     }
 
     /// `None` if the stretch cannot be taken out of `now`.
@@ -289,6 +327,7 @@ impl<'a> Planner<'a> {
                 None => _ = self.plan.steps.insert(path, step),
             }
         }
+        self.plan.spare_folders_in_use();
         Ok(self.plan)
     }
 

@@ -8,13 +8,14 @@ use anyhow::Result;
 use super::checkpointer::{Checkpointer, Look};
 use super::index::Index;
 use super::journal::Event;
+use super::merge;
 use super::notices::Notice;
-use super::past::Past;
+use super::past::{Change, Past};
 use super::place::{Claim, LOCK_PATIENCE, Place};
 use super::settings::Settings;
 use super::store::Store;
 use super::trees::Trees;
-use super::version::Omission;
+use super::version::{Omission, Version};
 use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
@@ -49,6 +50,16 @@ impl History {
         }
         history.store = Some(store);
         Ok(history)
+    }
+
+    /// Whether a later version has again all that a change took out of a file, beside whatever else has changed.
+    pub fn is_undone_in(&self, change: &Change, later: &Version) -> bool {
+        let text = |version: Option<&Version>| {
+            self.store.as_ref()?.read(version.filter(|it| it.stamp.size <= merge::MOST_BYTES)?).ok()
+        };
+        let texts = [change.before.as_ref(), change.after.as_ref(), Some(later)].map(text);
+        let [Some(before), Some(after), Some(later)] = texts else { return false };
+        merge::take_back(&before, &after, &later) == Some(later)
     }
 
     /// The root of the work tree in which an event began.

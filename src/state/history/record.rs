@@ -55,6 +55,7 @@ impl Checkpointer<'_> {
                         reach,
                         stage: Stage::Running,
                         goes_on: false,
+                        is_about_to_start: false,
                     });
                 }
                 Note::Cancel { key } => {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::git::{self, GitChange, GitState};
+use super::git_loss::GitLoss;
 use super::index::{Class, Index};
 use super::place::Key;
 use super::store::{Fact, Store};
@@ -87,6 +88,11 @@ impl Repositories {
                 let history = earlier.folders.as_ref().map(|(_, common)| store.place.real(common));
                 news.replaced.extend(history.clone().filter(|_| now.is_known && now.identity != earlier.identity));
                 news.lost.extend(history);
+                // The files that held the lost refs cannot be put back once git has gone on in them.
+                if let Some(repository) = repository.filter(|_| now.is_known && now.identity == earlier.identity) {
+                    let loss = GitLoss::between(&earlier, now, &repository, store)?;
+                    news.changes.extend((!loss.is_empty()).then(|| (root, GitChange { loss, ..GitChange::default() })));
+                }
             } else if let Some(repository) = &repository {
                 let change = now.change_since(&earlier, repository, store)?;
                 news.switched.extend(

@@ -6,11 +6,12 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::blobs::{BlobId, Known};
+use super::blobs::{BlobId, Form, Known};
 use super::budget::Budget;
 use super::database::{self, HEADER};
 use super::index::{Class, Entry, Index};
@@ -211,7 +212,7 @@ impl Saver<'_> {
         if !is_object || stamp.size < LINKED_BYTES {
             return Ok(None);
         }
-        let linked = self.store.put_file(stamp, |copy| fs::hard_link(real.to_os(), copy))?.ok();
+        let linked = self.store.put_file(Form::Clone, stamp, |copy| fs::hard_link(real.to_os(), copy))?.ok();
         // The new name counts as a change of the file.
         if let Ok(Some(stamp)) = Stamp::of(real) {
             entry.version.stamp = stamp;
@@ -250,7 +251,7 @@ impl Saver<'_> {
         deadline: Option<Instant>,
         meter: &mut dyn FnMut(u64),
     ) -> Result<io::Result<BlobId>> {
-        let mut put = |path: &std::path::Path| match platform::open_directly(path, Purpose::Read) {
+        let mut put = |path: &Path| match platform::open_directly(path, Purpose::Read) {
             Ok(source) => self.store.put(Timed { source, deadline, meter }, self.known()),
             Err(cause) => Ok(Err(cause)),
         };
@@ -278,17 +279,23 @@ impl Saver<'_> {
     fn keep_whole(&self, real: &RealPath, entry: &mut Entry, clones: &mut Answer) -> Result<Content> {
         let is_database = database::is_database(real);
         let at_rest = if is_database { database::stamps_at_rest(real) } else { None };
-        let kept = self.store.put_file(entry.version.stamp, |copy| match (is_database, self.need) {
-            (true, Need::Displaced) => database::copy(real, copy).map_err(io::Error::other),
-            (false, Need::Displaced) => reflink_copy::reflink_or_copy(real.to_os(), copy).map(drop),
-            (true, _) if !matches!(at_rest, Some((_, None))) => Err(io::ErrorKind::ResourceBusy.into()),
-            _ => {
-                platform::open_directly(&real.to_os(), Purpose::Read)?;
-                let cloned = reflink_copy::reflink(real.to_os(), copy);
-                *clones = cloned.is_ok().into();
-                cloned
+        let (stamp, is_displaced) = (entry.version.stamp, self.need == Need::Displaced);
+        let clone = |copy: &Path| {
+            if is_database && (is_displaced || !matches!(at_rest, Some((_, None)))) {
+                return Err(io::ErrorKind::ResourceBusy.into());
             }
-        })?;
+            platform::open_directly(&real.to_os(), Purpose::Read)?;
+            let cloned = reflink_copy::reflink(real.to_os(), copy);
+            *clones = cloned.is_ok().into();
+            cloned
+        };
+        let mut kept = self.store.put_file(Form::Clone, stamp, clone)?;
+        if kept.is_err() && is_displaced {
+            kept = self.store.put_file(Form::Copy, stamp, |copy| match is_database {
+                true => database::copy(real, copy).map_err(io::Error::other),
+                false => fs::copy(real.to_os(), copy).map(drop),
+            })?;
+        }
         Ok(match kept {
             Ok(id) if !is_database => Content::File(id),
             Ok(id) if database::stamps(real) == at_rest => {

@@ -38,6 +38,7 @@ impl AtRisk {
                 continue;
             }
             match effect.access {
+                Access::Move if search.is_moved_out_of_sight(&steps[position..]) => search.effect(effect),
                 Access::Move => moved.push(effect),
                 Access::Delete => {
                     // What the call itself has put there may be something that it moved.
@@ -155,6 +156,15 @@ impl<'a> Search<'a> {
         if let Some(folder) = self.host.opened_by(self.steps, real) {
             self.error = Some(anyhow!("cannot read {}", folder.show()));
         }
+    }
+
+    /// Whether the move that `steps` start with ends where nothing is saved, and where a later delete is not asked about.
+    fn is_moved_out_of_sight(&self, steps: &[Step]) -> bool {
+        let destination = steps.iter().find_map(|step| match &step.effect {
+            Effect::File(file) if file.access == Access::Write => Some(&file.path.real),
+            _ => None,
+        });
+        destination.is_some_and(|real| self.policy.is_scratch(real) || self.is_in_tools_folder(real))
     }
 
     fn is_in_tools_folder(&self, real: &RealPath) -> bool {

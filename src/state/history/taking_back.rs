@@ -13,9 +13,9 @@ use super::moves;
 use super::past::{Change, Past, net_changes};
 use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::History;
+use super::rewinder::{Rewinder, stretches};
 use super::store::Store;
 use super::trees::Trees;
-use super::version::{Version, are_alike};
 use crate::host::TICK;
 use crate::model::names::LOCAL_POLICY_FILE;
 use crate::model::path::{RealPath, WrittenPath};
@@ -94,7 +94,7 @@ impl History {
         }
         let mut losses = Vec::from_iter(doings.git.iter().map(|git| (git.root.clone(), git.change.loss.clone())));
         for (root, loss) in losses.iter_mut().filter(|_| !paths.is_empty()) {
-            loss.branches.clear();
+            loss.refs.clear();
             loss.stashes.clear();
             loss.staged.retain(|name, _| is_wanted(&root.child(name)));
         }
@@ -170,35 +170,12 @@ impl History {
         }
         self.planned(Plan { losses, ..Plan::new(Cause::Rewind, command, session) }, |planner, store| {
             let passing = self.passing_worktrees(store, session, &by_path);
+            let mut rewinder = Rewinder::new(planner, past, &is_sure, &is_doubtful);
+            rewinder.carry_edits_back(&by_path, store)?;
             for (&path, changes) in by_path.iter().filter(|(path, _)| !passing.iter().any(|it| path.is_within(it))) {
-                if let Some(root) = shared.iter().find(|root| path.is_within(root)) {
-                    planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince);
-                    continue;
-                }
-                // What somebody else has moved here is not moved back, even if the session had it here before.
-                let inode = |version: &Option<Version>| version.as_ref().map(|it| it.stamp.inode);
-                let replaced = changes.iter().rposition(|it| !is_sure(it) && inode(&it.before) != inode(&it.after));
-                for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| is_sure(change)) {
-                    change.after.iter().for_each(|after| planner.note_arrival(path, after));
-                }
-                planner.take_back(path, &stretches(changes, is_sure), Later::Keep, false)?;
-                // What somebody else has put back as the session found it must not stand in the way of the rest.
-                let found = changes.iter().find(|change| is_sure(change)).map(|first| first.before.as_ref());
-                let is_put_back =
-                    |it: &&Change| !is_sure(it) && found.is_some_and(|found| are_alike(found, it.after.as_ref()));
-                let later = changes.iter().rposition(is_put_back).map(|since| stretches(&changes[since..], is_sure));
-                if let Some(later) = later.filter(|later| !later.is_empty())
-                    && planner.plan.left.get(path) == Some(&Obstacle::ChangedSince)
-                {
-                    planner.plan.left.remove(path);
-                    planner.take_back(path, &later, Later::Keep, false)?;
-                }
-                let others = Vec::from_iter(changes.iter().filter(|change| !is_sure(change) && change.is_of_file()));
-                let is_as_before = are_alike(changes[0].before.as_ref(), planner.present(path)?.as_ref());
-                if !is_as_before && others.iter().any(|change| is_doubtful(change)) {
-                    planner.plan.left.entry(path.clone()).or_insert(Obstacle::Doubtful);
-                } else if !is_as_before && !others.is_empty() && !planner.plan.left.contains_key(path) {
-                    planner.plan.kept.insert(path.clone());
+                match shared.iter().find(|root| path.is_within(root)) {
+                    Some(root) => _ = rewinder.planner.plan.left.insert((*root).clone(), Obstacle::ChangedSince),
+                    None => rewinder.add(path, changes)?,
                 }
             }
             Ok(())
@@ -287,10 +264,4 @@ impl Plan {
         });
         self
     }
-}
-
-/// The unbroken stretches of those changes that are taken back.
-fn stretches(changes: &[&Change], is_taken: impl Fn(&Change) -> bool) -> Vec<Stretch> {
-    let runs = changes.chunk_by(|one, next| is_taken(one) == is_taken(next)).filter(|run| is_taken(run[0]));
-    runs.map(|run| Stretch { before: run[0].before.clone(), after: run[run.len() - 1].after.clone() }).collect()
 }

@@ -35,6 +35,8 @@ pub struct Ticket {
     pub is_outer: bool,
     /// The user has been asked about it, and may have said no.
     pub is_asked_about: bool,
+    /// It is a command, and no shell has been seen to start since.
+    pub awaits_shell: bool,
     /// It has ended, and another process is to look at what it changed.
     pub end: Option<End>,
 }

@@ -36,7 +36,7 @@ pub enum Worth {
     LargeCopy,
     /// Any other only copy.
     Precious,
-    /// A small file that is still there, or a whole file that takes no room or that has only just lost its original.
+    /// A small file that is still there, a clone that takes no room, or a whole file that has only just lost its original.
     Kept,
 }
 
@@ -127,7 +127,7 @@ impl<'a> Holdings<'a> {
                 let is_large = stamp.size > limits::SOURCE_FILE_BYTES;
                 let is_still_there = || Stamp::of(&path).ok().flatten() == Some(stamp);
                 let worth = match (is_idle, is_large) {
-                    _ if id.is_of_whole_file() && is_still_there() => Worth::Kept,
+                    _ if id.is_of_clone() && is_still_there() => Worth::Kept,
                     (false, false) => Worth::Kept,
                     (true, _) if is_still_there() => Worth::CopyInIdleProject,
                     (false, true) if is_still_there() => Worth::LargeCopy,

@@ -38,11 +38,14 @@ pub struct Upcoming<'a> {
 impl Upcoming<'_> {
     /// The project's calls that have not ended, if they can matter to this one. To a tool that edits a file, none does.
     pub(super) fn other_calls(&self, host: &Host, place: &Place) -> Vec<Ticket> {
-        let is_command = self.call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)));
-        if !self.ends_unseen && (self.footprint.is_open_ended || !is_command) {
+        if !self.ends_unseen && (self.footprint.is_open_ended || !self.is_command()) {
             return Vec::new();
         }
         Ticket::all(host).into_iter().filter(|other| other.place == *place).collect()
+    }
+
+    fn is_command(&self) -> bool {
+        self.call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)))
     }
 
     pub(super) fn ticket(
@@ -65,6 +68,7 @@ impl Upcoming<'_> {
             budget: self.policy.undo_budget(),
             is_outer: self.ends_unseen && others.iter().all(|other| other.session != session),
             is_asked_about: false,
+            awaits_shell: self.is_command(),
             end: None,
         }
     }

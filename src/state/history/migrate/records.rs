@@ -200,7 +200,7 @@ impl Translator<'_> {
             let now = GitState::default().read_again(host, &store.place, &root).filter(|now| now.is_known);
             let (Some(now), Some(repository)) = (now, git::repository_at(host, &root)) else { continue };
             let (held, mut then) = (self.held(&state.root, &state.held), GitState::default());
-            (then.branches, then.stashes, then.staged) = (held.branches, held.stashes, held.staged);
+            (then.branches, then.stashes, then.staged) = (held.refs, held.stashes, held.staged);
             let loss = GitLoss::between(&then, &now, &repository, store)?;
             if !loss.is_empty() {
                 deeds[maker].changes.push((root, self.lost(loss), Evidence::Lingers));
@@ -247,8 +247,8 @@ impl Translator<'_> {
         let staged = held.staged.iter().filter_map(|(file, (mode, id))| {
             Some((file.within(root)?.to_owned(), Staged { mode: mode.clone(), id: *id, author }))
         });
-        let branches = held.branches.clone();
-        GitLoss { branches, stashes: stashes.collect(), staged: staged.collect(), ..GitLoss::default() }
+        let refs = held.branches.clone();
+        GitLoss { refs, stashes: stashes.collect(), staged: staged.collect(), ..GitLoss::default() }
     }
 
     /// Release 0.2.0 kept staged content as far as it had room.

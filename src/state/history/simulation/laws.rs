@@ -279,7 +279,9 @@ impl Judge<'_> {
         }
         let deeds = &deeds[first..];
         let is_edit = |deed: &&Deed| lines(deed.before.as_ref()).is_some() && lines(deed.after.as_ref()).is_some();
-        if deeds.iter().all(|deed| whose(deed) == Whose::Its) {
+        if self.model.is_edited_elsewhere(path, session) {
+            // It comes back with those edits, which `keeps_others_work` sees to.
+        } else if deeds.iter().all(|deed| whose(deed) == Whose::Its) {
             self.is_back(Law::RewindTakesBack, path, deeds[0].before.as_ref(), after, report);
             if self.model.setbacks.iter().any(|setback| *setback > deeds[0].at) {
                 self.tally.count(Law::OrderOutlivesASetback);
@@ -322,8 +324,7 @@ impl Judge<'_> {
                 let is_theirs =
                     |line: &&String| model.deeds.iter().filter(|deed| deed.has_added(line)).all(is_anothers);
                 let theirs = Vec::from_iter(lines(now).unwrap_or_default().iter().filter(is_theirs));
-                let left = lines(after.get(path)).unwrap_or_default().iter().filter(|line| theirs.contains(line));
-                self.same(Law::OthersLinesStay, path, &Vec::from_iter(left), &theirs);
+                self.same(Law::OthersLinesStay, path, &lines_kept(&theirs, path, before, after), &theirs);
             } else if model.deeds_at(path).all(is_anothers) {
                 // An undo gives back a file that its call may have deleted unseen, which takes nothing from anybody.
                 if now.is_some() || !matches!(what, Restore::Undo(_)) {
@@ -336,9 +337,8 @@ impl Judge<'_> {
                     adders.next().is_some_and(is_anothers) && adders.next_back().is_none_or(is_anothers)
                 };
                 let theirs = Vec::from_iter(present.iter().filter(is_theirs));
-                let left = lines(after.get(path)).unwrap_or_default().iter().filter(|line| theirs.contains(line));
                 if !theirs.is_empty() && after.get(path) != now {
-                    self.same(Law::OthersLinesStay, path, &Vec::from_iter(left), &theirs);
+                    self.same(Law::OthersLinesStay, path, &lines_kept(&theirs, path, before, after), &theirs);
                 }
             } else if now.is_some() && model.deeds_at(path).rfind(|it| it.has_new_content()).is_some_and(is_anothers) {
                 let content = |file: Option<&File>| file.map(|file| file.content.clone());
@@ -346,4 +346,13 @@ impl Judge<'_> {
             }
         }
     }
+}
+
+/// Those of a file's `wanted` lines that it still has, or all, if it has gone back to an earlier name with them.
+fn lines_kept<'l>(wanted: &[&'l String], path: &str, before: &Tree, after: &'l Tree) -> Vec<&'l String> {
+    let kept_at =
+        |path: &str| Vec::from_iter(lines(after.get(path)).unwrap_or_default().iter().filter(|it| wanted.contains(it)));
+    let mut restored =
+        after.iter().filter(|(other, file)| before.get(*other) != Some(file)).map(|(other, _)| kept_at(other));
+    restored.find(|kept| kept == wanted).unwrap_or_else(|| kept_at(path))
 }

@@ -259,6 +259,21 @@ impl Model {
         })
     }
 
+    /// Whether somebody else may have changed a file since the session moved it away from this path.
+    pub fn is_edited_elsewhere(&self, path: &str, session: &str) -> bool {
+        let mut names = vec![path];
+        for gone in self.deeds.iter().filter(|deed| deed.after.is_none()) {
+            let arrivals = self.deeds.iter();
+            if names.contains(&gone.path.as_str()) && self.whose(gone, session) != Whose::Anothers {
+                names.extend(
+                    arrivals.filter(|it| it.call == gone.call && it.before.is_none()).map(|it| it.path.as_str()),
+                );
+            }
+        }
+        let is_others_edit = |deed: &Deed| deed.before.is_some() && self.whose(deed, session) != Whose::Its;
+        names[1..].iter().any(|name| self.deeds_at(name).any(is_others_edit))
+    }
+
     pub fn whose(&self, deed: &Deed, session: &str) -> Whose {
         let (path, maker) = (deed.path.as_str(), deed.call.map(|number| &self.calls[number]));
         if deed.is_restore {

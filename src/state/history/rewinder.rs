@@ -1,0 +1,122 @@
+//! Taking one session's changes out of each path, and keeping everybody else's.
+//!
+//! The surest way is to make the others' changes again, on the file as the session found it. If they build on the session's,
+//! its changes are taken out of the file as it is now.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+
+use super::journal::{EventNumber, Position};
+use super::moves::{self, ByPath};
+use super::past::{Change, Past};
+use super::plan::{Later, Obstacle, Planner, Stretch};
+use super::store::Store;
+use super::version::{Version, are_alike};
+use crate::model::path::RealPath;
+
+pub struct Rewinder<'a, 'p> {
+    pub planner: &'a mut Planner<'p>,
+    /// Whether a change is surely one of those to take back, and whether it may be.
+    is_sure: &'a dyn Fn(&Change) -> bool,
+    is_doubtful: &'a dyn Fn(&Change) -> bool,
+    /// The looks that found a stash made or popped, or another commit checked out. That puts the session's work aside and
+    /// brings it back, and does not make it anybody else's.
+    git_looks: HashSet<EventNumber>,
+    /// The paths that the session has moved a file from, and that get it back with others' edits.
+    first_names: BTreeSet<RealPath>,
+    /// Those edits, which are no longer needed where they were made.
+    carried: HashSet<Position>,
+}
+
+impl<'a, 'p> Rewinder<'a, 'p> {
+    pub fn new(
+        planner: &'a mut Planner<'p>,
+        past: &Past,
+        is_sure: &'a dyn Fn(&Change) -> bool,
+        is_doubtful: &'a dyn Fn(&Change) -> bool,
+    ) -> Rewinder<'a, 'p> {
+        let git_looks = past.git.iter().filter(|git| git.change.may_swap_files()).map(|git| git.look).collect();
+        Rewinder { planner, is_sure, is_doubtful, git_looks, first_names: BTreeSet::new(), carried: HashSet::new() }
+    }
+
+    /// Plans the files that the session has moved and others have edited since. Call it before [`Rewinder::add`].
+    pub fn carry_edits_back(&mut self, by_path: &ByPath<'_>, store: &Store) -> Result<()> {
+        for (path, edits) in moves::edits_under_other_names(by_path, store, self.is_sure) {
+            if !edits.iter().any(|edit| (self.is_doubtful)(edit)) && self.replay(path, &by_path[path], &edits)? {
+                self.first_names.insert(path.clone());
+                self.carried.extend(edits.iter().map(|edit| edit.position));
+            }
+        }
+        Ok(())
+    }
+
+    /// `changes` are all those of the path, oldest first.
+    pub fn add(&mut self, path: &RealPath, changes: &[&Change]) -> Result<()> {
+        // What somebody else has moved here is not moved back, even if the session had it here before.
+        let inode = |version: &Option<Version>| version.as_ref().map(|it| it.stamp.inode);
+        let replaced = changes.iter().rposition(|it| !self.is_taken(it) && inode(&it.before) != inode(&it.after));
+        for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| (self.is_sure)(change)) {
+            change.after.iter().for_each(|after| self.planner.note_arrival(path, after));
+        }
+        if !self.first_names.contains(path) && !self.replay(path, changes, &[])? {
+            self.take_out(path, changes)?;
+        }
+
+        let others = Vec::from_iter(changes.iter().filter(|change| !self.is_taken(change) && change.is_of_file()));
+        let Some(first) = changes.first().filter(|_| !others.is_empty()) else { return Ok(()) };
+        if are_alike(first.before.as_ref(), self.planner.present(path)?.as_ref()) {
+            return Ok(());
+        }
+        let plan = &mut self.planner.plan;
+        if others.iter().any(|change| (self.is_doubtful)(change)) {
+            plan.left.entry(path.clone()).or_insert(Obstacle::Doubtful);
+        } else if !plan.left.contains_key(path) {
+            plan.kept.insert(path.clone());
+        }
+        Ok(())
+    }
+
+    fn is_taken(&self, change: &Change) -> bool {
+        (self.is_sure)(change) || self.carried.contains(&change.position)
+    }
+
+    /// Returns whether others' changes, with those that they made `elsewhere`, could be made again without the session's.
+    fn replay(&mut self, path: &RealPath, changes: &[&Change], elsewhere: &[&Change]) -> Result<bool> {
+        let Some(first) = changes.iter().position(|change| self.is_taken(change)) else { return Ok(false) };
+        let mut kept =
+            Vec::from_iter(changes[first..].iter().filter(|it| !self.is_taken(it)).chain(elsewhere).copied());
+        kept.sort_by_key(|change| change.position);
+        // There is a gap where somebody else has moved the file here.
+        let now = self.planner.present(path)?;
+        let next_states = changes[first + 1..].iter().map(|next| next.before.as_ref()).chain([now.as_ref()]);
+        let is_unbroken = changes[first..].iter().zip(next_states).all(|(it, next)| are_alike(it.after.as_ref(), next));
+        if kept.is_empty() || !is_unbroken || kept.iter().any(|change| self.git_looks.contains(&change.look)) {
+            return Ok(false);
+        }
+        self.planner.replay(path, changes[first].before.as_ref(), &kept)
+    }
+
+    fn take_out(&mut self, path: &RealPath, changes: &[&Change]) -> Result<()> {
+        let all = stretches(changes, |change| self.is_taken(change));
+        self.planner.take_back(path, &all, Later::Keep, false)?;
+        if self.planner.plan.left.get(path) != Some(&Obstacle::ChangedSince) {
+            return Ok(());
+        }
+        // What somebody else has put back as the session found it must not stand in the way of the rest.
+        let is_put_back = |it: &&Change| !self.is_taken(it) && are_alike(all[0].before.as_ref(), it.after.as_ref());
+        let Some(since) = changes.iter().rposition(is_put_back) else { return Ok(()) };
+        let later = stretches(&changes[since..], |change| self.is_taken(change));
+        if !later.is_empty() {
+            self.planner.plan.left.remove(path);
+            self.planner.take_back(path, &later, Later::Keep, false)?;
+        }
+        Ok(())
+    }
+}
+
+/// The unbroken stretches of those changes that are taken back.
+pub fn stretches(changes: &[&Change], is_taken: impl Fn(&Change) -> bool) -> Vec<Stretch> {
+    let runs = changes.chunk_by(|one, next| is_taken(one) == is_taken(next)).filter(|run| is_taken(run[0]));
+    runs.map(|run| Stretch { before: run[0].before.clone(), after: run[run.len() - 1].after.clone() }).collect()
+}
