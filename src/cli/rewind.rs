@@ -4,10 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::log::local_time;
 use super::{Outcome, output, restoring, say, session};
-use crate::host::{Host, ProjectId, Stamp};
-use crate::model::path::Kind;
+use crate::host::Host;
 use crate::model::text;
-use crate::state::history::{Cause, Event, History, Past, milliseconds};
+use crate::state::history::{Cause, Event, Past};
 
 /// Of each kind of line, so many are shown before the question. `--dry-run` shows all.
 const LINES_SHOWN: usize = 40;
@@ -55,7 +54,11 @@ impl Rewind {
             _ => (format!("{time}, before {}", text::show(&from.command, 200)), format!("drystone rewind {}", from.id)),
         };
         // Unasked, a default must not reach into a worktree in which another agent may be at work.
-        if self.yes && self.session.is_none() && self.id.trim() == "start" && !began_here(&host, &history, from) {
+        if self.yes
+            && self.session.is_none()
+            && self.id.trim() == "start"
+            && history.home_of(from).as_ref() != Some(&host.project)
+        {
             bail!("the latest session, {session}, worked in another worktree. To take it back: {command}");
         }
         let (plan, aim) = if self.all {
@@ -127,11 +130,4 @@ impl Rewind {
             )
         })
     }
-}
-
-/// Whether an event began in this work tree, and not in another, nor in an earlier one at the same path.
-fn began_here(host: &Host, history: &History, event: &Event) -> bool {
-    let pointer = Stamp::of(&host.project.child(".git")).ok().flatten().filter(|stamp| stamp.kind() == Kind::File);
-    let is_newer = pointer.and(ProjectId::birth_of(&host.project)).is_some_and(|born| milliseconds(born) > event.time);
-    history.home_of(event).as_ref() == Some(&host.project) && !is_newer
 }

@@ -133,3 +133,19 @@ fn one_that_was_moved_under_its_server_goes_back_to_its_journal() {
     assert!(world.path("app.db-wal").exists(), "{rewind:?}");
     assert_eq!(state(&open(&world)), ("ok".to_owned(), 501, 7), "{rewind:?}");
 }
+
+#[test]
+fn two_sessions_are_rewound_under_an_open_connection() {
+    let world = World::committed();
+    let server = rusqlite::Connection::open(world.path("app.db")).unwrap();
+    server.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t (x); INSERT INTO t VALUES (1)").unwrap();
+    for session in ["one", "two"] {
+        let mut event = world.shell_call("make");
+        event["session_id"] = session.into();
+        world.around(&event, || server.execute_batch("INSERT INTO t VALUES (2)").unwrap());
+    }
+    for session in ["two", "one"] {
+        world.drystone(&["rewind", "--yes", "--session", session]).succeeds();
+    }
+    assert_eq!(server.query_row("SELECT count(*) FROM t", [], |row| row.get::<_, i64>(0)).unwrap(), 1);
+}

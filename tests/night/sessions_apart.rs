@@ -291,7 +291,7 @@ fn a_write_through_a_hard_link_is_the_sessions() {
 }
 
 #[test]
-fn a_new_worktree_at_the_same_path_is_not_rewound_unasked() {
+fn a_new_worktree_at_the_same_path_is_not_rewound() {
     let mut world = World::committed();
     let main = world.project.clone();
     world.git(&["worktree", "add", "../tree", "-b", "one"]);
@@ -300,5 +300,40 @@ fn a_new_worktree_at_the_same_path_is_not_rewound_unasked() {
     world.project = main;
     world.sh("git worktree remove --force ../tree; sleep 0.1; git worktree add ../tree -b two");
     world.project = world.home.join("tree");
+    world.write("made", "agent\n");
     world.drystone(&["rewind", "--yes"]).fails_with("another worktree");
+    let session = world.summary()["session"].as_str().unwrap().to_owned();
+    world.drystone(&["rewind", "--yes", "--session", &session]).succeeds();
+    assert!(world.path("made").exists());
+}
+
+#[test]
+fn what_the_session_has_stashed_is_its_own_when_the_user_pops_it() {
+    let world = World::committed();
+    let start = world.tree();
+    world.play_unseen("echo agent >> src/app.py; echo new > made");
+    world.play_unseen("git stash -uq");
+    world.git(&["stash", "pop"]);
+    assert_eq!(world.summary()["files"].as_array().unwrap().len(), 2);
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert!(world.tree() == start);
+}
+
+#[test]
+fn the_backup_of_a_file_that_cannot_be_put_back_stays() {
+    let world = World::committed();
+    world.write("settings", "mine\n");
+    world.play_unseen("mv settings settings.bak; echo agent > settings");
+    world.write("settings", "agent, and mended\n");
+    world.drystone(&["rewind", "--yes"]).fails_with("backup");
+    assert_eq!(world.read("settings.bak"), "mine\n");
+}
+
+#[test]
+fn a_folder_that_was_moved_into_a_tools_is_not_said_to_be_removed() {
+    let world = World::committed();
+    world.sh("mkdir -p node_modules/x lib; echo mine > lib/p");
+    world.play("mv lib node_modules/");
+    let said = world.drystone(&["rewind", "--yes"]).stdout;
+    assert!(said.contains("leave node_modules/lib") && world.read("lib/p") == "mine\n", "{said}");
 }

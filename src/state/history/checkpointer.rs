@@ -9,7 +9,7 @@ use super::admit::Admission;
 use super::budget::Budget;
 use super::calls::OpenCalls;
 use super::index::Index;
-use super::place::Lock;
+use super::place::{Key, Lock};
 use super::record::Changed;
 use super::repositories::Repositories;
 use super::save::{Backlog, Need, Saver};
@@ -129,7 +129,10 @@ impl<'h> Checkpointer<'h> {
     ///
     /// Otherwise it also looks wherever the calls that have ended might have changed something, and so settles them.
     pub fn look(&mut self, look: &Look) -> Result<Outcome> {
-        self.follow_moved_trees()?;
+        self.follow_trees(self.trees.moves(self.host, &self.store))?;
+        if (look.is_thorough || look.is_forced) && self.restore.is_none() {
+            self.follow_trees(self.trees.replaced(self.host, &self.store)?)?;
+        }
         let mut survey = Survey::default();
         let mut trees = Vec::new();
         let mut new_trees = self.survey(&look.trees, &mut trees, &mut survey)?;
@@ -249,8 +252,9 @@ impl<'h> Checkpointer<'h> {
         Ok(walk.findings)
     }
 
-    fn follow_moved_trees(&mut self) -> Result<()> {
-        for (old, new) in self.trees.moves(self.host, &self.store) {
+    /// Has the history of each old root speak of the new one.
+    fn follow_trees(&mut self, moves: Vec<(Key, Key)>) -> Result<()> {
+        for (old, new) in moves {
             self.read_inbox()?;
             self.trees.follow(&self.store, &old, &new)?;
             if let Some(state) = self.repositories.0.remove(&old) {

@@ -18,6 +18,8 @@ use crate::model::answer::Answer;
 use crate::model::path::RealPath;
 
 pub const HEADER: &[u8] = b"SQLite format 3\0";
+const HEADER_BYTES: usize = 100;
+const USER_VERSION: std::ops::Range<usize> = 60..64;
 /// What SQLite adds to a database's name for the journals that hold content, and how each of those begins.
 const JOURNALS: [(&str, &[u8]); 2] = [("-wal", b"\x37\x7f\x06"), ("-journal", b"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7")];
 /// The same for the index of a write-ahead log, which SQLite can make again.
@@ -128,6 +130,31 @@ fn open(path: &Path, access: OpenFlags) -> Result<Connection> {
 fn back_up(source: &Connection, destination: &mut Connection) -> Result<()> {
     ensure!(Backup::new(source, destination)?.step(-1)? == StepResult::Done, "a program has the database locked");
     Ok(())
+}
+
+/// A digest of all that `write` gives of a database, but for its header.
+pub fn digest_of_pages(write: impl FnOnce(&mut Pages) -> Result<()>) -> Result<blake3::Hash> {
+    let mut pages = Pages { header_left: HEADER_BYTES, hasher: blake3::Hasher::new() };
+    write(&mut pages).map(|()| pages.hasher.finalize())
+}
+
+pub struct Pages {
+    header_left: usize,
+    hasher: blake3::Hasher,
+}
+
+impl io::Write for Pages {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (header, pages) = bytes.split_at(self.header_left.min(bytes.len()));
+        self.header_left -= header.len();
+        // The version of the user's schema is in the header too.
+        self.hasher.update(header.get(USER_VERSION).unwrap_or_default()).update(pages);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Whether a program may have the database open, and so would go on using a file that has been replaced.

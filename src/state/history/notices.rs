@@ -57,7 +57,10 @@ impl Checkpointer<'_> {
     pub fn take_untold(&mut self) -> Result<Vec<String>> {
         let store = &self.store;
         let mut untold: Vec<String> = store.all("SELECT text FROM notices WHERE NOT is_told", [], |row| row.get(0))?;
-        let gaps: Vec<Key> = store.all("SELECT path FROM untold_gaps", [], |row| row.get(0))?;
+        let mut gaps: Vec<Key> = store.all("SELECT path FROM untold_gaps", [], |row| row.get(0))?;
+        let is_saved_now =
+            |gap: &Key| matches!(self.index.version(&store.place.real(gap)), Ok(Some(it)) if it.blob().is_some());
+        gaps.retain(|gap| !is_saved_now(gap));
         if !gaps.is_empty() {
             let names = text::some_of(gaps.iter().map(|gap| self.host.short(&store.place.real(gap))));
             untold

@@ -37,6 +37,8 @@ const BUILD_FOLDERS: &[&str] = &[
     "obj",
     "target",
 ];
+/// Even there, people keep their settings and scripts in these.
+const HAND_WRITTEN_ENDINGS: &[&str] = &[".cfg", ".conf", ".ini", ".mk", ".sh", ".toml", ".yaml", ".yml"];
 const BUILD_ENDINGS: &[&str] = &[
     ".aux",
     ".coverage",
@@ -172,7 +174,8 @@ pub fn is_build_output(store: &Store, index: &Index, path: &RealPath, before: &V
     };
     let is_ignored = |path: &RealPath| index.entry(path).ok().flatten().is_some_and(|it| it.class == Class::Ignored);
     let is_build_folder = |folder: RealPath| BUILD_FOLDERS.contains(&folder.name()) && is_ignored(&folder);
-    path.ancestors().skip(1).any(is_build_folder)
+    let is_hand_written = HAND_WRITTEN_ENDINGS.iter().any(|ending| path.name().ends_with(ending));
+    (path.ancestors().skip(1).any(is_build_folder) && !is_hand_written)
         || (BUILD_ENDINGS.iter().any(|ending| path.name().ends_with(ending)) && is_ignored(path))
         || (is_compiled(before) && is_compiled(after))
 }

@@ -62,7 +62,28 @@ impl Past {
                 What::Git(change) => past.git.push(ChangeInGit { position, root: path, change, blame, look }),
             }
         }
+        past.credit_returns();
         Ok(past)
+    }
+
+    /// What a session has put aside in a stash or on a branch is still its work when the user has git bring it back.
+    fn credit_returns(&mut self) {
+        let looks = BTreeSet::from_iter(self.git.iter().filter(|git| git.change.may_swap_files()).map(|git| git.look));
+        let mut last_two: HashMap<&RealPath, (Option<&Change>, &Change)> = HashMap::new();
+        let mut returns = Vec::new();
+        for (at, change) in self.changes.iter().enumerate().filter(|_| !looks.is_empty()) {
+            let earlier = last_two.get(&change.path).copied();
+            if let Some((Some(made), put_aside)) = earlier
+                && change.blame == Blame::Nobody
+                && [change.look, put_aside.look].iter().all(|look| looks.contains(look))
+                && self.sure_session(&made.blame).is_some_and(|it| Some(it) == self.sure_session(&put_aside.blame))
+                && are_alike(made.after.as_ref(), change.after.as_ref())
+            {
+                returns.push((at, made.blame.clone()));
+            }
+            last_two.insert(&change.path, (earlier.map(|(_, last)| last), change));
+        }
+        returns.into_iter().for_each(|(at, blame)| self.changes[at].blame = blame);
     }
 
     /// For each call that has never ended, or has left a program running, the last moment for which it may be blamed.

@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 
+use super::blobs::BlobId;
 use super::database;
 use super::git_loss::GitLoss;
 use super::index::Index;
@@ -71,6 +72,8 @@ pub enum Obstacle {
     NoLongerKept,
     #[strum(to_string = "it is not saved, and may be the only copy")]
     OnlyCopy,
+    #[strum(to_string = "it is the backup of a file that cannot be put back")]
+    Backup,
 }
 
 /// A stretch of changes to one path that is to be taken back.
@@ -260,7 +263,7 @@ impl<'a> Planner<'a> {
             _ => self.bytes(path, now.version()?),
         };
         let has_content_of = |other: &Version| {
-            now.version().is_some_and(|now| now.has_content_of(other))
+            now.version().is_some_and(|now| now.has_content_of(other) || self.have_same_rows(now, other))
                 || (now.version().is_none_or(|now| now.blob().is_none())
                     && bytes_now().is_some_and(|it| Some(it) == self.bytes(path, other)))
         };
@@ -276,6 +279,13 @@ impl<'a> Planner<'a> {
         }
         let bytes = merge::take_back(&self.bytes(path, before)?, &self.bytes(path, after)?, &bytes_now()?)?;
         Some(Target::Merged { bytes, stamp })
+    }
+
+    /// A database that has been restored through SQLite differs from its source in the counters of its header.
+    fn have_same_rows(&self, one: &Version, other: &Version) -> bool {
+        let (Content::Database(one), Content::Database(other)) = (&one.content, &other.content) else { return false };
+        let digest = |id: BlobId| database::digest_of_pages(|pages| self.store.write_blob(id, pages)).ok();
+        digest(*one).is_some_and(|one| Some(one) == digest(*other))
     }
 
     /// Of a plain file that is small enough to merge.
@@ -310,6 +320,8 @@ impl<'a> Planner<'a> {
                 Target::Nothing if matches!(now, Some(Omission::TooLarge | Omission::Unreadable)) => {
                     Some(Obstacle::OnlyCopy)
                 }
+                // It is in a folder that is not saved, so what it holds is not known.
+                Target::Nothing if now == Some(Omission::Unwatched) && has_entries(&path) => Some(Obstacle::OnlyCopy),
                 Target::Version(version) => match (version.omission(), version.blob()) {
                     (Some(Omission::Regenerable), _) if step.now.is_none() => continue,
                     (Some(omission), _)
@@ -391,6 +403,10 @@ impl<'a> Planner<'a> {
         }
         Ok(())
     }
+}
+
+fn has_entries(folder: &RealPath) -> bool {
+    fs::read_dir(folder.to_os()).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// The outermost link or file that stands where `path` needs a folder.

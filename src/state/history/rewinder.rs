@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::journal::{EventNumber, Position};
 use super::moves::{self, ByPath};
 use super::past::{Change, Past};
-use super::plan::{Later, Obstacle, Planner, Stretch};
+use super::plan::{Later, Obstacle, Planner, Step, Stretch, Target};
 use super::store::Store;
 use super::version::{Version, are_alike};
 use crate::model::path::RealPath;
@@ -75,6 +75,19 @@ impl<'a, 'p> Rewinder<'a, 'p> {
             plan.kept.insert(path.clone());
         }
         Ok(())
+    }
+
+    /// Where a file cannot be put back as it was, the backup that the session has made of it stays. Call it last.
+    pub fn spare_backups(&mut self, by_path: &ByPath<'_>) {
+        let found = |path| by_path.get(path)?.iter().find(|it| (self.is_sure)(it))?.before.as_ref()?.blob();
+        let plan = &mut self.planner.plan;
+        let not_put_back = BTreeSet::from_iter(plan.left.keys().filter_map(found));
+        let is_backup = |_: &RealPath, step: &mut Step| {
+            let blob = step.now.as_ref().filter(|now| now.stamp.size > 0).and_then(Version::blob);
+            matches!(step.target, Target::Nothing) && blob.is_some_and(|id| not_put_back.contains(&id))
+        };
+        let backups = Vec::from_iter(plan.steps.extract_if(.., is_backup));
+        plan.left.extend(backups.into_iter().map(|(path, _)| (path, Obstacle::Backup)));
     }
 
     fn is_taken(&self, change: &Change) -> bool {

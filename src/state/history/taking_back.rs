@@ -178,6 +178,7 @@ impl History {
                     None => rewinder.add(path, changes)?,
                 }
             }
+            rewinder.spare_backups(&by_path);
             Ok(())
         })
     }

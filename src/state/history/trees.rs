@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::index::AT_OR_BELOW;
+use super::journal::{Cause, Event, milliseconds};
 use super::place::Key;
 use super::store::{Fact, Store};
-use crate::host::{Host, ProjectId, Stamp};
+use crate::host::{Host, ProjectId, Stamp, TICK};
 use crate::model::path::RealPath;
 
 /// The identity of each root.
@@ -56,6 +57,27 @@ impl Trees {
             Some((root.clone(), store.place.key(&now)))
         });
         moved.filter(|(_, now)| !self.has(now)).collect()
+    }
+
+    /// The linked worktrees in whose place another has been made, and a free name beside each for its history.
+    pub fn replaced(&self, host: &Host, store: &Store) -> Result<Vec<(Key, Key)>> {
+        let is_known =
+            |root: &RealPath| self.0.get(&store.place.key(root)).is_some_and(|id| id == ProjectId::of(root).as_str());
+        let mut replaced = Vec::new();
+        for root in host.projects().into_iter().filter(|root| *root != store.place.main && !is_known(root)) {
+            let (key, events) = (store.place.key(&root), store.events()?);
+            let Some(born) = ProjectId::birth_of(&root).map(milliseconds) else { continue };
+            let last_there = events.values().rfind(|event| event.cause == Cause::Call && event.home == key);
+            let has_made_it = |event: &Event| {
+                event.is_restore()
+                    && event.time <= born + TICK.as_millis() as u64
+                    && event.end.is_none_or(|end| born <= milliseconds(end.time))
+            };
+            if let Some(last) = last_there.filter(|last| last.time < born && !events.values().any(has_made_it)) {
+                replaced.push((key.clone(), Key(format!("{}.removed-{}", key.0, last.id))));
+            }
+        }
+        Ok(replaced)
     }
 
     /// Has all that is known of a tree speak of its new root.
