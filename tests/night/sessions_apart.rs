@@ -337,3 +337,44 @@ fn a_folder_that_was_moved_into_a_tools_is_not_said_to_be_removed() {
     let said = world.drystone(&["rewind", "--yes"]).stdout;
     assert!(said.contains("leave node_modules/lib") && world.read("lib/p") == "mine\n", "{said}");
 }
+
+#[test]
+fn a_session_is_rewound_as_if_a_later_one_that_has_been_rewound_had_never_run() {
+    for (first, second) in [("rm list", "echo new > list"), ("mv list two", "mv two three")] {
+        let world = World::committed();
+        world.write("list", "a\nb\nc\n");
+        let start = world.tree();
+        world.play_in("one", first);
+        world.play_in("two", second);
+        for session in ["two", "one"] {
+            world.drystone(&["rewind", "--yes", "--session", session]).succeeds();
+        }
+        assert!(world.tree() == start, "{first}");
+    }
+}
+
+#[test]
+fn the_users_edit_follows_a_file_that_was_moved_over_another() {
+    for command in ["mv new old", "mv old spare; mv new old; mv spare new"] {
+        let world = World::committed();
+        world.write("old", "1\n2\n3\n");
+        world.write("new", "a\nb\nc\n");
+        world.play_unseen(command);
+        world.sh("echo mine >> old");
+        world.drystone(&["rewind", "--yes"]).succeeds();
+        assert_eq!([world.read("old"), world.read("new")], ["1\n2\n3\n", "a\nb\nc\nmine\n"], "{command}");
+    }
+}
+
+#[test]
+fn an_edit_is_taken_out_of_a_file_that_both_have_moved() {
+    let world = World::committed();
+    world.write("one", "a\nb\nc\n");
+    world.play_unseen("sed -i s/a/agent/ one");
+    world.sh("mv one two");
+    world.play("mv two three");
+    world.sh("echo mine >> three");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("two"), "a\nb\nc\nmine\n");
+    assert!(!world.path("one").exists() && !world.path("three").exists());
+}

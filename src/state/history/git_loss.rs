@@ -1,5 +1,6 @@
 //! The branches, tags, stashes and staged content that a repository has lost, and giving them back.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
@@ -11,7 +12,7 @@ use super::store::Store;
 use crate::host::Host;
 use crate::host::git::{ObjectId, Repository};
 use crate::model::path::{self, RealPath, WrittenPath};
-use crate::model::text::Text;
+use crate::model::text::{self, Text};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitLoss {
@@ -34,9 +35,13 @@ impl GitLoss {
         let is_lost = |(name, _): &(Text, ObjectId)| !now.branches.contains_key(name) && !now.tags.contains_key(name);
         let refs = branches.into_iter().chain(tags).filter(is_lost).collect();
         stashes.retain(|stash| now.stashes.iter().all(|it| it.commit != stash.commit));
+        // What was only moved is still in the commit.
+        let committed = OnceCell::new();
         staged.retain(|name, Staged { id, .. }| {
             let file = repository.root.child(name);
-            repository.indexed(&file).is_none_or(|entry| entry.id != *id) && !repository.file_has(&file, *id)
+            repository.indexed(&file).is_none_or(|entry| entry.id != *id)
+                && !repository.file_has(&file, *id)
+                && !committed.get_or_init(|| objects_in(repository, earlier.head)).contains(&id.to_string())
         });
         let mut loss = GitLoss { refs, stashes, staged, ..GitLoss::default() };
         if !loss.is_empty() {
@@ -111,4 +116,10 @@ impl GitLoss {
 
 fn describe_ref(name: &str) -> String {
     path::within(name, TAGS).map_or_else(|| format!("branch {}", short_name(name)), |tag| format!("tag {tag}"))
+}
+
+/// The ids of a commit's files, one to a line.
+fn objects_in(repository: &Repository<'_>, commit: Option<ObjectId>) -> Text {
+    let listing = commit.and_then(|id| repository.output(&["ls-tree", "-r", "--full-tree", &id.to_string()], b"").ok());
+    text::clean(&listing.unwrap_or_default())
 }

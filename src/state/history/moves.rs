@@ -1,6 +1,6 @@
 //! Following a file through a move, so that a rewind takes the right changes out of it under any of its names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blobs::BlobId;
 use super::overwrite::is_mostly_gone;
@@ -18,12 +18,17 @@ pub type ByPath<'a> = BTreeMap<&'a RealPath, Vec<&'a Change>>;
 
 /// Where somebody else has moved a file, has the changes that were made under its old name go along to the new one.
 pub fn follow<'a>(by_path: &mut ByPath<'a>, store: &Store, is_sessions: impl Fn(&Change) -> bool) {
-    for look in looks(by_path, |change| !is_sessions(change)) {
-        let new = NewFiles::of(&look);
+    let looks = looks(by_path, |change| !is_sessions(change));
+    // A call that names the new name sees only that, and the old one is missed later.
+    let ever_new = Arrivals::of(looks.iter().flatten().copied().filter(|change| change.before.is_none()));
+    for look in &looks {
+        let new = Arrivals::of(look.iter().copied().filter(|change| change.before.is_none()));
         for gone in look.iter().filter(|change| change.after.is_none()) {
             let earlier = by_path[&gone.path].iter().take_while(|change| change.position < gone.position).count();
-            if by_path[&gone.path][..earlier].iter().any(|change| is_sessions(change))
-                && let Some(made) = new.as_it_was(gone).or_else(|| new.edited(store, gone))
+            let Some(own) = by_path[&gone.path][..earlier].iter().rfind(|change| is_sessions(change)) else { continue };
+            let seen_sooner =
+                || ever_new.as_it_was(gone).filter(|it| (own.position..gone.position).contains(&it.position));
+            if let Some(made) = new.as_it_was(gone).or_else(seen_sooner).or_else(|| new.edited(store, gone))
                 && by_path[&made.path].first().is_some_and(|first| first.position == made.position)
             {
                 let earlier = Vec::from_iter(by_path.entry(&gone.path).or_default().drain(..earlier));
@@ -39,25 +44,31 @@ pub fn edits_under_other_names<'a>(
     store: &Store,
     is_sessions: impl Fn(&Change) -> bool,
 ) -> ByPath<'a> {
-    let others_edits = |made: &Change| {
-        let later = by_path.get(&made.path).into_iter().flatten().filter(|it| it.position > made.position);
-        Vec::from_iter(later.copied().take_while(|it| it.after.is_some()).filter(|it| !is_sessions(it)))
+    let since = |made: &Change| {
+        let position = made.position;
+        by_path.get(&made.path).into_iter().flatten().copied().filter(move |it| it.position > position)
     };
-    let (mut first_names, mut edits) = (HashMap::new(), ByPath::new());
+    let mut moves = Vec::new();
     for look in looks(by_path, &is_sessions) {
-        let new = NewFiles::of(&look);
-        let is_worth_comparing = new.all.iter().any(|(made, _)| !others_edits(made).is_empty());
-        for gone in look.iter().filter(|change| change.after.is_none()) {
-            let first_name = first_names.remove(&gone.path).unwrap_or(&gone.path);
-            let edited = || new.edited(store, gone);
-            let Some(made) = new.as_it_was(gone).or_else(|| is_worth_comparing.then(edited)?) else { continue };
+        let arrivals = Arrivals::of(look.iter().copied());
+        let is_worth_comparing = arrivals.new.iter().any(|(made, _)| since(made).any(|it| !is_sessions(it)));
+        let edited =
+            |gone: &Change| (is_worth_comparing && gone.after.is_none()).then(|| arrivals.edited(store, gone))?;
+        let moved = look.iter().filter_map(|gone| Some((*gone, arrivals.as_it_was(gone).or_else(|| edited(gone))?)));
+        moves.push(Vec::from_iter(moved));
+    }
+    let ends = HashSet::<_>::from_iter(moves.iter().flatten().flat_map(|(gone, made)| [gone.position, made.position]));
+    let (mut first_names, mut edits) = (HashMap::new(), ByPath::new());
+    for at_once in moves {
+        // Two files may have changed places.
+        let first_name = |(gone, made): (&'a Change, _)| (first_names.remove(&gone.path).unwrap_or(&gone.path), made);
+        for (first_name, made) in Vec::from_iter(at_once.into_iter().map(first_name)) {
             first_names.insert(&made.path, first_name);
-            if made.path != *first_name {
-                edits.entry(first_name).or_default().extend(others_edits(made));
-            }
+            let while_there = since(made).take_while(|it| it.after.is_some() && !ends.contains(&it.position));
+            let others = while_there.filter(|it| !is_sessions(it) && made.path != *first_name);
+            others.for_each(|edit| edits.entry(first_name).or_default().push(edit));
         }
     }
-    edits.retain(|_, edits| !edits.is_empty());
     edits
 }
 
@@ -68,24 +79,33 @@ fn looks<'a>(by_path: &ByPath<'a>, is_wanted: impl Fn(&Change) -> bool) -> Vec<V
     changes.chunk_by(|one, next| one.look == next.look).map(<[_]>::to_vec).collect()
 }
 
-/// The files that have appeared at one look. One that has gone at the same look may have become one of them.
-struct NewFiles<'a> {
-    all: Vec<(&'a Change, &'a Version)>,
+/// What has come to some paths. A file that has gone from another may have become one of them.
+struct Arrivals<'a> {
+    /// Those at which there was nothing before.
+    new: Vec<(&'a Change, &'a Version)>,
     by_time: HashMap<(Time, Option<BlobId>), &'a Change>,
+    /// What has left those paths, or has gone altogether.
+    departed: HashSet<(Time, Option<BlobId>)>,
 }
 
-impl<'a> NewFiles<'a> {
-    fn of(look: &[&'a Change]) -> NewFiles<'a> {
-        let new = look.iter().filter(|change| change.before.is_none());
-        let all = Vec::from_iter(new.filter_map(|change| Some((*change, file(&change.after)?))));
-        let by_time = all.iter().map(|(change, it)| ((it.stamp.modified, it.blob()), *change)).collect();
-        NewFiles { all, by_time }
+impl<'a> Arrivals<'a> {
+    fn of(changes: impl Iterator<Item = &'a Change>) -> Arrivals<'a> {
+        let changes = Vec::from_iter(changes);
+        let departed =
+            changes.iter().filter_map(|it| file(&it.before)).map(|it| (it.stamp.modified, it.blob())).collect();
+        let mut new = Vec::from_iter(changes.iter().filter_map(|change| Some((*change, file(&change.after)?))));
+        let by_time = new.iter().map(|(change, it)| ((it.stamp.modified, it.blob()), *change)).collect();
+        new.retain(|(change, _)| change.before.is_none());
+        Arrivals { new, by_time, departed }
     }
 
     /// A move keeps the time of the last write. One with just the same content and another time is a copy.
     fn as_it_was(&self, gone: &Change) -> Option<&'a Change> {
         let old = file(&gone.before)?;
-        self.by_time.get(&(old.stamp.modified, old.blob())).copied()
+        let found = self.by_time.get(&(old.stamp.modified, old.blob())).copied().filter(|made| made.path != gone.path);
+        // A file that has been written anew has not gone anywhere, though a backup of it has its time.
+        let is_displaced = |now: &Version| self.departed.contains(&(now.stamp.modified, now.blob()));
+        found.filter(|_| gone.after.as_ref().is_none_or(is_displaced))
     }
 
     /// The one that has been both moved and edited.
@@ -94,7 +114,7 @@ impl<'a> NewFiles<'a> {
         let is_small = |version: &Version| version.stamp.size <= limits::SOURCE_FILE_BYTES;
         let old = file(&gone.before).filter(|old| is_small(old))?;
         let before = text(old)?;
-        let mut candidates = Vec::from_iter(self.all.iter().filter(|(_, it)| is_small(it) && it.blob() != old.blob()));
+        let mut candidates = Vec::from_iter(self.new.iter().filter(|(_, it)| is_small(it) && it.blob() != old.blob()));
         candidates.sort_by_key(|(made, it)| (it.stamp.inode != old.stamp.inode, made.path.name() != gone.path.name()));
         let is_like = |now: Vec<u8>| !is_mostly_gone(&before, &now) && !is_mostly_gone(&now, &before);
         let found = candidates.into_iter().take(MOST_COMPARED).find(|(_, it)| text(it).is_some_and(is_like));

@@ -203,9 +203,8 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// Plans a path as it would be if only the changes `kept` had been made to `start`. Returns false, and plans nothing,
-    /// if one of them builds on what is taken back.
-    pub fn replay(&mut self, path: &RealPath, start: Option<&Version>, kept: &[&Change]) -> Result<bool> {
+    /// A path as it would be if only the changes `kept` had been made to `start`. `None` if one builds on another change.
+    pub fn replay(&self, path: &RealPath, start: Option<&Version>, kept: &[&Change]) -> Option<Target> {
         let mut target = Some(Target::of(start));
         for Change { before, after, .. } in kept {
             target = match target {
@@ -218,9 +217,12 @@ impl<'a> Planner<'a> {
                 }
             };
         }
-        let Some(target) = target else { return Ok(false) };
+        target
+    }
+
+    pub fn aim_at(&mut self, path: &RealPath, target: Target) -> Result<()> {
         self.add_step(path, Step { now: self.present(path)?, target, is_doubtful: false });
-        Ok(true)
+        Ok(())
     }
 
     /// One that would change nothing is left out.
@@ -345,12 +347,11 @@ impl<'a> Planner<'a> {
 
     /// What was not saved can still be had back if it has only been moved.
     fn move_back(&mut self, path: &RealPath) -> Result<()> {
-        let Some(Step { target: Target::Version(version), .. }) = self.plan.steps.get(path) else { return Ok(()) };
+        let Some(Step { target: Target::Version(version), now, .. }) = self.plan.steps.get(path) else { return Ok(()) };
+        let is_database = matches!(version.content, Content::Database(_));
         let is_saved = match version.blob() {
             // Its journal has stayed at the old name, and may have rows by now that fit only the file itself.
-            Some(_) if matches!(version.content, Content::Database(_)) && database::journal_stamp(path).is_some() => {
-                false
-            }
+            Some(_) if is_database && now.is_none() && database::journal_stamp(path).is_some() => false,
             Some(id) => self.store.find(id)?.is_some(),
             None => version.omission().is_none(),
         };

@@ -23,9 +23,9 @@ pub struct Rewinder<'a, 'p> {
     /// The looks that found a stash made or popped, or another commit checked out. That puts the session's work aside and
     /// brings it back, and does not make it anybody else's.
     git_looks: HashSet<EventNumber>,
-    /// The paths that the session has moved a file from, and that get it back with others' edits.
-    first_names: BTreeSet<RealPath>,
-    /// Those edits, which are no longer needed where they were made.
+    /// Others' edits of files that the session had moved, by the name that each file had at first.
+    elsewhere: ByPath<'a>,
+    /// Those of the edits that go back with their file, and so are no longer needed where they were made.
     carried: HashSet<Position>,
 }
 
@@ -37,16 +37,22 @@ impl<'a, 'p> Rewinder<'a, 'p> {
         is_doubtful: &'a dyn Fn(&Change) -> bool,
     ) -> Rewinder<'a, 'p> {
         let git_looks = past.git.iter().filter(|git| git.change.may_swap_files()).map(|git| git.look).collect();
-        Rewinder { planner, is_sure, is_doubtful, git_looks, first_names: BTreeSet::new(), carried: HashSet::new() }
+        Rewinder { planner, is_sure, is_doubtful, git_looks, elsewhere: ByPath::new(), carried: HashSet::new() }
     }
 
-    /// Plans the files that the session has moved and others have edited since. Call it before [`Rewinder::add`].
-    pub fn carry_edits_back(&mut self, by_path: &ByPath<'_>, store: &Store) -> Result<()> {
-        for (path, edits) in moves::edits_under_other_names(by_path, store, self.is_sure) {
-            if !edits.iter().any(|edit| (self.is_doubtful)(edit)) && self.replay(path, &by_path[path], &edits)? {
-                self.first_names.insert(path.clone());
-                self.carried.extend(edits.iter().map(|edit| edit.position));
+    /// Finds out which edits can go back with a file that the session has moved. Call it before [`Rewinder::add`].
+    pub fn carry_edits_back(&mut self, by_path: &ByPath<'a>, store: &Store) -> Result<()> {
+        self.elsewhere = moves::edits_under_other_names(by_path, store, self.is_sure);
+        self.carried = self.elsewhere.values().flatten().map(|edit| edit.position).collect();
+        let mut stuck = Vec::new();
+        for (path, edits) in &self.elsewhere {
+            if edits.iter().any(|edit| (self.is_doubtful)(edit)) || self.replayed(path, &by_path[path])?.is_none() {
+                stuck.push(*path);
             }
+        }
+        for edit in stuck.into_iter().flat_map(|path| self.elsewhere.remove(path)).flatten() {
+            self.carried.remove(&edit.position);
+            self.planner.plan.left.insert(edit.path.clone(), Obstacle::ChangedSince);
         }
         Ok(())
     }
@@ -59,8 +65,11 @@ impl<'a, 'p> Rewinder<'a, 'p> {
         for change in changes[replaced.unwrap_or(0)..].iter().filter(|change| (self.is_sure)(change)) {
             change.after.iter().for_each(|after| self.planner.note_arrival(path, after));
         }
-        if !self.first_names.contains(path) && !self.replay(path, changes, &[])? {
-            self.take_out(path, changes)?;
+        match self.replayed(path, changes)? {
+            // It is another file than the one that was here, and has edits that cannot go back with it.
+            _ if self.planner.plan.left.contains_key(path) && self.planner.present(path)?.is_some() => {}
+            Some(target) => self.planner.aim_at(path, target)?,
+            None => self.take_out(path, changes)?,
         }
 
         let others = Vec::from_iter(changes.iter().filter(|change| !self.is_taken(change) && change.is_of_file()));
@@ -81,7 +90,8 @@ impl<'a, 'p> Rewinder<'a, 'p> {
     pub fn spare_backups(&mut self, by_path: &ByPath<'_>) {
         let found = |path| by_path.get(path)?.iter().find(|it| (self.is_sure)(it))?.before.as_ref()?.blob();
         let plan = &mut self.planner.plan;
-        let not_put_back = BTreeSet::from_iter(plan.left.keys().filter_map(found));
+        let not_put_back =
+            BTreeSet::from_iter(plan.left.keys().filter(|it| !plan.steps.contains_key(*it)).filter_map(found));
         let is_backup = |_: &RealPath, step: &mut Step| {
             let blob = step.now.as_ref().filter(|now| now.stamp.size > 0).and_then(Version::blob);
             matches!(step.target, Target::Nothing) && blob.is_some_and(|id| not_put_back.contains(&id))
@@ -94,20 +104,23 @@ impl<'a, 'p> Rewinder<'a, 'p> {
         (self.is_sure)(change) || self.carried.contains(&change.position)
     }
 
-    /// Returns whether others' changes, with those that they made `elsewhere`, could be made again without the session's.
-    fn replay(&mut self, path: &RealPath, changes: &[&Change], elsewhere: &[&Change]) -> Result<bool> {
-        let Some(first) = changes.iter().position(|change| self.is_taken(change)) else { return Ok(false) };
-        let mut kept =
-            Vec::from_iter(changes[first..].iter().filter(|it| !self.is_taken(it)).chain(elsewhere).copied());
-        kept.sort_by_key(|change| change.position);
-        // There is a gap where somebody else has moved the file here.
+    /// The file with only others' changes, if they can be made again without the session's.
+    fn replayed(&self, path: &RealPath, changes: &[&Change]) -> Result<Option<Target>> {
+        let Some(first) = changes.iter().position(|change| self.is_taken(change)) else { return Ok(None) };
+        let mut changes = changes[first..].to_vec();
+        // That somebody has moved the file here changes nothing in it.
+        changes.dedup_by(|next, last| next.before.is_none() && are_alike(next.after.as_ref(), last.after.as_ref()));
         let now = self.planner.present(path)?;
-        let next_states = changes[first + 1..].iter().map(|next| next.before.as_ref()).chain([now.as_ref()]);
-        let is_unbroken = changes[first..].iter().zip(next_states).all(|(it, next)| are_alike(it.after.as_ref(), next));
+        let next_states = changes[1..].iter().map(|next| next.before.as_ref()).chain([now.as_ref()]);
+        let is_unbroken = changes.iter().zip(next_states).all(|(it, next)| are_alike(it.after.as_ref(), next));
+
+        let here = changes.iter().filter(|change| !self.is_taken(change));
+        let mut kept = Vec::from_iter(here.chain(self.elsewhere.get(path).into_iter().flatten()).copied());
+        kept.sort_by_key(|change| change.position);
         if kept.is_empty() || !is_unbroken || kept.iter().any(|change| self.git_looks.contains(&change.look)) {
-            return Ok(false);
+            return Ok(None);
         }
-        self.planner.replay(path, changes[first].before.as_ref(), &kept)
+        Ok(self.planner.replay(path, changes[0].before.as_ref(), &kept))
     }
 
     fn take_out(&mut self, path: &RealPath, changes: &[&Change]) -> Result<()> {
@@ -126,6 +139,21 @@ impl<'a, 'p> Rewinder<'a, 'p> {
         }
         Ok(())
     }
+}
+
+/// Leaves out what others have done and a restore has taken back, with no change of the session's in between.
+pub fn forget_undone(changes: &mut Vec<&Change>, past: &Past, is_sessions: impl Fn(&Change) -> bool) {
+    let mut standing: Vec<&Change> = Vec::new();
+    for change in changes.drain(..) {
+        let others = standing.iter().rposition(|it| is_sessions(it)).map_or(0, |last| last + 1)..standing.len();
+        let is_undone_from = |at: &usize| are_alike(standing[*at].before.as_ref(), change.after.as_ref());
+        let is_others_restore = past.is_restore(&change.blame) && !is_sessions(change);
+        match others.rev().take_while(|_| is_others_restore).find(is_undone_from) {
+            Some(first) => standing.truncate(first),
+            None => standing.push(change),
+        }
+    }
+    *changes = standing;
 }
 
 /// The unbroken stretches of those changes that are taken back.

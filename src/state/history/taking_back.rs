@@ -13,7 +13,7 @@ use super::moves;
 use super::past::{Change, Past, net_changes};
 use super::plan::{Later, Obstacle, Plan, Planner, Stretch};
 use super::read::History;
-use super::rewinder::{Rewinder, stretches};
+use super::rewinder::{Rewinder, forget_undone, stretches};
 use super::store::Store;
 use super::trees::Trees;
 use crate::host::TICK;
@@ -146,9 +146,14 @@ impl History {
         };
         // A repository that the session has made, and in which somebody else has committed, is theirs too.
         let mut by_path = self.by_path(from.position);
+        by_path.values_mut().for_each(|changes| forget_undone(changes, past, is_sure));
+        by_path.retain(|_, changes| !changes.is_empty());
         self.store.iter().for_each(|store| moves::follow(&mut by_path, store, is_sure));
         let is_new = |root: &&RealPath| {
-            by_path.get(&root.child(".git")).is_some_and(|it| it[0].before.is_none() && is_sure(it[0]))
+            by_path
+                .get(&root.child(".git"))
+                .and_then(|it| it.first())
+                .is_some_and(|it| it.before.is_none() && is_sure(it))
         };
         let of_others = past
             .git
