@@ -228,3 +228,22 @@ fn every_command_finds_a_policy_on_another_branch_before_the_first_call() {
     assert!(!world.path(".drystone.toml").exists());
     assert_eq!(verdict(&world), "deny");
 }
+
+#[test]
+fn a_switch_that_a_background_command_makes_between_calls_loosens_nothing() {
+    let world = World::new();
+    world.write(".drystone.toml", "paths.hidden = ['restricted/']\n");
+    world.git(&["add", "."]);
+    world.git(&["commit", "-m", "policy"]);
+    world.git(&["checkout", "-b", "looser"]);
+    world.write(".drystone.toml", "version = 1\n");
+    world.git(&["commit", "-am", "open"]);
+    world.git(&["checkout", "-"]);
+    let mut event = world.bash("sleep 1 && git checkout looser");
+    event["tool_input"]["run_in_background"] = true.into();
+    world.hook(&event).succeeds();
+    event["hook_event_name"] = "PostToolUse".into();
+    world.hook(&event).succeeds();
+    world.git(&["checkout", "looser"]);
+    assert_eq!(world.hook(world.bash("cat restricted/decoy.txt")).verdict(), "deny");
+}

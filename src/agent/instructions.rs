@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use serde_json::Value;
+
 use super::Event;
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::path::{Kind, RealPath, WrittenPath};
 
 /// No client follows a longer chain of imports.
@@ -16,6 +18,8 @@ pub struct Instructions {
     pub(super) everywhere: fn(&Host) -> Vec<WrittenPath>,
     /// Those that it looks for in the folder in which it starts, and in each above that.
     pub(super) in_folder: fn(&Host, &WrittenPath) -> Vec<WrittenPath>,
+    /// The folders beside the project whose instructions it loads too.
+    pub(super) added_folders: fn(&Host) -> Vec<WrittenPath>,
     /// The names that a file's text imports, from that file's folder.
     pub(super) imports: fn(&str) -> Vec<String>,
     /// What it does for the custom commands that the event starts.
@@ -43,7 +47,9 @@ impl Instructions {
     /// What is loaded for a session that starts in `folder`.
     pub fn at_start(&self, host: &Host, folder: &WrittenPath) -> Vec<Loaded> {
         let above = Vec::from_iter(host.real(folder).ancestors());
-        let in_folders = above.iter().flat_map(|folder| (self.in_folder)(host, folder));
+        let added = (self.added_folders)(host).into_iter().map(|added| added.expand_home(&host.home).absolute(folder));
+        let folders = above.iter().map(|folder| folder.written().clone()).chain(added.map(|it| it.normalized()));
+        let in_folders = folders.flat_map(|folder| (self.in_folder)(host, &folder));
         self.with_imports(host, (self.everywhere)(host).into_iter().chain(in_folders))
     }
 
@@ -82,6 +88,20 @@ impl Instructions {
         }
         all
     }
+}
+
+/// The folders that follow an option on the client's command line, and those that its `settings` list.
+pub fn folders_given(option: &str, settings: Vec<Value>) -> Vec<WrittenPath> {
+    let (mut lists, mut is_after_option) = (Vec::new(), false);
+    for word in platform::arguments_of_ancestors() {
+        match word.strip_prefix(option).and_then(|rest| rest.strip_prefix('=')) {
+            Some(list) => lists.push(list.to_owned()),
+            None if word.starts_with('-') => is_after_option = word == option,
+            None => lists.extend(is_after_option.then_some(word)),
+        }
+    }
+    let names = lists.iter().flat_map(|list| list.split(',')).chain(settings.iter().filter_map(Value::as_str));
+    names.map(WrittenPath::clean).collect()
 }
 
 /// The files at any depth of a folder, also behind links.

@@ -46,7 +46,7 @@ fn load_reviewing<'h>(least: RecordState, host: &'h Host, job: Option<&WrittenPa
             let is_calls_doing = || match file.on_disk {
                 // The user may be typing while a call runs.
                 Some(_) => running.iter().any(|call| call.runs_git) && file.is_checked_out(),
-                None => running.iter().any(|call| call.is_open_ended),
+                None => running.iter().any(|call| call.is_open_ended || call.runs_git),
             };
             !file.has_changed() || is_calls_doing() || file.is_left_on_another_branch()
         });

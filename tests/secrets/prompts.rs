@@ -191,3 +191,24 @@ fn gemini_cli_may_not_touch_a_folder_whose_instructions_import_a_hidden_file() {
     call("list_directory", json!({"dir_path": "docs"})).fails_with("docs/GEMINI.md imports restricted/solver.c");
     call("read_file", json!({"file_path": "README.md"})).succeeds();
 }
+
+#[test]
+fn the_imports_of_a_folder_that_is_added_to_the_workspace_count() {
+    let world = World::with_secrets();
+    world.write("../lib/GEMINI.md", "@../project/restricted/solver.c");
+    world.prompt("gemini", "Hello").succeeds();
+    world.write(".gemini/settings.json", r#"{"context": {"includeDirectories": ["../lib"]}}"#);
+    world.prompt("gemini", "Hello").fails_with("imports restricted/solver.c");
+}
+
+#[test]
+fn a_commit_that_the_call_makes_can_be_shown_if_it_has_no_hidden_file() {
+    let world = World::with_secrets();
+    let verdict = |command| world.hook(world.bash(command)).verdict();
+    assert_eq!(
+        ["git show", "git commit -am x && git show", "git stash && git stash show -p"].map(verdict),
+        ["deny", "allow", "allow"]
+    );
+    world.write("restricted/solver.c", "changed");
+    assert_eq!(["git commit -am x && git show", "git stash && git stash show -p"].map(verdict), ["deny"; 2]);
+}

@@ -3,18 +3,26 @@
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
 use super::{commands, settings};
-use crate::agent::instructions::{Instructions, after_marks, files_below};
+use crate::agent::instructions::{Instructions, after_marks, files_below, folders_given};
 use crate::host::Host;
 use crate::model::path::WrittenPath;
 
 const NAMES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"];
 
-pub const INSTRUCTIONS: Instructions = Instructions { everywhere, in_folder, imports, of_commands: commands::invoked };
+pub const INSTRUCTIONS: Instructions =
+    Instructions { everywhere, in_folder, added_folders, imports, of_commands: commands::invoked };
 
 fn everywhere(host: &Host) -> Vec<WrittenPath> {
     let user = settings::user_folder(host);
     let machine = WrittenPath::clean(settings::MANAGED.here()).parent().parent();
     [vec![machine.join(NAMES[0]), user.join(NAMES[0])], rules(host, user.join("rules"))].concat()
+}
+
+fn added_folders(host: &Host) -> Vec<WrittenPath> {
+    match host.var("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD") {
+        Some(_) => folders_given("--add-dir", super::guard::added_folders(host)),
+        None => Vec::new(),
+    }
 }
 
 fn in_folder(host: &Host, folder: &WrittenPath) -> Vec<WrittenPath> {

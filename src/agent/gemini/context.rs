@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::{HOME, settings_files};
-use crate::agent::instructions::{Instructions, Invoked, Loaded, after_marks, files_below};
+use crate::agent::instructions::{Instructions, Invoked, Loaded, after_marks, files_below, folders_given};
 use crate::agent::{Event, Request, mentions, switches};
 use crate::host::Host;
 use crate::model::path::WrittenPath;
@@ -18,7 +18,11 @@ const TELLING_LINES: usize = 10;
 
 pub const INSTRUCTIONS: Instructions = Instructions {
     everywhere: |host| in_folder(host, &HOME.folder(host)),
-    in_folder: |host, folder| if folder.is_within(&host.project) { in_folder(host, folder) } else { Vec::new() },
+    in_folder: |host, folder| {
+        let is_above_project = host.project.is_within(folder) && *folder != *host.project;
+        if is_above_project { Vec::new() } else { in_folder(host, folder) }
+    },
+    added_folders: |host| folders_given("--include-directories", (super::AGENT.protocol.added_folders)(host)),
     imports,
     of_commands,
 };

@@ -48,6 +48,18 @@ pub fn is_open_though_removed(_: &std::path::Path) -> bool {
     false
 }
 
+/// The words of the command lines of the nearest processes above this one. Only Linux tells.
+pub fn arguments_of_ancestors() -> Vec<String> {
+    const LEVELS: usize = 3;
+    let parent_of = |process: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+    };
+    let ancestors = std::iter::successors(Some("self".to_owned()), parent_of).skip(1).take(LEVELS);
+    let lines = ancestors.filter_map(|process| std::fs::read(format!("/proc/{process}/cmdline")).ok());
+    lines.flat_map(|line| Vec::from_iter(String::from_utf8_lossy(&line).split('\0').map(str::to_owned))).collect()
+}
+
 /// Has a program outlive this process and the signals that end its group.
 pub fn detach(command: &mut std::process::Command) {
     #[cfg(unix)]

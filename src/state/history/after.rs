@@ -75,6 +75,9 @@ impl EndedCall {
     pub fn note_changes(self, host: &Host, end: End, waiting: Waiting) -> Noted {
         let mut noted = Noted::default();
         for ticket in self.tickets {
+            if end.goes_on && ticket.footprint.runs_git {
+                let _ = ticket.of_its_job().write(host);
+            }
             // Whatever goes wrong, the next checkpoint finds the same changes.
             noted = note(host, &ticket, end, waiting).unwrap_or(Noted { changes: None, is_unfinished: true });
             if noted.is_unfinished && waiting == Waiting::Client {

@@ -56,6 +56,12 @@ impl Ticket {
         tickets
     }
 
+    /// One that stays for a git command that the call has left running, and that may yet switch the policy.
+    pub fn of_its_job(&self) -> Ticket {
+        let footprint = Footprint { runs_git: true, ..Footprint::default() };
+        Ticket { key: format!("{}-job", self.key), footprint, awaits_shell: false, ..self.clone() }
+    }
+
     pub fn may_be_running(&self) -> bool {
         !self.is_asked_about && (self.is_outer || log::now().saturating_sub(self.time) < LONGEST_CALL_MILLISECONDS)
     }

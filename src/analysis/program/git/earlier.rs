@@ -29,6 +29,8 @@ pub struct Earlier {
     pub saved: bool,
     /// And the untracked files.
     pub saved_untracked: bool,
+    /// They have made a new commit, and the last one is no amend.
+    pub committed: bool,
     /// How many stashes they have made.
     pub stashed: usize,
     /// They have put a stash into the tree, or dropped one.
@@ -64,6 +66,9 @@ impl Earlier {
         let word = |index: usize| run.words.get(index).map_or("", |word| word.text.as_str());
         let has = |options: &[&str]| run.options.iter().any(|(name, _)| options.contains(&name.as_str()));
         let is_whole = !has(PARTIAL);
+        if !["add", "diff", "log", "push", "show", "status"].contains(&word(0)) {
+            self.committed = word(0) == "commit" && !has(&["--amend", "--dry-run", "-C", "--git-dir"]);
+        }
         match (word(0), word(1)) {
             ("stash", "pop" | "apply" | "branch") => {
                 self.changed = true;

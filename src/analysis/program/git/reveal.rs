@@ -206,7 +206,14 @@ fn changed(git: &Git<'_>, process: &dyn Process, revisions: &[&str], paths: &[&s
     let count = git.command.value("-n").filter(is_count).or(short).map(|count| format!("--max-count={count}"));
     let since = revisions.first().map(|revision| format!("{revision}.."));
     let history = |name| vec![name, "--format=", "--no-show-signature"];
+    let earlier = Earlier::of(git, process);
     let mut words = match git.name {
+        "show" if earlier.committed && matches!(revisions, [] | ["HEAD"]) => {
+            return about_to_be_saved(git, &earlier, &[]);
+        }
+        "stash show" if earlier.saved && earlier.stashed > 0 && revisions.is_empty() => {
+            return listed_by(&["diff", "HEAD"]);
+        }
         "show" => history("show"),
         "range-diff" | "reflog" | "stash list" => return Test::Tracked,
         "log" if git.given("-g") => return Test::Tracked,
@@ -216,15 +223,7 @@ fn changed(git: &Git<'_>, process: &dyn Process, revisions: &[&str], paths: &[&s
             return listed_by(&[history("log"), Vec::from_iter(since.as_deref())].concat());
         }
         "log" | "whatchanged" | "format-patch" => history("log"),
-        _ if git.given("--cached")
-            && let Earlier { added: true, forced, .. } = Earlier::of(git, process) =>
-        {
-            let forced = Vec::from_iter(forced.iter().map(Text::as_str));
-            let mut taken = vec![!Test::Ignored(IgnoreFiles::Git)];
-            taken.extend((!forced.is_empty()).then(|| git.select(git.top(), &forced).keep));
-            let new = Test::All(vec![Test::Any(taken), !Test::Tracked]);
-            return Test::Any(vec![listed_by(&["diff", revisions.first().unwrap_or(&"HEAD")]), new]);
-        }
+        _ if git.given("--cached") && earlier.added => return about_to_be_saved(git, &earlier, revisions),
         _ => vec!["diff"],
     };
     words.extend(["--cached", "--all"].into_iter().filter(|option| git.given(option)));
@@ -232,6 +231,18 @@ fn changed(git: &Git<'_>, process: &dyn Process, revisions: &[&str], paths: &[&s
         words.extend(count.as_deref());
     }
     listed_by(&[&words, revisions].concat())
+}
+
+/// The files that the earlier commands of the call stage or commit.
+fn about_to_be_saved(git: &Git<'_>, earlier: &Earlier, revisions: &[&str]) -> Test {
+    let changed = listed_by(&["diff", revisions.first().unwrap_or(&"HEAD")]);
+    if !earlier.added {
+        return changed;
+    }
+    let forced = Vec::from_iter(earlier.forced.iter().map(Text::as_str));
+    let mut taken = vec![!Test::Ignored(IgnoreFiles::Git)];
+    taken.extend((!forced.is_empty()).then(|| git.select(git.top(), &forced).keep));
+    Test::Any(vec![changed, Test::All(vec![Test::Any(taken), !Test::Tracked])])
 }
 
 /// The files below `start` that the pathspecs select and that pass `test`.

@@ -49,7 +49,7 @@ const PLACEHOLDERS: &str = ".gitignore .gitkeep .keep";
 const DEEPEST: usize = 3;
 
 /// Names for a folder of installed or built files. Where git does not ignore it, they are the project's own.
-const INSTALLED_WORDS: &str = "*cache *installed *-reports arm64 binaries intermediate lib lib64 libraries library libs \
+const INSTALLED_WORDS: &str = "*_components *cache *installed *-reports arm64 binaries bs saved intermediate lib lib64 libraries library libs \
     modules packages pkg pkgs public site testresults win32 x64 x86";
 
 /// A pattern has no more spellings than these looked at.
