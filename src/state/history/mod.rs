@@ -60,6 +60,7 @@ mod upkeep;
 mod version;
 mod walk;
 
+pub use admit::is_regenerable;
 pub use after::{EndedCall, Noted, Waiting};
 pub use before::{Checkpoint, NO_PROJECT};
 pub use blame::Blame;

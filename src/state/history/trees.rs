@@ -73,7 +73,11 @@ impl Trees {
                     && event.time <= born + TICK.as_millis() as u64
                     && event.end.is_none_or(|end| born <= milliseconds(end.time))
             };
-            if let Some(last) = last_there.filter(|last| last.time < born && !events.values().any(has_made_it)) {
+            // If the whole project has come back from a backup, it is the same worktree.
+            let main_born = ProjectId::birth_of(&store.place.main).map_or(0, milliseconds);
+            if let Some(last) =
+                last_there.filter(|last| (main_born..born).contains(&last.time) && !events.values().any(has_made_it))
+            {
                 replaced.push((key.clone(), Key(format!("{}.removed-{}", key.0, last.id))));
             }
         }
