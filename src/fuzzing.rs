@@ -154,8 +154,12 @@ pub fn mask(data: &[u8]) {
         }
         masker.labels.clear();
     });
-    for file_name in [".env", ".bashrc", ".netrc", ".claude.json"] {
-        crate::secrets::store::secrets_in(file_name, &text::clean(printed));
+    let names =
+        [".env", ".bashrc", ".netrc", ".state.json", "a.yaml", "a.toml", "a.xml", "a.properties", "a.ini", "a.py"];
+    let file_name = names[usize::from(*choice) % names.len()];
+    let (place, classifier) = (crate::secrets::classify::Place::SecretFile, Default::default());
+    for stored in crate::secrets::store::secrets_in(file_name, &text::clean(printed), place, &classifier) {
+        crate::secrets::shape::public_start(&stored.secret.text);
     }
 }
 

@@ -70,7 +70,7 @@ fn a_variable_that_switches_hooks_off_is_a_problem() {
 #[test]
 fn warnings_do_not_fail() {
     let world = wired();
-    world.git(&["add", "restricted", "README.md"]);
+    world.git(&["add", "-f", "restricted", "README.md"]);
     doctor(&world, 0, "too: restricted/decoy.txt\n");
 
     world.write(".claude/settings.json", &json!({"permissions": {"deny": ["Bash(npx *)"]}}).to_string());

@@ -16,6 +16,7 @@ mod generate;
 mod help;
 mod hook;
 mod init;
+mod keep_from_git;
 mod log;
 #[cfg(unix)]
 mod masked;

@@ -64,6 +64,9 @@ impl Uninstall {
             }
         }
         edits.extend(new_worktrees::removal(&host, &unwired));
+        if self.target.agent.is_empty() && self.target.scope() != Scope::User {
+            super::keep_from_git::remove_exclusions(&host, &mut edits)?;
+        }
         self.remove(&host, &edits)?;
         if !self.target.dry_run && self.target.agent.is_empty() {
             host.projects().iter().for_each(|root| policies::forget(&host, root));

@@ -7,21 +7,24 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::exchange::{Answer, Exchange};
+use super::judge::judge;
 use super::resent::{self, Warning};
 use super::settle;
 use super::terminal::TerminalCall;
 use crate::agent::{Replacement, strings_in};
+use crate::analysis::program;
 use crate::analysis::shell::starts_a_job;
 use crate::host::Stamp;
 use crate::host::platform::Time;
-use crate::mask::{self, Masker};
+use crate::mask::{self, Changes, Masker};
 use crate::model::call::{Act, Call};
-use crate::model::effect::Access;
+use crate::model::effect::{Access, Effect, Step};
+use crate::model::path::Kind;
 use crate::model::rule::Rule;
 use crate::model::terminal::Ending;
 use crate::model::text;
 use crate::model::verdict::Verdict;
-use crate::policy::Finding;
+use crate::policy::{Finding, Policy};
 use crate::secrets::tripwire;
 use crate::state::history::{End, EndedCall, Footprint};
 use crate::state::{consent, log, policies};
@@ -51,7 +54,7 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     let ended = EndedCall::with_key(host, &key);
     let end = end_of(&call, &exchange, &ended.footprint, ending, time);
     let held = catching_panic(|| Ok(policies::after_call(host, &ended.footprint))).unwrap_or_default();
-    let fate = check(&call, &mut exchange);
+    let fate = check(&call, &ended.footprint, &mut exchange);
 
     let mut notes = Vec::from_iter(held.iter().map(|file| {
         let name = host.short(file);
@@ -95,7 +98,7 @@ pub fn batch(mut exchange: Exchange<'_>) -> Answer {
     if exchange.event.texts().any(tripwire::is_tripped) {
         return Answer::EndTurn(tripwire::ALARM.to_owned());
     }
-    match check(&Call::default(), &mut exchange) {
+    match check(&Call::default(), &Footprint::default(), &mut exchange) {
         Fate::Leaked(labels) => raise_alarm(&labels, &exchange),
         Fate::Endangered(Warning::Alarm(finding)) => {
             exchange.log_refusal(&finding);
@@ -115,10 +118,10 @@ fn catching_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Takes the result out of the event. One that cannot be checked is withheld, as far as the client lets that be done.
-fn check(call: &Call, exchange: &mut Exchange<'_>) -> Fate {
+fn check(call: &Call, footprint: &Footprint, exchange: &mut Exchange<'_>) -> Fate {
     let mut result = exchange.event.take_result();
     let replacement = (exchange.client.protocol.replacement)(&exchange.event);
-    let cause = match catching_panic(|| mask(call, &mut result, replacement, exchange)) {
+    let cause = match catching_panic(|| mask(call, footprint, &mut result, replacement, exchange)) {
         Ok(fate) => return fate,
         Err(cause) => format!("{cause:#}"),
     };
@@ -128,7 +131,13 @@ fn check(call: &Call, exchange: &mut Exchange<'_>) -> Fate {
     replacement.map_or(Fate::Unchanged, |replace| Fate::Replaced(replace(result)))
 }
 
-fn mask(call: &Call, result: &mut Value, replacement: Option<Replacement>, exchange: &Exchange<'_>) -> Result<Fate> {
+fn mask(
+    call: &Call,
+    footprint: &Footprint,
+    result: &mut Value,
+    replacement: Option<Replacement>,
+    exchange: &Exchange<'_>,
+) -> Result<Fate> {
     let Exchange { client, event, id, host, .. } = exchange;
     let protocol = client.protocol;
     let policy = exchange.policy()?;
@@ -136,16 +145,15 @@ fn mask(call: &Call, result: &mut Value, replacement: Option<Replacement>, excha
         return Ok(Fate::Unchanged);
     }
     let folder = protocol.folder_of(event, host);
-    let named = event.inputs().flat_map(|words| mask::files_named_in(host, &folder, words)).collect();
-    // Each call of a batch has had its own event before.
-    let is_batch = protocol.resends_files && call.tool.is_empty() && event.tool().is_none();
-    let is_on_file = |act: &Act| matches!(act, Act::File(Access::Read | Access::Edit | Access::Write, _));
-    let is_on_files = !call.acts.is_empty() && call.acts.iter().all(is_on_file) && protocol.knows(&call.tool);
-    let mut masker = if protocol.reports_prompts && (is_batch || is_on_files) {
-        Masker::for_named_files(host, &policy, named)
+    let written = Vec::from_iter(event.inputs());
+    let mut named = Vec::from_iter(written.iter().flat_map(|words| mask::files_named_in(host, &folder, words)));
+    named.extend(footprint.paths.iter().filter(|path| host.kind(path) == Some(Kind::File)).cloned());
+    let changes = if protocol.reports_prompts && !footprint.is_open_ended && is_seen_through(call, exchange, &policy) {
+        Changes::OnlyNamed
     } else {
-        Masker::new(host, &policy, named)
+        Changes::Any
     };
+    let mut masker = Masker::for_call(host, &policy, named, changes, &written);
     // Inside a client's own sandbox, a relay cannot write the log.
     if protocol.start_up.is_some() && matches!(call.acts.first(), Some(Act::Shell(_))) {
         let masks = strings_in(result).into_iter().flat_map(|text| masker.earlier_masks(text));
@@ -176,6 +184,24 @@ fn mask(call: &Call, result: &mut Value, replacement: Option<Replacement>, excha
     }
     (protocol.shorten)(event, host, result);
     Ok(Fate::Replaced(replace(result.take())))
+}
+
+/// Whether a call can have shown or changed only files that it names. Each call of a batch has had its own event before.
+fn is_seen_through(call: &Call, Exchange { client, event, host, .. }: &Exchange<'_>, policy: &Policy<'_>) -> bool {
+    let protocol = client.protocol;
+    if call.tool.is_empty() {
+        return protocol.resends_files && event.tool().is_none();
+    }
+    let is_on_file = |act: &Act| matches!(act, Act::File(Access::Read | Access::Edit | Access::Write, _));
+    let is_plain = |step: &Step| match &step.effect {
+        Effect::Run(command) => program::hides_no_change(command),
+        Effect::File(file) => {
+            file.path.real.is_known() && file.path.kind != Some(Kind::Folder) && !file.access.changes()
+        }
+        _ => false,
+    };
+    let only_reads_files = || judge(call, policy, host).steps.iter().all(is_plain);
+    !call.acts.is_empty() && protocol.knows(&call.tool) && (call.acts.iter().all(is_on_file) || only_reads_files())
 }
 
 fn raise_alarm(labels: &BTreeSet<String>, Exchange { client, id, host, .. }: &Exchange<'_>) -> Answer {

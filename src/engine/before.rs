@@ -40,8 +40,11 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
         }
         None => judge_with_consents(call, guarding),
     };
-    let secrets =
-        if guarding.is_routine() { Vec::new() } else { mask::values_in_call(guarding.host, guarding.policy, call) };
+    let secrets = if guarding.is_routine() {
+        Vec::new()
+    } else {
+        mask::call::take_note(guarding.host, guarding.policy, call, &judgement.steps)
+    };
     let checkpoint = save_work(call, &secrets, &judgement, guarding);
     weigh_checkpoint(&checkpoint, &mut judgement, guarding);
     let (is_saved, unsaved, notices) = (checkpoint.is_taken(), checkpoint.failure.clone(), checkpoint.notices.clone());
@@ -62,7 +65,14 @@ fn judge_with_consents(call: &Call, guarding: &Guarding<'_>) -> (Judgement, Dest
     let (mut judgement, destinations) = judge_from(call, guarding.terminal(), policy, guarding.seen());
     let decision = &mut judgement.decision;
     if let Some(file) = write_back::target(call, guarding.input(), &judgement.steps, host, policy) {
-        policy.add_objection(decision, Rule::SecretMask, &format!("write a mask over real text in {}", file.show()));
+        policy.add_objection(decision, Rule::SecretMask, &format!("write a mask into {}", file.show()));
+    }
+    let is_asked_already = decision.findings.iter().any(|finding| finding.rule == Rule::SecretCommit);
+    if decision.verdict() != Verdict::Deny
+        && !is_asked_already
+        && let Some(what) = mask::commit::objection(&judgement.steps, host, policy)
+    {
+        policy.add_objection(decision, Rule::SecretCommit, &what);
     }
     decision.findings.retain(|finding| guarding.counts(finding));
 

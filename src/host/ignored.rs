@@ -21,6 +21,13 @@ impl<'h> Ignored<'h> {
         Ignored { host, compiled: RefCell::default() }
     }
 
+    /// Whether git ignores an entry, or a folder above it.
+    pub fn covers(&self, entry: &RealPath, kind: Kind) -> bool {
+        let Some(repository) = self.host.repository(&entry.parent()) else { return false };
+        let mut levels = entry.ancestors().take_while(|level| *level != repository.root);
+        levels.any(|level| self.names(IgnoreFiles::Git, &level, if level == *entry { kind } else { Kind::Folder }))
+    }
+
     /// Whether the files name this very entry. The folders above it are the caller's job.
     ///
     /// The first file with a line about the entry decides. Those of one name are asked from the nearest upwards.

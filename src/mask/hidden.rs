@@ -1,4 +1,4 @@
-//! The lines of the hidden files, as a table of their hashes.
+//! The lines of the hidden files and their runs of words, as a table of their hashes.
 //!
 //! Reading thousands of files for each result would be slow, so the table is kept in the state folder, under a digest
 //! of the files' stamps. A short result reads only the few slots that it needs.
@@ -6,16 +6,20 @@
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::earlier::Earlier;
 use super::inventory::HiddenIn;
 use crate::host::Host;
 use crate::host::Stamp;
+use crate::host::git::ObjectId;
 use crate::host::parallel;
 use crate::host::platform::{self, Folder};
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
+use crate::model::text::Text;
 use crate::model::{limits, text};
+use crate::policy::Policy;
 use crate::secrets::line::{self, LineHash};
-use crate::secrets::{self, tripwire};
+use crate::secrets::{self, run, tripwire};
 
 const RECORD: &str = "lines";
 /// A slot is zero, or the high bits of a line's hash and then the number of its file.
@@ -28,6 +32,8 @@ const MOST_READS: usize = 2000;
 
 pub struct HiddenLines {
     files: Vec<HiddenIn>,
+    /// Their versions in git, which are numbered after them.
+    earlier: Vec<(RealPath, ObjectId)>,
     table: Table,
 }
 
@@ -39,24 +45,26 @@ enum Table {
 
 impl HiddenLines {
     /// `None` if there are no hidden files.
-    pub fn open(host: &Host, files: Vec<HiddenIn>) -> Option<HiddenLines> {
-        if files.is_empty() {
+    pub fn open(host: &Host, policy: &Policy<'_>, files: Vec<HiddenIn>) -> Option<HiddenLines> {
+        let earlier = if policy.hidden_patterns().is_empty() { Vec::new() } else { Earlier::read(host, policy).hidden };
+        if files.is_empty() && earlier.is_empty() {
             return None;
         }
         let stamps = parallel::map(&files, files.iter().map(|hidden| hidden.names.len()).sum(), stamps_of).concat();
         let mut hasher = DefaultHasher::new();
         // The table of another release is made anew, since that may have hashed other lines.
-        (Stored::Masks.version(), env!("CARGO_PKG_VERSION"), &stamps).hash(&mut hasher);
+        (Stored::Masks.version(), env!("CARGO_PKG_VERSION"), &stamps, postcard::to_stdvec(&earlier).ok())
+            .hash(&mut hasher);
         let digest = hasher.finish();
         let table = Table::stored(host, digest).unwrap_or_else(|| {
             let now = Stamp::now();
-            let bytes = build(host, &files, &stamps, digest);
+            let bytes = build(host, &files, &stamps, &earlier, digest);
             if !stamps.iter().any(|stamp| stamp.was_fresh_at(now)) {
-                super::write_record(host, RECORD, &bytes);
+                super::write_bytes(host, RECORD, &bytes);
             }
             Table::InMemory(bytes)
         });
-        Some(HiddenLines { files, table })
+        Some(HiddenLines { files, earlier, table })
     }
 
     pub fn has(&mut self, hash: LineHash) -> bool {
@@ -72,7 +80,7 @@ impl HiddenLines {
                 None => number -= names.len(),
             }
         }
-        self.files[0].folder.clone()
+        self.earlier.get(number).map_or_else(RealPath::root, |(file, _)| file.clone())
     }
 }
 
@@ -84,25 +92,25 @@ fn stamps_of(hidden: &HiddenIn) -> Vec<Stamp> {
 }
 
 /// The smallest files go first, so that data does not crowd out source.
-fn build(host: &Host, files: &[HiddenIn], stamps: &[Stamp], digest: u64) -> Vec<u8> {
+fn build(host: &Host, files: &[HiddenIn], stamps: &[Stamp], earlier: &[(RealPath, ObjectId)], digest: u64) -> Vec<u8> {
     let paths = files.iter().flat_map(|hidden| hidden.names.iter().map(|name| hidden.folder.child(name)));
-    let mut by_size = Vec::from_iter(paths.enumerate().take(1 << NUMBER_BITS));
+    let mut by_size = Vec::from_iter(paths.enumerate().take((1 << NUMBER_BITS) - earlier.len()));
     by_size.sort_by_key(|(number, _)| stamps[*number].size);
-    let mut allowance = limits::MASKED_HIDDEN_BYTES;
-    let mut entries = Vec::new();
-    for (number, file) in by_size {
-        let Some(content) = host.read_start(&file, allowance).filter(|_| allowance > 0) else { continue };
-        let decoded = secrets::decoded(&content);
-        let bytes = text::to_bytes(&decoded);
-        allowance = allowance.saturating_sub(bytes.len() as u64);
-        // A decoy must get through, to set off the alarm.
-        let is_binary = bytes.iter().take(8 << 10).any(|byte| *byte == 0);
-        if !is_binary && !tripwire::is_tripped(&decoded) {
-            let wide = if *decoded == *content.as_str() { Vec::new() } else { secrets::wide_forms(&decoded) };
-            let hashes = wide.iter().map(Vec::as_slice).chain([&*bytes]).flat_map(line::hashes);
-            entries.extend(hashes.map(|hash| (hash, number as u64)));
+    let (mut used, mut entries) = (0, Vec::new());
+    let mut add = |number: usize, read: &mut dyn FnMut(u64) -> Option<Text>| {
+        let Some(content) = limits::MASKED_HIDDEN_BYTES.checked_sub(used).and_then(read) else { return };
+        used += content.len() as u64;
+        let hashes = hashes_of(&content, used <= limits::MASKED_RUNS_BYTES);
+        entries.extend(hashes.into_iter().map(|hash| (hash, number as u64)));
+    };
+    by_size.iter().for_each(|(number, file)| add(*number, &mut |most| host.read_start(file, most)));
+    if let Some(mut objects) = host.own_repository().filter(|_| !earlier.is_empty()).and_then(|git| git.objects()) {
+        for ((_, id), number) in earlier.iter().zip(stamps.len()..) {
+            add(number, &mut |most| objects.read(*id, most.min(limits::FILE_BYTES)).map(|bytes| text::clean(&bytes)));
         }
     }
+    // Of two files that have a line, the one that is entered last names its mask.
+    entries.reverse();
 
     let mut slots = vec![0; (2 * entries.len()).next_power_of_two().max(SLOTS_PER_READ)];
     for (hash, number) in entries {
@@ -113,6 +121,23 @@ fn build(host: &Host, files: &[HiddenIn], stamps: &[Stamp], digest: u64) -> Vec<
         slots[place] = hash.0 >> NUMBER_BITS << NUMBER_BITS | number;
     }
     [digest].into_iter().chain(slots).flat_map(u64::to_le_bytes).collect()
+}
+
+/// What a hidden file is known by.
+pub fn hashes_of(content: &str, with_runs: bool) -> Vec<LineHash> {
+    let decoded = secrets::decoded(content);
+    let bytes = text::to_bytes(&decoded);
+    // A decoy must get through, to set off the alarm.
+    if bytes.iter().take(8 << 10).any(|byte| *byte == 0) || tripwire::is_tripped(&decoded) {
+        return Vec::new();
+    }
+    let wide = if *decoded == *content { Vec::new() } else { secrets::wide_forms(&decoded) };
+    let mut hashes = Vec::from_iter(wide.iter().flat_map(|form| line::hashes(form)));
+    for part in line::without_imports(&bytes) {
+        hashes.extend(line::hashes(part));
+        hashes.extend(with_runs.then(|| run::hashes(part)).into_iter().flatten());
+    }
+    hashes
 }
 
 fn is_of(slot: u64, hash: LineHash) -> bool {

@@ -1,6 +1,6 @@
-//! Which secret files and hidden files there are.
+//! Which secret files, settings files and hidden files there are.
 //!
-//! Either may be anywhere in the project, and a walk for each result would be slow. So what was found in each folder is
+//! Any may be anywhere in the project, and a walk for each result would be slow. So what was found in each folder is
 //! kept, and a folder is read again only if its stamp has changed. Even that costs more in a larger tree. So a small summary
 //! is kept too, for the results of calls that can have made or read only the files that they name.
 
@@ -9,16 +9,16 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
+use super::sources;
 use super::unlisted::{self, Leads};
-use crate::host::Host;
-use crate::host::Stamp;
+use crate::host::{Host, Ignored, Stamp};
 use crate::model::limits;
 use crate::model::path::{Kind, RealPath};
 use crate::model::stored::Stored;
 use crate::model::text::Text;
-use crate::policy::{self, Policy};
+use crate::policy::Policy;
 use crate::secrets::file::secret_name;
-use crate::state::frame;
+use crate::state::{frame, history};
 
 const RECORD: &str = "folders";
 const SUMMARY: &str = "summary";
@@ -27,6 +27,8 @@ pub struct Inventory {
     /// The project's own, nearest to its root first. The summary does not have them.
     pub folders: Option<Vec<RealPath>>,
     pub secret_files: Vec<RealPath>,
+    /// Those that git does not track, nearest to the root first. The summary does not have them.
+    pub settings_files: Option<Vec<RealPath>>,
     pub hidden_files: Vec<HiddenIn>,
 }
 
@@ -61,22 +63,20 @@ struct Folder {
     stamp: Option<Stamp>,
     folders: Vec<String>,
     secret: Vec<String>,
+    settings: Vec<String>,
     hidden: Vec<String>,
+    /// The hidden links. What they lead to cannot be read through them, and so is masked too.
+    links: Vec<String>,
 }
 
 impl Inventory {
-    /// The quick way, which needs no record.
-    pub fn secret_files_at_root(host: &Host) -> Vec<RealPath> {
-        let names = host.entries(&host.project).map(|(name, _)| name).filter(|name| secret_name(name).is_some());
-        names.map(|name| host.project.child(&name)).collect()
-    }
-
     /// The latest one that was taken, unless the root or the folders of the `named` files show that it lacks something.
     pub fn recall(host: &Host, policy: &Policy<'_>, named: &[RealPath]) -> Option<Inventory> {
-        let stored = fs::read(super::record_file(host, SUMMARY)).ok()?;
-        let (Summary { patterns, trees, secret_files, hidden_files }, _) =
-            frame::decode(Stored::Masks, &stored).ok()?;
-        let folders = BTreeSet::from_iter(named.iter().map(RealPath::parent).chain([host.project.clone()]));
+        let Summary { patterns, trees, secret_files, hidden_files } = super::read_record(host, SUMMARY)?;
+        let named = Vec::from_iter(
+            named.iter().filter(|file| trees.iter().any(|tree| file.is_within(tree)) || policy.hides(file)),
+        );
+        let folders = BTreeSet::from_iter(named.iter().map(|file| file.parent()).chain([host.project.clone()]));
         let has_its_secret_files = |folder: &RealPath| {
             host.list(folder).is_ok_and(|mut entries| {
                 entries.all(|(name, kind)| {
@@ -87,28 +87,30 @@ impl Inventory {
         let is_listed_as_hidden = |file: &RealPath| {
             hidden_files.iter().any(|it| it.folder == file.parent() && it.names.iter().any(|name| name == file.name()))
         };
-        let holds = patterns == policy.hidden_patterns()
+        let holds = patterns == patterns_of(policy)
             && trees == policy.own_trees()
             && folders.iter().all(has_its_secret_files)
-            && named.iter().filter(|file| policy.hides(file)).all(is_listed_as_hidden);
-        holds.then_some(Inventory { folders: None, secret_files, hidden_files })
+            && named.iter().filter(|file| policy.hides(file)).all(|file| is_listed_as_hidden(file));
+        holds.then_some(Inventory { folders: None, secret_files, settings_files: None, hidden_files })
     }
 
     /// Looks at every folder. `named` are the files that the call names.
     pub fn take(host: &Host, policy: &Policy<'_>, named: &[RealPath]) -> Inventory {
-        let patterns = policy.hidden_patterns();
-        let stored = fs::read(super::record_file(host, RECORD)).unwrap_or_default();
-        let earlier = frame::decode::<KnownFolders>(Stored::Masks, &stored).ok().map(|(record, _)| record);
+        let patterns = patterns_of(policy);
+        let earlier = super::read_record::<KnownFolders>(host, RECORD);
         let mut earlier = earlier.filter(|record| record.patterns == patterns).unwrap_or_default().folders;
 
         let (mut own_folders, mut secret_files, mut has_news) = (Vec::new(), Vec::new(), false);
         let mut record = KnownFolders { patterns, folders: BTreeMap::new() };
         let trees = policy.own_trees();
         let mut pending: VecDeque<RealPath> = policy.hidden_starts().into_iter().chain(trees.iter().cloned()).collect();
-        let mut single_files = BTreeSet::new();
+        let (mut single_files, mut settings_files, mut behind_links) =
+            (BTreeSet::new(), Vec::new(), Vec::<RealPath>::new());
+        let ignored = Ignored::new(host);
         while let Some(real) = pending.pop_front().filter(|_| record.folders.len() < limits::MASKED_FOLDERS) {
             let Ok(Some(stamp)) = Stamp::of(&real) else { continue };
-            if stamp.kind() == Kind::File && policy.hides(&real) {
+            let is_behind_link = behind_links.iter().any(|target| real.is_within(target));
+            if stamp.kind() == Kind::File && (is_behind_link || policy.hides(&real)) {
                 single_files.insert(real);
                 continue;
             } else if stamp.kind() != Kind::Folder || record.folders.contains_key(&real) {
@@ -121,23 +123,34 @@ impl Inventory {
             } else {
                 has_news = true;
                 let stamp = (!stamp.is_fresh()).then_some(stamp);
+                let lister = Lister { host, policy, ignored: &ignored, is_own, is_behind_link };
                 match host.list(&real) {
-                    Ok(entries) => Folder { stamp, ..Folder::of(entries.collect(), host, policy, &real, &trees) },
+                    Ok(entries) => Folder { stamp, ..lister.folder(&real, entries.collect(), &known) },
                     Err(_) => {
                         let earlier = [known.folders, known.secret, known.hidden].concat();
                         let nearby = own_folders.iter().chain(&pending).collect();
                         let entries = unlisted::entries(host, policy, &real, Leads { named, earlier, nearby });
-                        Folder::of(entries, host, policy, &real, &trees)
+                        lister.folder(&real, entries, &Folder::default())
                     }
                 }
             };
             pending.extend(folder.folders.iter().map(|name| real.child(name)));
             secret_files.extend(folder.secret.iter().map(|name| real.child(name)));
+            settings_files.extend(folder.settings.iter().map(|name| real.child(name)));
+            // A link to the project's own files, or to a system's, does not hide those.
+            let is_apart = |target: &RealPath| {
+                !trees.iter().any(|tree| tree.overlaps(target))
+                    && !policy.is_dependency(target)
+                    && !host.home.is_within(target)
+            };
+            let targets = Vec::from_iter(folder.links.iter().map(|name| host.real(&real.child(name))).filter(is_apart));
+            pending.extend(targets.iter().cloned());
+            behind_links.extend(targets);
             own_folders.extend(is_own.then(|| real.clone()));
             record.folders.insert(real, folder);
         }
         if has_news {
-            super::write_record(host, RECORD, &frame::encode(Stored::Masks, &record));
+            super::write_record(host, RECORD, &record);
         }
 
         let in_folders = record.folders.into_iter().map(|(folder, found)| HiddenIn { folder, names: found.hidden });
@@ -148,38 +161,62 @@ impl Inventory {
         let summary = Summary { patterns: record.patterns, trees: trees.to_vec(), secret_files, hidden_files };
         let encoded = frame::encode(Stored::Masks, &summary);
         if !fs::read(super::record_file(host, SUMMARY)).is_ok_and(|stored| stored == encoded) {
-            super::write_record(host, SUMMARY, &encoded);
+            super::write_bytes(host, SUMMARY, &encoded);
         }
-        Inventory { folders: Some(own_folders), secret_files: summary.secret_files, hidden_files: summary.hidden_files }
+        let Summary { secret_files, hidden_files, .. } = summary;
+        Inventory { folders: Some(own_folders), secret_files, settings_files: Some(settings_files), hidden_files }
     }
 }
 
-impl Folder {
-    fn of(
-        mut entries: Vec<(Text, Kind)>,
-        host: &Host,
-        policy: &Policy<'_>,
-        real: &RealPath,
-        trees: &[RealPath],
-    ) -> Folder {
-        let is_own = trees.iter().any(|tree| real.is_within(tree));
-        let is_generated = |child: &RealPath| {
-            policy::is_name_of_generated_folder(child.name())
-                && !host.repository(real).is_some_and(|git| git.has_in_index(child))
+/// The patterns that decide what is listed.
+fn patterns_of(policy: &Policy<'_>) -> Vec<String> {
+    [policy.hidden_patterns(), vec![String::new()], policy.secret_file_patterns()].concat()
+}
+
+struct Lister<'a> {
+    host: &'a Host,
+    policy: &'a Policy<'a>,
+    ignored: &'a Ignored<'a>,
+    /// The folder is in one of the project's trees.
+    is_own: bool,
+    /// A hidden link leads to it, or to a folder above.
+    is_behind_link: bool,
+}
+
+impl Lister<'_> {
+    /// `known` is what it had when it was last listed.
+    fn folder(&self, real: &RealPath, mut entries: Vec<(Text, Kind)>, known: &Folder) -> Folder {
+        let Lister { host, policy, .. } = *self;
+        let is_entered = |child: &RealPath| {
+            self.is_behind_link
+                || policy.leads_to_hidden(child)
+                || (self.is_own && !history::is_regenerable(host, child))
         };
+        // A build copies settings, and leaves files in their formats that are nobody's settings.
+        let may_have_settings = self.is_own && !policy.is_disposable(real);
         entries.retain(|(name, _)| *name != ".git");
         entries.sort_by(|(a, _), (b, _)| a.cmp(b));
         let mut folder = Folder::default();
         for (name, kind) in entries {
             let child = real.child(&name);
-            if kind == Kind::Folder && ((is_own && !is_generated(&child)) || policy.leads_to_hidden(&child)) {
-                folder.folders.push(name.to_string());
+            let is_settings = || {
+                known.settings.binary_search_by(|it| it.as_str().cmp(&name)).is_ok()
+                    || sources::is_settings_file(host, self.ignored, &child)
+            };
+            if kind == Kind::Folder {
+                folder.folders.extend(is_entered(&child).then(|| name.into_string()));
+                continue;
             }
-            if kind != Kind::Folder && secret_name(&name).is_some() {
+            let is_hidden = self.is_behind_link || policy.hides(&child);
+            if secret_name(&name).is_some() || policy.lists_as_secret_file(&child) {
                 folder.secret.push(name.to_string());
+            } else if may_have_settings && !is_hidden && is_settings() {
+                folder.settings.push(name.to_string());
             }
-            if kind == Kind::File && policy.hides(&child) {
-                folder.hidden.push(name.into_string());
+            match kind {
+                Kind::File if is_hidden => folder.hidden.push(name.into_string()),
+                Kind::Link if is_hidden && !self.is_behind_link => folder.links.push(name.into_string()),
+                _ => {}
             }
         }
         folder

@@ -4,13 +4,18 @@
 //! `secrets`. The hook gives it a whole result. A [`relay`] gives it a command's output as that comes. Nearly every text
 //! holds nothing, so all that is costly, such as asking git, waits for a first find. `docs/secrets.md` describes it for users.
 
+pub mod call;
+pub mod commit;
+mod earlier;
 mod hidden;
 mod inventory;
+mod register;
 #[cfg(unix)]
 pub mod relay;
 #[cfg(unix)]
 pub mod relay_process;
 pub mod resent;
+mod sources;
 mod stream;
 #[cfg(unix)]
 pub mod terminal;
@@ -22,6 +27,8 @@ pub mod write_back;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::host::Host;
@@ -29,13 +36,13 @@ use crate::model::path::{RealPath, WrittenPath};
 use crate::model::stored::Stored;
 use crate::model::text;
 use crate::policy::Policy;
-use crate::secrets::{self, line, shape};
+use crate::secrets::{self, line, run, shape};
+use crate::state::frame;
 use hidden::HiddenLines;
 use inventory::Inventory;
 #[cfg(fuzzing)]
 pub use stream::{Release, Stream};
-use values::Values;
-pub use values::in_call as values_in_call;
+use values::{Sought, Values};
 use visible::Visible;
 pub use visible::files_named_in;
 
@@ -45,43 +52,59 @@ pub struct Masker<'a> {
     values: Values<'a>,
     hidden: Option<HiddenLines>,
     visible: Visible<'a>,
+    sought: Sought,
     /// The labels of all that it has masked.
     pub labels: BTreeSet<String>,
+}
+
+/// What a call may have changed on the disk.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Changes {
+    Any,
+    /// Nothing but the files that it names. No tree is walked then, and [`take_stock`] is relied on.
+    OnlyNamed,
 }
 
 /// A stretch of text that must not be shown, and what its mask says.
 struct Span {
     range: Range<usize>,
     label: String,
+    /// The label is its own name, and not only its kind.
+    is_named: bool,
 }
 
 impl<'a> Masker<'a> {
     /// `named` are the files that the call names. A line that it prints is most likely from one of them.
     pub fn new(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
-        Masker::with(Inventory::take(host, policy, &named), host, policy, named)
+        Masker::for_call(host, policy, named, Changes::Any, &[])
     }
 
-    /// For a result that can come only from the `named` files. It relies on [`take_stock`], and walks no tree.
-    pub fn for_named_files(host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
-        match Inventory::recall(host, policy, &named) {
-            Some(inventory) => Masker::with(inventory, host, policy, named),
-            None => Masker::new(host, policy, named),
-        }
-    }
-
-    fn with(inventory: Inventory, host: &'a Host, policy: &'a Policy<'a>, named: Vec<RealPath>) -> Masker<'a> {
-        let Inventory { folders, secret_files, hidden_files } = inventory;
+    /// For the result of a call. `written` are the texts that the agent has put into the call.
+    pub fn for_call(
+        host: &'a Host,
+        policy: &'a Policy<'a>,
+        named: Vec<RealPath>,
+        changes: Changes,
+        written: &[&str],
+    ) -> Masker<'a> {
+        let recalled = (changes == Changes::OnlyNamed).then(|| Inventory::recall(host, policy, &named)).flatten();
+        let inventory = recalled.unwrap_or_else(|| Inventory::take(host, policy, &named));
+        let register = sources::register(host, policy, &inventory, &named, written);
+        // The tests and the manuals of libraries are full of made-up tokens and logins.
+        let shows_only_libraries =
+            changes == Changes::OnlyNamed && !named.is_empty() && named.iter().all(|file| policy.is_library(file));
         Masker {
             host,
             policy,
-            values: Values::gather(host, policy, &secret_files),
-            hidden: HiddenLines::open(host, hidden_files),
-            visible: Visible::new(host, policy, named, folders),
+            values: Values::new(host, policy, register),
+            hidden: HiddenLines::open(host, policy, inventory.hidden_files),
+            visible: Visible::new(host, policy, named, inventory.folders),
+            sought: if shows_only_libraries { Sought::Known } else { Sought::All },
             labels: BTreeSet::new(),
         }
     }
 
-    /// Looks at the disk again, for a command that goes on. A value that has since been removed stays known.
+    /// Looks at the disk again, for a command that goes on.
     fn refresh(&mut self) {
         self.host.forget();
         let earlier = std::mem::replace(self, Masker::new(self.host, self.policy, Vec::new()));
@@ -91,11 +114,15 @@ impl<'a> Masker<'a> {
 
     /// In order, and none overlapping another.
     fn find(&mut self, text: &[u8]) -> Vec<Span> {
-        let mut spans = self.values.find(text);
+        let mut spans = self.values.find(text, self.sought);
         if let Some(hidden) = &mut self.hidden {
-            for (range, hash) in line::find(text, |hash| hidden.has(hash)) {
+            let mut runs = Vec::new();
+            run::each(text, |range, hash| runs.extend(hidden.has(hash).then_some((range, hash))));
+            let runs =
+                runs.into_iter().flat_map(|(range, hash)| run::by_line(text, range).map(move |part| (part, hash)));
+            for (range, hash) in line::find(text, |hash| hidden.has(hash)).into_iter().chain(runs) {
                 if !self.visible.has(hash, hidden) {
-                    spans.push(Span { range, label: label_of(self.host, &hidden.file_with(hash)) });
+                    spans.push(Span { range, label: label_of(self.host, &hidden.file_with(hash)), is_named: true });
                 }
             }
         }
@@ -104,6 +131,9 @@ impl<'a> Masker<'a> {
             let overlaps = later.range.start < first.range.end;
             if overlaps {
                 first.range.end = first.range.end.max(later.range.end);
+            }
+            if overlaps && later.is_named && !first.is_named {
+                (first.label, first.is_named) = (std::mem::take(&mut later.label), true);
             }
             overlaps
         });
@@ -119,7 +149,7 @@ impl<'a> Masker<'a> {
     fn apply(&mut self, text: &[u8], part: Range<usize>, spans: Vec<Span>) -> Vec<u8> {
         let mut masked = Vec::with_capacity(part.len());
         let mut copied = part.start;
-        for Span { range, label } in
+        for Span { range, label, .. } in
             spans.into_iter().filter(|it| it.range.end > part.start && it.range.start < part.end)
         {
             masked.extend_from_slice(&text[copied..range.start.max(copied)]);
@@ -174,7 +204,7 @@ impl<'a> Masker<'a> {
 /// Finds the secret files and hidden files that the user may have added since the last call.
 pub fn take_stock(host: &Host, policy: &Policy<'_>) {
     if policy.masks_output() {
-        Inventory::take(host, policy, &[]);
+        sources::register(host, policy, &Inventory::take(host, policy, &[]), &[], &[]);
     }
 }
 
@@ -190,8 +220,16 @@ fn record_file(host: &Host, kind: &str) -> std::path::PathBuf {
     host.stored(Stored::Masks).to_os().join(name)
 }
 
-/// These records only save time, so one that cannot be written is no error.
-fn write_record(host: &Host, kind: &str, content: &[u8]) {
+fn read_record<T: DeserializeOwned>(host: &Host, kind: &str) -> Option<T> {
+    Some(frame::decode(Stored::Masks, &std::fs::read(record_file(host, kind)).ok()?).ok()?.0)
+}
+
+fn write_record(host: &Host, kind: &str, record: &impl Serialize) {
+    write_bytes(host, kind, &frame::encode(Stored::Masks, record));
+}
+
+/// Every call can be masked with no record at all, so one that cannot be written is no error.
+fn write_bytes(host: &Host, kind: &str, content: &[u8]) {
     let file = record_file(host, kind);
     if let (Some(folder), Some(name)) = (file.parent(), file.file_name().and_then(|name| name.to_str()))
         && !crate::state::is_probe(host)

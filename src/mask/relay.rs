@@ -14,13 +14,14 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::{pty, termios};
 
-use super::Masker;
 use super::stream::{Release, Stream};
+use super::{Changes, Masker};
+use crate::agent::Agent;
 use crate::host::{Environment, Host};
 use crate::model::call::CallId;
 use crate::model::path::{RealPath, WrittenPath};
 use crate::model::text;
-use crate::state::{log, policies};
+use crate::state::{history, log, policies};
 
 /// How long an unfinished line is held back. A terminal shows prompts, and a program may be waiting for them.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -40,6 +41,14 @@ pub struct Setting {
     /// For the log.
     pub agent: String,
     pub id: CallId,
+}
+
+impl Setting {
+    /// Whether the hook has found that no running command of the project changes anything.
+    fn only_reads(&self, host: &Host) -> bool {
+        let has_hook = Agent::named(&self.agent).is_ok_and(|agent| agent.protocol.reports_prompts);
+        has_hook && history::open_calls(host).is_empty()
+    }
 }
 
 pub struct Relay {
@@ -113,7 +122,7 @@ impl Relay {
         if !self.wait_for_output()? {
             return Ok(());
         }
-        let host = Host::new(setting.environment, &setting.project);
+        let host = Host::new(setting.environment.clone(), &setting.project);
         let policy = match policies::load(&host, setting.policy.as_ref()) {
             Ok(policy) => policy,
             Err(cause) => {
@@ -130,8 +139,10 @@ impl Relay {
         }
         let mut masker: Option<(Masker<'_>, Instant)> = None;
         self.pass_on(&mut |stream, release| {
-            let (masker, made) =
-                masker.get_or_insert_with(|| (Masker::new(&host, &policy, Vec::new()), Instant::now()));
+            let (masker, made) = masker.get_or_insert_with(|| {
+                let changes = if setting.only_reads(&host) { Changes::OnlyNamed } else { Changes::Any };
+                (Masker::for_call(&host, &policy, Vec::new(), changes, &[]), Instant::now())
+            });
             if made.elapsed() > FRESHNESS {
                 masker.refresh();
                 *made = Instant::now();

@@ -23,6 +23,8 @@ pub struct Stream {
     buffer: Vec<u8>,
     /// How much of the buffer has been passed on.
     sent: usize,
+    /// What has been passed on ends with a mask. If more of that secret comes, it needs no second one.
+    ends_in_mask: bool,
 }
 
 impl Stream {
@@ -53,7 +55,13 @@ impl Stream {
         if let Some(cut) = spans.iter().find(|span| span.range.start < end && end < span.range.end) {
             end = cut.range.start.max(self.sent);
         }
-        let masked = masker.apply(&self.buffer, self.sent..end, spans);
+        let goes_on =
+            spans.iter().find(|span| self.ends_in_mask && span.range.start < self.sent && self.sent < span.range.end);
+        let start = goes_on.map_or(self.sent, |span| span.range.end.min(end));
+        if end > self.sent {
+            self.ends_in_mask = spans.iter().any(|span| span.range.end == end);
+        }
+        let masked = masker.apply(&self.buffer, start..end, spans);
         self.buffer.drain(..end.saturating_sub(CONTEXT_BYTES));
         self.sent = end.min(CONTEXT_BYTES);
         masked

@@ -1,175 +1,162 @@
-//! The secret values that this machine has, and the tokens that anyone would know for one.
-//!
-//! They are read anew for each result, and never stored.
+//! Finding in a text the secrets that this machine has, and those that anyone would know for one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::inventory::Inventory;
+use super::register::{Entry, Origin, Register, Source};
 use super::{Span, label_of};
 use crate::host::Host;
-use crate::model::call::{Act, Call};
-use crate::model::path::{Kind, RealPath};
-use crate::model::{limits, text};
-use crate::policy::Policy;
-use crate::secrets::file::secret_file;
-use crate::secrets::known::Known;
-use crate::secrets::store::{self, Stored};
-use crate::secrets::{shape, value, variable};
+use crate::model::path::RealPath;
+use crate::model::text;
+use crate::policy::{CommittedLines, Policy};
+use crate::secrets::classify::{Certainty, Place};
+use crate::secrets::settings::Setting;
+use crate::secrets::store::Stored;
+use crate::secrets::{login, shape, value};
+
+/// Of the different texts that are found in one result, so many are looked for in the commit. The rest are masked.
+const MOST_ASKED: usize = 2000;
 
 pub struct Values<'a> {
+    host: &'a Host,
     policy: &'a Policy<'a>,
-    /// Each value with the places that have it, sorted.
-    secrets: Vec<(String, Vec<Origin>)>,
-    known: Known,
-    /// Whether a value or a token that has been found may be shown after all.
-    is_public: BTreeMap<String, bool>,
+    register: Register,
+    /// Whether what has been found may be shown after all.
+    is_public: HashMap<(Vec<u8>, Finder), bool>,
 }
 
-#[derive(PartialEq)]
-struct Origin {
-    label: String,
-    /// The secret file or credential store. If the policy lets the agent read that, it may see the value.
-    guarded_file: Option<RealPath>,
-    proof: Proof,
+/// How a text has been found.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Finder {
+    /// With its number in the register.
+    Known(usize),
+    /// With its kind.
+    Shape(&'static str),
 }
 
-/// What a commit must have for a value to be public.
+/// Which secrets are sought.
 #[derive(Clone, Copy, PartialEq)]
-enum Proof {
-    /// Nothing will do. It is the user's own key, even if it has been committed by mistake.
-    None,
-    /// The same setting, as in `.env.example`.
-    Setting,
-    /// The text, anywhere.
-    Text,
+pub enum Sought {
+    All,
+    /// Not those that only their shape or their place gives away.
+    Known,
+    /// Not those that may be just a word, or a local database's password.
+    Sure,
 }
 
 impl<'a> Values<'a> {
-    pub fn gather(host: &Host, policy: &'a Policy<'a>, secret_files: &[RealPath]) -> Values<'a> {
-        let mut found: BTreeMap<String, Vec<Origin>> = BTreeMap::new();
-        let mut read = |file: &RealPath, name: &str, is_guarded: bool, named_proof: Proof| {
-            let content = host.read_start(file, limits::FILE_BYTES).unwrap_or_default();
-            for Stored { name, value } in store::secrets_in(name, &content) {
-                let proof = if name.is_some() { named_proof } else { Proof::Text };
-                let label = name.unwrap_or_else(|| label_of(host, file));
-                found.entry(value).or_default().push(Origin {
-                    label,
-                    guarded_file: is_guarded.then(|| file.clone()),
-                    proof,
-                });
-            }
-        };
-        for file in secret_files.iter().take(limits::MASKED_SECRET_FILES) {
-            let real = host.real(file);
-            if secret_file(host, file.name(), &real, Some(Kind::File)).is_some() {
-                // Behind a link, the name that makes it a secret is the link's.
-                read(&real, file.name(), real == *file, Proof::Setting);
+    /// The secret variables are added, and are not stored.
+    pub fn new(host: &'a Host, policy: &'a Policy<'a>, mut register: Register) -> Values<'a> {
+        for (name, value) in host.vars().filter(|(_, value)| value.len() >= value::SHORTEST) {
+            for secret in register.classifier().weigh(&Setting::new(name, value), Place::Elsewhere).secrets {
+                if secret.certainty > Certainty::Weak {
+                    let stored = Stored { name: name.to_string(), secret, counts_only_whole: false };
+                    register.add(stored, &RealPath::root(), &Source::Users, false);
+                }
             }
         }
-        policy
-            .credential_files()
-            .iter()
-            .for_each(|file| read(file, file.name(), policy.is_in_store(file), Proof::None));
-        for file in policy.files_with_keys() {
-            read(&file, file.name(), false, if file.is_within(&host.project) { Proof::Setting } else { Proof::None });
-        }
-        for (name, value) in
-            host.vars().filter(|(name, value)| value.len() >= value::SHORTEST && variable::is_secret(name, value))
-        {
-            for part in value::secret_parts(name, value) {
-                found.entry(part).or_default().push(Origin {
-                    label: name.to_string(),
-                    guarded_file: None,
-                    proof: Proof::None,
-                });
-            }
-        }
-        Values::new(policy, found)
+        register.known.seal();
+        Values { host, policy, register, is_public: HashMap::new() }
     }
 
-    fn new(policy: &'a Policy<'a>, secrets: BTreeMap<String, Vec<Origin>>) -> Values<'a> {
-        let bytes = Vec::from_iter(secrets.keys().map(|value| text::to_bytes(value)));
-        let known = Known::new(bytes.iter().map(|bytes| &**bytes));
-        Values { policy, secrets: secrets.into_iter().collect(), known, is_public: BTreeMap::new() }
-    }
-
-    /// Adds the values that only `earlier` has.
+    /// Takes over what `earlier` has learned from git, if the secrets are the same. Without a state folder to write in,
+    /// it is also the only one that knows a secret which has gone since.
     pub fn keep(&mut self, earlier: Values<'a>) {
-        if earlier.secrets == self.secrets {
-            self.is_public = earlier.is_public;
-        } else {
-            *self = Values::new(self.policy, earlier.secrets.into_iter().chain(self.secrets.drain(..)).collect());
+        if self.register.is_within(&earlier.register) {
+            *self = earlier;
         }
     }
 
+    /// Whether a mask with this label stands for a known secret.
     pub fn has_label(&self, label: &str) -> bool {
-        self.secrets.iter().flat_map(|(_, origins)| origins).any(|origin| origin.label == label)
+        let mut origins = self.register.entries.iter().flat_map(|entry| &entry.origins);
+        origins.any(|origin| crate::secrets::mask(&self.label(origin)) == crate::secrets::mask(label))
+    }
+
+    fn label(&self, origin: &Origin) -> String {
+        if origin.name.is_empty() { label_of(self.host, &origin.file) } else { origin.name.clone() }
     }
 
     pub fn unfinished(&self, text: &[u8]) -> Option<usize> {
-        self.known.unfinished(text)
+        self.register.known.unfinished(text)
     }
 
-    /// The known values first, so that a token which is one is called by its name.
-    pub fn find(&mut self, text: &[u8]) -> Vec<Span> {
-        let known = self.known.find(text).into_iter().map(|(range, index)| {
-            let (value, origins) = &self.secrets[index];
-            (value.clone(), Span { range, label: origins[0].label.clone() })
-        });
-        let token = |range: &Range<usize>| text::clean(&text[range.clone()]).into_string();
-        let tokens =
-            shape::find(text).into_iter().map(|(range, kind)| (token(&range), Span { range, label: kind.to_owned() }));
-        let found: Vec<(String, Span)> = known.chain(tokens).collect();
-        self.settle(
-            found
-                .iter()
-                .map(|(value, _)| value.as_str())
-                .filter(|value| !self.is_public.contains_key(*value))
-                .collect(),
-        );
-        found.into_iter().filter(|(value, _)| !self.is_public[value]).map(|(_, span)| span).collect()
+    /// Where the known secrets stand, whether or not they are public.
+    pub fn known_in(&self, text: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let found = self.register.known.find(text).into_iter().map(|(range, number)| (range, number as usize));
+        found.filter(|(range, number)| {
+            let entry = &self.register.entries[*number];
+            range.len() >= entry.least_bytes && !entry.is_agents_own
+        })
+    }
+
+    pub fn find(&mut self, text: &[u8], sought: Sought) -> Vec<Span> {
+        let is_sought =
+            |number: usize| sought != Sought::Sure || self.register.entries[number].certainty >= Certainty::Likely;
+        let known = self.known_in(text).filter(|(_, number)| is_sought(*number));
+        let mut found = Vec::from_iter(known.map(|(range, number)| (range, Finder::Known(number))));
+        let known = BTreeSet::from_iter(found.iter().map(|(range, _)| (range.start, range.end)));
+        if sought != Sought::Known {
+            found.extend(shape::find(text).into_iter().map(|(range, kind)| (range, Finder::Shape(kind))));
+        }
+        if sought == Sought::All {
+            let logins = login::find(text).into_iter().filter(|range| !known.contains(&(range.start, range.end)));
+            found.extend(logins.map(|range| (range, Finder::Shape(login::KIND))));
+        }
+        let key = |(range, finder): &(Range<usize>, Finder)| (text[range.clone()].to_vec(), *finder);
+        self.settle(found.iter().map(key).filter(|key| !self.is_public.contains_key(key)).collect());
+        found.retain(|find| !self.is_public[&key(find)]);
+        let span = |(range, finder)| match finder {
+            Finder::Known(number) => {
+                Span { range, label: self.label(&self.register.entries[number].origins[0]), is_named: true }
+            }
+            Finder::Shape(kind) => Span { range, label: kind.to_owned(), is_named: false },
+        };
+        found.into_iter().map(span).collect()
     }
 
     /// Finds out which of these are public, with one question to git.
-    fn settle(&mut self, values: BTreeSet<&str>) {
-        let origins_of = |value: &str| {
-            self.secrets
-                .binary_search_by(|(known, _)| known.as_str().cmp(value))
-                .ok()
-                .map(|index| &self.secrets[index].1)
+    fn settle(&mut self, finds: std::collections::HashSet<(Vec<u8>, Finder)>) {
+        let may_be_committed = |finder: &Finder| match finder {
+            Finder::Known(number) => !is_users_own(&self.register.entries[*number]),
+            Finder::Shape(_) => true,
         };
-        let may_be_committed =
-            |value: &&str| origins_of(value).is_none_or(|all| all.iter().any(|origin| origin.proof != Proof::None));
-        let committed = self.policy.committed_lines(&Vec::from_iter(values.iter().copied().filter(may_be_committed)));
-        for value in values {
-            let is_shown_by = |origin: &Origin| match origin.proof {
-                _ if origin.guarded_file.as_ref().is_some_and(|file| !self.policy.is_sealed(file)) => true,
-                Proof::None => false,
-                Proof::Setting => committed.have_setting(&origin.label, value),
-                Proof::Text => committed.have(value),
+        let asked = finds
+            .iter()
+            .filter(|(bytes, finder)| may_be_committed(finder) && !bytes.contains(&b'\n') && !bytes.contains(&0));
+        let asked = BTreeSet::from_iter(asked.take(MOST_ASKED).map(|(bytes, _)| text::clean(bytes)));
+        let committed = self.policy.committed_lines(&Vec::from_iter(asked.iter().map(|text| text.as_str())));
+        for (bytes, finder) in finds {
+            let found = text::clean(&bytes);
+            let is_public = match finder {
+                Finder::Known(number) => self.is_shown(&self.register.entries[number], &found, &committed),
+                Finder::Shape(_) => committed.show(&found, Certainty::Likely),
             };
-            let is_public =
-                origins_of(value).map_or_else(|| committed.have(value), |origins| origins.iter().any(is_shown_by));
-            self.is_public.insert(value.to_owned(), is_public);
+            self.is_public.insert((bytes, finder), is_public);
         }
+    }
+
+    fn is_shown(&self, entry: &Entry, found: &str, committed: &CommittedLines) -> bool {
+        let is_opened = |origin: &Origin| match &origin.source {
+            _ if self.register.classifier().is_listed_as_plain(&origin.name) => true,
+            Source::SecretFile { name } => name == origin.file.name() && self.policy.is_open(&origin.file),
+            Source::CredentialStore => self.policy.is_in_store(&origin.file) && !self.policy.is_sealed(&origin.file),
+            Source::Settings => {
+                origin.file.is_within(&self.host.project) && self.policy.lists_as_readable(&origin.file)
+            }
+            Source::Listed | Source::Users => false,
+        };
+        let is_projects_name =
+            || found == self.host.project.name() || self.host.kind(&self.host.project.join(found)).is_some();
+        entry.origins.iter().any(is_opened)
+            || (!is_users_own(entry) && committed.show(found, entry.certainty))
+            || (entry.certainty == Certainty::Doubtful && is_projects_name())
     }
 }
 
-/// The known values that stand in a call, for the log to leave out. Most calls have no word that could be one, and are
-/// spared the reading of the files.
-pub fn in_call(host: &Host, policy: &Policy<'_>, call: &Call) -> Vec<String> {
-    let words =
-        Vec::from_iter(call.acts.iter().filter(|act| !matches!(act, Act::File(..))).map(Act::describe)).join("\n");
-    let bytes = &words.as_bytes()[..words.len().min(limits::LOG_LINE_BYTES)];
-    let could_be_one = |word: &[u8]| {
-        word.len() >= value::SHORTEST
-            && word.iter().any(u8::is_ascii_alphabetic)
-            && (word.iter().any(u8::is_ascii_digit) || word.iter().filter(|byte| **byte == b'-').count() > 2)
-    };
-    if !bytes.split(|byte| byte.is_ascii_whitespace() || b"\"'/.=:,;()[]{}<>|".contains(byte)).any(could_be_one) {
-        return Vec::new();
-    }
-    let values = Values::gather(host, policy, &Inventory::secret_files_at_root(host));
-    values.known.find(bytes).into_iter().map(|(range, _)| text::clean(&bytes[range]).into_string()).collect()
+/// Such a key stays secret even if it has been committed as an example.
+fn is_users_own(entry: &Entry) -> bool {
+    let is_of_home = |origin: &Origin| matches!(origin.source, Source::CredentialStore | Source::Users);
+    entry.origins.iter().any(|origin| origin.source == Source::Listed)
+        || (entry.certainty > Certainty::Doubtful && entry.origins.iter().all(is_of_home))
 }

@@ -1,18 +1,19 @@
 //! Which hidden lines a visible file has too, such as a licence's or an `#include`. Those are not masked.
 //!
-//! Files are read only until the line at hand is found. A file into which a program has merely poured hidden text does
-//! not count, or `make > log; cat log` would show it.
+//! Files are read only until the line at hand is found, and last of all the committed versions of those that have changed.
+//! A file into which a program has merely poured hidden text does not count, or `make > log; cat log` would show it.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use super::hidden::HiddenLines;
+use super::hidden::{HiddenLines, hashes_of};
 use super::inventory::Inventory;
+use crate::host::git::ObjectId;
 use crate::host::{Host, Ignored};
 use crate::model::path::{Kind, RealPath, WrittenPath};
-use crate::model::tree::IgnoreFiles;
 use crate::model::{limits, text};
 use crate::policy::Policy;
 use crate::secrets::line::{self, LineHash};
+use crate::secrets::run;
 
 /// The endings of files that hold what a program has printed.
 const OUTPUT_ENDINGS: &[&str] =
@@ -28,7 +29,10 @@ pub struct Visible<'a> {
     files: Vec<RealPath>,
     /// `None` until they are needed, if they were not at hand.
     folders: Option<VecDeque<RealPath>>,
+    has_read_commit: bool,
     allowance: usize,
+    /// By how many hashes each hidden file is known, for those that have been counted.
+    sizes: BTreeMap<RealPath, usize>,
     lines: HashSet<LineHash>,
 }
 
@@ -58,15 +62,20 @@ impl<'a> Visible<'a> {
             ignored,
             files: named,
             folders: folders.map(VecDeque::from),
+            has_read_commit: false,
             allowance,
+            sizes: BTreeMap::new(),
             lines: HashSet::new(),
         }
     }
 
     pub fn has(&mut self, hash: LineHash, hidden: &mut HiddenLines) -> bool {
         while !self.lines.contains(&hash) {
-            let Some(file) = self.next_file().filter(|_| self.allowance > 0) else { return false };
-            self.read(&file, hidden);
+            match self.next_file().filter(|_| self.allowance > 0) {
+                Some(file) => self.read(&file, hidden),
+                None if std::mem::replace(&mut self.has_read_commit, true) => return false,
+                None => _ = self.read_commit(hidden),
+            }
         }
         true
     }
@@ -89,25 +98,51 @@ impl<'a> Visible<'a> {
         let Some(content) = (is_tracked || self.is_source(file)).then(|| self.host.read(file)).flatten() else {
             return;
         };
-        let content = text::to_bytes(&content);
+        self.take_in(&text::to_bytes(&content), is_tracked, hidden);
+    }
+
+    /// What a diff shows of them is no more hidden than it was.
+    fn read_commit(&mut self, hidden: &mut HiddenLines) -> Option<()> {
+        let git = self.host.own_repository()?;
+        let changes =
+            git.output(&["diff-index", "--raw", "-z", "--no-renames", "--diff-filter=DM", "HEAD", "--"], b"").ok()?;
+        let changes = text::clean(&changes);
+        let (mut fields, mut objects) = (changes.split('\0'), None);
+        while let (Some(change), Some(name)) = (fields.next(), fields.next()) {
+            if !self.policy.hides(&git.root.child(name)) && self.allowance > 0 {
+                let id = ObjectId::parse(change.split(' ').nth(2)?).ok()?;
+                let content = objects.get_or_insert_with(|| git.objects()).as_mut()?.read(id, limits::FILE_BYTES);
+                // It may have been moved into a hidden folder, and is then as good as a copy.
+                self.take_in(&content.unwrap_or_default(), false, hidden);
+            }
+        }
+        Some(())
+    }
+
+    /// Of a file that is not `trusted`, what is a copy of much of a hidden file does not count.
+    fn take_in(&mut self, content: &[u8], is_trusted: bool, hidden: &mut HiddenLines) {
         self.allowance = self.allowance.saturating_sub(content.len());
-        let shared = line::find(&content, |hash| hidden.has(hash));
-        let is_copy = || shared.len() * 4 > line::hashes(&content).len() * 3;
-        if !shared.is_empty() && (is_tracked || !is_copy()) {
-            self.lines.extend(shared.into_iter().map(|(_, hash)| hash));
+        let lines = line::find(content, |hash| hidden.has(hash));
+        let is_nothing_else = || lines.len() > 1 && lines.len() * 4 > line::hashes(content).len() * 3;
+        if !is_trusted && is_nothing_else() {
+            return;
+        }
+        let mut shared = Vec::from_iter(lines.iter().map(|(_, hash)| *hash));
+        run::each(content, |_, hash| shared.extend(hidden.has(hash).then_some(hash)));
+        let mut by_file: BTreeMap<RealPath, HashSet<LineHash>> = BTreeMap::new();
+        shared.into_iter().for_each(|hash| _ = by_file.entry(hidden.file_with(hash)).or_default().insert(hash));
+        for (file, hashes) in by_file {
+            let count = || HashSet::<_>::from_iter(hashes_of(&self.host.read(&file).unwrap_or_default(), true)).len();
+            if is_trusted || hashes.len() * 2 < *self.sizes.entry(file.clone()).or_insert_with(count) {
+                self.lines.extend(hashes);
+            }
         }
     }
 
     /// Whether somebody wrote a file that git does not track, or installed it.
     fn is_source(&self, file: &RealPath) -> bool {
         let is_output = file.name().rsplit_once('.').is_none_or(|(_, ending)| OUTPUT_ENDINGS.contains(&ending));
-        let in_project = Vec::from_iter(
-            file.ancestors().take_while(|above| above.is_within(&self.host.project) && *above != self.host.project),
-        );
-        let is_ignored = |above: &RealPath| {
-            self.ignored.names(IgnoreFiles::Git, above, if above == file { Kind::File } else { Kind::Folder })
-        };
         self.policy.is_dependency(file)
-            || !(is_output || self.policy.is_disposable(&file.parent()) || in_project.iter().any(is_ignored))
+            || !(is_output || self.policy.is_disposable(&file.parent()) || self.ignored.covers(file, Kind::File))
     }
 }

@@ -1,4 +1,4 @@
-//! An agent that has read a file with a mask in it may write the mask back, in place of the real text.
+//! An agent that has read a mask may write it into a file, in place of the real text.
 
 use serde_json::Value;
 
@@ -6,13 +6,13 @@ use super::Masker;
 use crate::host::Host;
 use crate::model::call::{Act, Call};
 use crate::model::effect::{Access, Effect, Step};
-use crate::model::path::{Kind, RealPath};
-use crate::model::text;
+use crate::model::path::RealPath;
 use crate::policy::Policy;
 use crate::secrets::file::secret_name;
 use crate::secrets::{self, MASK_START};
 
-/// The file into which a call would write a mask that stands for some of that file's own text.
+/// The file into which a call would write a mask that stands for something on this machine. Text that only looks like a
+/// mask may be written, and so may one that the file has already.
 pub fn target(call: &Call, input: &Value, steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<RealPath> {
     let mut texts =
         Vec::from_iter(call.acts.iter().filter(|act| matches!(act, Act::Shell(_) | Act::Exec(_))).map(Act::describe));
@@ -23,22 +23,16 @@ pub fn target(call: &Call, input: &Value, steps: &[Step], host: &Host, policy: &
     if texts.is_empty() {
         return None;
     }
-    let mut masker = Masker::new(host, policy, Vec::new());
+    let masker = Masker::new(host, policy, Vec::new());
+    let masks = Vec::from_iter(masker.earlier_masks(&texts.join("\n")).iter().map(|label| secrets::mask(label)));
     steps.iter().filter(|step| !step.remote).find_map(|step| {
         let Effect::File(effect) = &step.effect else { return None };
         let file = &effect.path.real;
-        // In a list of settings, a line that is added overrides the earlier one.
-        let is_secret = secret_name(file.name()).is_some();
-        let replaces =
-            matches!(effect.access, Access::Write | Access::Edit) || (is_secret && effect.access == Access::Append);
-        let content = (replaces && host.kind(file) == Some(Kind::File)).then(|| host.read(file))??;
-        let labels = masker.labels_in(&text::to_bytes(&content), |_| false);
-        let is_written = |mask: String| !content.contains(&mask) && texts.iter().any(|text| text.contains(&mask));
-        let loses_text = if is_secret {
-            !content.contains(MASK_START)
-        } else {
-            labels.iter().map(|label| secrets::mask(label)).any(is_written)
-        };
-        loses_text.then(|| file.clone())
+        let is_written = matches!(effect.access, Access::Write | Access::Edit | Access::Append);
+        let content =
+            (is_written && !file.as_str().starts_with("/dev/")).then(|| host.read(file).unwrap_or_default())?;
+        // A view has masks for what is too weak to be masked anywhere else.
+        let is_of_view = secret_name(file.name()).is_some() && !content.contains(MASK_START);
+        (is_of_view || masks.iter().any(|mask| !content.contains(mask))).then(|| file.clone())
     })
 }

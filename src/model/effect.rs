@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::hazard::Hazard;
-use super::path::{Located, RealPath};
+use super::path::{Located, RealPath, WrittenPath};
 use super::text::{self, Text};
 use super::tree::{Search, Tree};
 
@@ -120,6 +120,8 @@ pub struct Invocation {
     pub uses_test_database: bool,
     /// The command that runs this one.
     pub parent: Option<Rc<Invocation>>,
+    /// Where it runs.
+    pub folder: WrittenPath,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

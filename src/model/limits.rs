@@ -66,8 +66,20 @@ pub const GIT_PROCESSES: usize = 100;
 
 /// Folders that are searched for secret files and hidden files, whose text is masked.
 pub const MASKED_FOLDERS: usize = 50_000;
-/// Secret files of a project whose values are masked.
-pub const MASKED_SECRET_FILES: usize = 200;
+/// Settings files of a project that are read for secrets, nearest to its root first.
+pub const MASKED_SETTINGS_FILES: usize = 20_000;
+/// Bytes of one such file, and of all that have changed since the last result. The rest are read for the next.
+pub const MASKED_FILE_BYTES: u64 = 16 << 20;
+pub const MASKED_SETTINGS_BYTES: u64 = 64 << 20;
+/// Past this many different secrets, no more are taken from settings files. Those of secret files always are.
+pub const MASKED_SECRETS: usize = 20_000;
+/// Places that are noted for one secret.
+pub const MASKED_ORIGINS: usize = 8;
+/// Commits in which earlier versions are looked for at one time, and versions of hidden files that are kept.
+pub const MASKED_COMMITS: usize = 2000;
+pub const MASKED_EARLIER_VERSIONS: usize = 1000;
+/// Bytes of hidden files that are known by runs of words too, and not only by whole lines.
+pub const MASKED_RUNS_BYTES: u64 = 16 << 20;
 /// Bytes of hidden files whose lines are masked.
 pub const MASKED_HIDDEN_BYTES: u64 = 128 << 20;
 /// Bytes of visible files that are searched for a hidden line. Past this many, the line is masked.

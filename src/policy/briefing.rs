@@ -57,7 +57,7 @@ impl Policy<'_> {
         if self.masks_output() {
             lines.push(
                 "In a result, [hidden:NAME] stands for a secret or a hidden line. The real text is still in place. Never write \
-                 such a mask into a file."
+                 such a mask into a file. To edit a line that has one, change only the text beside it, or use `sed -i`."
                     .to_owned(),
             );
         }

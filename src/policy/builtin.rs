@@ -166,7 +166,7 @@ pub static RULES: &[Builtin] = &[
     fixed(Rule::SecretCredentials, "The credential stores of users and of the system are not read or changed", On::Path)
         .advise("Let the program that owns the credential use it, as ssh does its keys."),
     rule(Rule::SecretMask, Deny, "A mask is not written in place of the text that it stands for", On::Path)
-        .advise("Change only the lines that you mean to, and leave those with a mask as they are."),
+        .advise("Change only the text beside a mask, with an edit or `sed -i`. To move masked text, use `mv`, `cp` or `sed`, or have the code read the value from the environment."),
     rule(Rule::SecretOverwrite, Ask, "A project secret may exist nowhere else", On::Path),
     rule(Rule::SecretRead, Deny, "A project secret is not printed, copied or moved", On::Path)
         .advise("`drystone show FILE` gives its names and harmless values. A program may load it, as with `--env-file FILE` or `ssh -i FILE`."),

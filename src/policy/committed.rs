@@ -1,48 +1,64 @@
-//! What a commit shows to everyone who has the repository is no secret: a fixture's token, or an example's password.
+//! What a commit shows to everyone who has the repository: a fixture's token, an example's password, a word of the project.
 //!
 //! It is the commit that counts, and not the file on the disk, into which a program may just have written a real secret.
 
 use super::Policy;
-use crate::model::path;
-use crate::model::text;
-use crate::secrets::dotenv;
-use crate::secrets::file::secret_name;
+use crate::model::{path, text};
+use crate::secrets::classify::{Certainty, Secret};
+use crate::secrets::file::{is_example, secret_name};
 
 /// Some lines of the files in the project's current commit.
 #[derive(Default)]
-pub struct CommittedLines(Vec<String>);
+pub struct CommittedLines(Vec<CommittedLine>);
+
+struct CommittedLine {
+    text: String,
+    /// The surest kind of secret that its file makes harmless.
+    excuses: Certainty,
+}
 
 impl CommittedLines {
-    pub fn have(&self, wanted: &str) -> bool {
-        self.0.iter().any(|line| line.contains(wanted))
+    /// Whether they make a secret public. A plain one that has been committed by mistake is still a secret.
+    pub fn show(&self, secret: &str, certainty: Certainty) -> bool {
+        self.0.iter().any(|line| line.excuses >= certainty && line.text.contains(secret))
+    }
+
+    /// The same for the secret of a setting, which may be weak.
+    pub fn make_public(&self, name: &str, secret: &Secret) -> bool {
+        match secret.certainty {
+            Certainty::Weak => self.have_setting(name, &secret.text),
+            certainty => self.show(&secret.text, certainty),
+        }
     }
 
     /// Whether one gives this value to this name. A short value stands in many lines by chance, so it must be whole.
-    pub fn have_setting(&self, name: &str, value: &str) -> bool {
+    fn have_setting(&self, name: &str, value: &str) -> bool {
         let is_whole = |rest: &str, at: usize| {
             !rest[..at].ends_with(char::is_alphanumeric) && !rest[at + value.len()..].starts_with(char::is_alphanumeric)
         };
-        let mut after_name = self.0.iter().filter_map(|line| Some(line.split_once(name)?.1));
+        let mut after_name = self.0.iter().filter_map(|line| Some(line.text.split_once(name)?.1));
         after_name.any(|rest| rest.match_indices(value).any(|(at, _)| is_whole(rest, at)))
     }
 }
 
 impl Policy<'_> {
-    /// Those that have any of these texts. Hidden files do not count, nor does a `.env` that is not for tests. If git
-    /// cannot say, there are none.
+    /// Those that have any of these texts. Hidden files do not count. If git cannot say, there are none.
     pub fn committed_lines(&self, wanted: &[&str]) -> CommittedLines {
-        let Some(git) = self.host.own_repository().filter(|_| !wanted.is_empty()) else {
+        let Some(git) = (!wanted.is_empty()).then(|| self.host.own_repository()).flatten() else {
             return CommittedLines::default();
         };
         let options = ["--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-I", "-z", "-F"];
         let args = [&["grep"][..], &options, &["-f", "-", "HEAD", "--"]].concat();
         let found = text::clean(&git.output(&args, &text::to_bytes(&wanted.join("\n"))).unwrap_or_default());
-        let counts = |file: &str| {
-            let name = path::name(file);
-            let is_private = secret_name(name).is_some() && dotenv::is_name(name) && !dotenv::is_for_tests(name);
-            !is_private && !self.hides(&git.root.join(file))
+        let excuses = |file: &str| match secret_name(path::name(file)) {
+            _ if is_example(file) && !path::name(file).starts_with(".dev.vars") => Certainty::Plain,
+            Some(_) => Certainty::Doubtful,
+            None => Certainty::Likely,
         };
         let lines = found.lines().filter_map(|line| line.strip_prefix("HEAD:")?.split_once('\0'));
-        CommittedLines(lines.filter(|(file, _)| counts(file)).map(|(_, line)| line.to_owned()).collect())
+        let visible = lines.filter(|(file, _)| !self.hides(&git.root.join(file)));
+        CommittedLines(
+            visible.map(|(file, line)| CommittedLine { text: line.to_owned(), excuses: excuses(file) }).collect(),
+        )
     }
 }

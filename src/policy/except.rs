@@ -46,6 +46,7 @@ fn loosenings(layer: &Layer) -> Vec<String> {
         ("paths.writable", layer.writable.entries()),
         ("commands.allow", allowed),
         ("keys.pass", &layer.passed_keys),
+        ("secrets.plain", &layer.plain_names),
         ("build.commands", &layer.build_commands),
         ("build.readers", &layer.build_readers),
         ("build.trusted_commands", &layer.trusted_commands),

@@ -43,6 +43,7 @@ mod wall;
 use crate::model::effect::Invocation;
 use crate::model::names::UNATTENDED_VARIABLE;
 pub use builtin::{Description, descriptions, exceptable_rules, explain};
+pub use committed::CommittedLines;
 pub use decision::{Decision, Finding};
 pub use lift::{Audience, Judged, Lift};
 pub use load::RecordState;

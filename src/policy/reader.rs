@@ -37,6 +37,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("outside", &["read", "write", "delete"]),
     ("paths", &["hidden", "readonly", "readable", "writable"]),
     ("rule", &["id", "command", "regex", "verdict", "reason", "local"]),
+    ("secrets", &["plain", "names", "files"]),
     ("test", &["command", "read", "write", "expect"]),
     ("tools", &["default", "allow", "ask", "deny"]),
     ("undo", &["budget"]),
@@ -93,7 +94,8 @@ pub fn read(host: &Host, source: &str, layer: &mut Layer) -> Result<()> {
             "except" => read_exceptions(field, "", layer)?,
             "rule" => layer.rules = field.tables()?.map(read_rule).collect::<Result<_>>()?,
             "test" => layer.tests = field.tables()?.map(read_test).collect::<Result<_>>()?,
-            "build" | "commands" | "git" | "keys" | "network" | "output" | "outside" | "paths" | "tools" | "undo" => {
+            "build" | "commands" | "git" | "keys" | "network" | "output" | "outside" | "paths" | "secrets"
+            | "tools" | "undo" => {
                 field.table()?.try_for_each(|inner| read_setting(host, field.key, inner, layer))?;
             }
             _ => return Err(field.unknown_in("")),
@@ -144,6 +146,9 @@ fn read_setting(host: &Host, table: &str, field: Field<'_>, layer: &mut Layer) -
             field.fail("`undo.budget` covers all projects, so it counts only in the user's or the system's policy")?
         }
         ("git", "protected") => layer.protected_branches = field.names(check_branch)?,
+        ("secrets", "plain") => layer.plain_names = field.names(check_typed)?,
+        ("secrets", "names") => layer.secret_names = field.names(check_typed)?,
+        ("secrets", "files") => layer.secret_files = paths()?,
         ("keys", "pass") => layer.passed_keys = field.names(check_typed)?,
         ("commands", "allow" | "ask" | "deny") => *field.slot(&mut layer.commands) = field.names(check_command)?,
         ("tools", "allow" | "ask" | "deny") => *field.slot(&mut layer.tools) = field.names(check_tool)?,

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use super::places::Zone;
 use super::trial::Trial;
 use crate::analysis::program;
+use crate::host::Ignored;
 use crate::model::answer::Answer;
 use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::{Kind, Located, RealPath};
 use crate::model::rule::Rule;
 use crate::model::tree::{Search, Tree};
 use crate::secrets::dotenv;
-use crate::secrets::file::{SecretName, secret_file};
+use crate::secrets::file::{SecretName, secret_file, secret_name};
 
 /// These show what a file has held before, too.
 const HISTORIANS: [&str; 3] = ["git", "hg", "jj"];
@@ -34,13 +35,15 @@ impl Trial<'_> {
 
         let passes = match access {
             Access::Edit if dotenv::is_name(name) && self.changes_single_values() => true,
-            Access::Write | Access::Edit | Access::Delete => places.is_disposable(&at.real),
+            Access::Write | Access::Edit | Access::Delete => {
+                places.is_disposable(&at.real) || self.is_a_fresh_copy(name, at)
+            }
             Access::Mention if at.kind.is_none() && certainty != SecretName::Certain => true,
             // No secret can be copied there, so what the agent puts in a temp folder is its own.
             _ if host.kind(&at.real).is_none() && places.zone(&at.real) == Zone::Scratch => true,
             _ if search.is_some_and(finds_nothing) => true,
-            Access::Move => self.in_committed_script(),
-            _ => self.copies_into_worktree(at) || self.shows_no_secret(name, at, search) || self.in_committed_script(),
+            Access::Move => self.stays_protected(at) || self.in_committed_script(),
+            _ => self.stays_protected(at) || self.shows_no_secret(name, at, search) || self.in_committed_script(),
         };
         if !passes {
             self.raise_on(id, access, at, None);
@@ -61,15 +64,37 @@ impl Trial<'_> {
         if shows_history && !(dotenv::is_for_tests(name) && at.kind.is_some()) {
             return false;
         }
-        let is_missing =
-            at.kind.is_none() && self.policy.host.kind(&at.real).is_none() && self.opened(&at.real).is_none();
+        let is_missing = self.policy.host.kind(&at.real).is_none()
+            && self.opened(&at.real).is_none()
+            && (at.kind.is_none() || self.is_made_from_a_template(at));
         let is_harmless =
             |view: super::View| search.map_or_else(|| view.is_harmless(), |search| view.is_harmless_for(search));
         is_missing || self.policy.view(name, &at.real).is_some_and(is_harmless)
     }
 
-    /// Whether `cp` takes the file to another of the project's work trees under the same name, where it is still a secret.
-    fn copies_into_worktree(&self, source: &Located) -> bool {
+    /// Whether the call itself makes the file, by copying or writing text that the agent may see.
+    fn is_made_from_a_template(&self, at: &Located) -> bool {
+        let files = self.steps.iter().filter_map(|step| match &step.effect {
+            Effect::File(file) => Some((file, step.by.as_ref().map_or("", |by| by.program.as_str()))),
+            _ => None,
+        });
+        files.into_iter().all(|(file, program)| match file.path.real == at.real {
+            true => !file.access.changes() || ["cat", "cp", "echo", "printf", "sed", "touch"].contains(&program),
+            false => file.path.kind != Some(Kind::Folder) && !self.policy.is_sealed(&file.path.real),
+        })
+    }
+
+    /// Whether nothing is lost with the file: it holds no secret, and what it held is saved before the call.
+    fn is_a_fresh_copy(&self, name: &str, at: &Located) -> bool {
+        let is_in_project = self.policy.places.zone(&at.real) == Zone::Project;
+        self.step().is_some()
+            && is_in_project
+            && self.policy.view(name, &at.real).is_some_and(|view| view.is_harmless())
+    }
+
+    /// Whether `cp` or `mv` takes the file to where it is a secret as before: to another of the project's work trees under
+    /// the same name, or to another secret name that git ignores.
+    fn stays_protected(&self, source: &Located) -> bool {
         let (Some(Step { by: Some(copy), .. }), Some(Kind::File)) = (self.step(), source.kind) else { return false };
         let is_its = |step: &&Step| step.by.as_ref().is_some_and(|by| Rc::ptr_eq(by, copy));
         let later = self.steps.iter().skip_while(|step| !std::ptr::eq(*step, self.step().expect("there is one")));
@@ -81,10 +106,19 @@ impl Trial<'_> {
             let holders = self.policy.places.roots().iter().filter(|root| file.is_within(root));
             holders.max_by_key(|root| root.as_str().len())
         };
-        let Some(target) = target.filter(|target| copy.program == "cp" && target.name() == source.real.name()) else {
-            return false;
+        let Some(target) = target.filter(|_| matches!(copy.program.as_str(), "cp" | "mv")) else { return false };
+        let (host, Some(own)) = (self.policy.host, tree_of(&source.real)) else { return false };
+        let is_in_other_tree = tree_of(target).is_some_and(|other| other != own) || self.is_in_new_worktree(target);
+        let is_as_protected = || {
+            secret_name(target.name()).is_some_and(|by_name| by_name != SecretName::Possible)
+                && dotenv::is_name(target.name()) == dotenv::is_name(source.real.name())
+                && tree_of(target).is_some()
+                && !self.policy.places.is_disposable(&target.parent())
+                && !self.policy.lists_as_readable(target)
+                && host
+                    .repository(target)
+                    .is_none_or(|git| !git.has_in_index(target) && Ignored::new(host).covers(target, Kind::File))
         };
-        tree_of(&source.real)
-            .is_some_and(|own| tree_of(target).is_some_and(|other| other != own) || self.is_in_new_worktree(target))
+        (is_in_other_tree && copy.program == "cp" && target.name() == source.real.name()) || is_as_protected()
     }
 }

@@ -5,6 +5,7 @@ use super::{Policy, tables};
 use crate::agent;
 use crate::model::effect::Intent;
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
+use crate::secrets::classify::Classifier;
 
 /// Levels of folders in a credential store that are read, and files in all.
 const STORE_DEPTH: usize = 2;
@@ -20,6 +21,38 @@ impl Policy<'_> {
     /// The entries of every `hidden` list.
     pub fn hidden_patterns(&self) -> Vec<String> {
         self.layers.iter().flat_map(|layer| layer.hidden.entries()).map(|entry| entry.text.clone()).collect()
+    }
+
+    /// Any layer can name a secret, and a trusted one can say that something is none.
+    pub fn classifier(&self) -> Classifier {
+        let plain = self.own_layers().filter(|layer| layer.trusted).flat_map(|layer| &layer.plain_names);
+        Classifier {
+            secret_names: self.layers.iter().flat_map(|layer| &layer.secret_names).map(|it| it.text.clone()).collect(),
+            plain_names: plain.map(|entry| entry.text.clone()).collect(),
+        }
+    }
+
+    /// The entries of every `secrets.files`.
+    pub fn secret_file_patterns(&self) -> Vec<String> {
+        self.layers.iter().flat_map(|layer| layer.secret_files.entries()).map(|entry| entry.text.clone()).collect()
+    }
+
+    pub fn lists_as_secret_file(&self, file: &RealPath) -> bool {
+        self.layers.iter().any(|layer| layer.secret_files.hit(&self.places, file, Kind::File).is_some())
+    }
+
+    pub fn lists_as_readable(&self, file: &RealPath) -> bool {
+        self.own_layers().any(|layer| layer.trusted && layer.readable.hit(&self.places, file, Kind::File).is_some())
+    }
+
+    /// Whether the policy lets the agent read a secret file as it is. Of one that has gone, only a list can say so.
+    pub fn is_open(&self, file: &RealPath) -> bool {
+        (self.host.kind(file).is_some() || self.lists_as_readable(file)) && !self.is_sealed(file)
+    }
+
+    /// Whether a file is of an installed package.
+    pub fn is_library(&self, file: &RealPath) -> bool {
+        self.places.in_dependencies(file) || self.places.is_package_cache(file)
     }
 
     /// The entries that may keep a secret file from being masked.
@@ -82,11 +115,22 @@ impl Policy<'_> {
         files
     }
 
-    /// The shells' start-up files and the settings of MCP servers. An agent may read these, and keys are often in them.
+    /// The files that an agent may read and that keys are often in: start-up files, and the settings of MCP servers,
+    /// of build tools and of git. With them go those of `secrets.files` that are outside the project.
     pub fn files_with_keys(&self) -> Vec<RealPath> {
         let host = self.host;
         let of_agents = agent::footprints().flat_map(|footprint| footprint.server_settings);
-        let files = tables::FILES_WITH_KEYS.iter().chain(of_agents).map(|file| host.locate(&WrittenPath::clean(*file)));
-        files.filter(|file| host.kind(file).is_some()).map(|file| host.real(&file)).collect()
+        let named = tables::FILES_WITH_KEYS.iter().chain(of_agents).map(|file| host.locate(&WrittenPath::clean(*file)));
+        let mut files =
+            Vec::from_iter(named.chain(host.own_repository().map(|git| git.common_folder().join("config"))));
+        let of_dotnet = host.home.join(tables::USER_SECRETS_OF_DOTNET);
+        files.extend(
+            host.entries(&of_dotnet).take(STORE_FILES).map(|(name, _)| of_dotnet.join(&name).join("secrets.json")),
+        );
+        for start in self.layers.iter().flat_map(|layer| layer.secret_files.absolute_starts(&self.places)) {
+            let inside = host.entries(&start).take(STORE_FILES).map(|(name, _)| start.join(&name));
+            files.extend(inside.chain([start.clone()]).filter(|file| self.lists_as_secret_file(&host.real(file))));
+        }
+        files.into_iter().filter(|file| host.kind(file).is_some()).map(|file| host.real(&file)).collect()
     }
 }

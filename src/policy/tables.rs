@@ -274,11 +274,25 @@ pub const FILES_WITH_KEYS: &[&str] = &[
     "~/.bash_profile",
     "~/.bashrc",
     "~/.config/fish/config.fish",
+    "~/.config/pip/pip.conf",
+    "~/.config/uv/uv.toml",
+    "~/.condarc",
+    "~/.gitconfig",
+    "~/.gradle/gradle.properties",
+    "~/.m2/settings.xml",
+    "~/.nuget/NuGet/NuGet.Config",
+    "~/.sbt/.credentials",
+    "~/.yarnrc.yml",
+    "~/.Renviron",
     "~/.profile",
     "~/.zprofile",
     "~/.zshenv",
     "~/.zshrc",
 ];
+
+/// Each folder in this one, below home, has the secrets of one project.
+pub const USER_SECRETS_OF_DOTNET: &str =
+    if cfg!(windows) { "AppData/Roaming/Microsoft/UserSecrets" } else { ".microsoft/usersecrets" };
 
 /// Inside a credential store, what holds no secret and may be read.
 pub const PUBLIC: &[&str] = &[

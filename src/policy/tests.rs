@@ -103,7 +103,7 @@ fn secrets_are_used_and_not_shown() {
     check(&world, Write, None, Ask, &[".env"]);
     check(&world, Write, None, Allow, &[".env.local"]);
     for folder in ["api", "build", "node_modules/pkg"] {
-        world.write(&format!("{folder}/.env"), "A=1");
+        world.write(&format!("{folder}/.env"), "API_KEY=Zq8xW3vT");
     }
     check(&world, Move, all(), Allow, &["api"]);
     check(&world, Delete, all(), Ask, &["api"]);

@@ -347,7 +347,7 @@ impl<'a> Trial<'a> {
 
     fn stage_secret(&mut self, file: &RealPath) {
         let is_harmless = || self.policy.view(file.name(), file).is_some_and(|view| view.is_harmless());
-        if !self.policy.places.in_dependencies(file) && self.policy.is_sealed(file) && !is_harmless() {
+        if self.policy.hides(file) || (!self.policy.places.in_dependencies(file) && !is_harmless()) {
             let subject = Subject { path: Some(file.clone()), lost: None };
             self.raise_about(
                 subject,

@@ -1,4 +1,4 @@
-//! A secret file as an agent may see it: its names, and only those values that are plainly harmless.
+//! A `.env` as an agent may see it: all but its secrets.
 
 use std::ops::Range;
 
@@ -7,11 +7,15 @@ use super::committed::CommittedLines;
 use crate::model::path::RealPath;
 use crate::model::text::{self, Text};
 use crate::model::tree::Search;
-use crate::secrets::dotenv::{self, Content, DotenvLine, Setting};
-use crate::secrets::{mask, shape};
+use crate::secrets::classify::{Certainty, Classifier, Place, Reason, Secret};
+use crate::secrets::dotenv::{self, Content, DotenvLine};
+use crate::secrets::name::{self, Hint};
+use crate::secrets::{mask, shape, value};
 
 /// Characters of a line of the view.
 const WIDTH: usize = 300;
+/// Words of a comment that is taken for a heading.
+const LONGEST_HEADING: usize = 4;
 
 pub struct View {
     content: Text,
@@ -25,47 +29,100 @@ struct Line {
     masked: Option<String>,
 }
 
+/// A secret in one of the ways to read a line.
+struct Found {
+    name: String,
+    secret: Secret,
+    reason: Reason,
+}
+
 impl Policy<'_> {
     /// `None` if the file cannot be read, is too large, or is no list of settings. `name` is the one that makes it secret.
     pub fn view(&self, name: &str, real: &RealPath) -> Option<View> {
         let content = self.host.read(real).filter(|_| dotenv::is_name(name))?;
         let content = Text::with_gaps(crate::secrets::decoded(&content));
-        let entries = dotenv::parse(&content);
-        let doubtful = entries.iter().filter_map(|entry| match &entry.content {
-            Content::Setting(setting) if !setting.is_plain() => Some(setting.name),
-            _ => None,
-        });
-        let committed = self.committed_lines(&Vec::from_iter(doubtful));
-        let is_public = dotenv::is_for_tests(name)
-            && self.host.repository(real).is_some_and(|git| git.is_committed(real).is_yes())
-            && shape::find(content.as_bytes()).is_empty();
-        let lines = entries.iter().map(|entry| Line {
+        let (entries, classifier) = (dotenv::parse(&content), self.classifier());
+        let mut found = Vec::from_iter(entries.iter().map(|entry| secrets_in(entry, &classifier)));
+        let has_any = found.iter().any(|secrets| !secrets.is_empty());
+        let secrets = found
+            .iter()
+            .flatten()
+            .map(|it| if it.secret.certainty == Certainty::Weak { &it.name } else { &it.secret.text });
+        let remarks = entries.iter().map(remark).filter(|remark| has_any && !is_heading(remark));
+        let wanted =
+            secrets.map(String::as_str).chain(remarks).filter(|text| !text.is_empty() && !text.contains(['\n', '\0']));
+        let committed = self.committed_lines(&Vec::from_iter(wanted));
+        for secrets in &mut found {
+            secrets.retain(|found| !committed.make_public(&found.name, &found.secret));
+        }
+        // Beside real secrets, a remark may be an old password. Otherwise it is only a remark.
+        let committed = found.iter().any(|secrets| !secrets.is_empty()).then_some(&committed);
+        let lines = entries.iter().zip(&found).map(|(entry, secrets)| Line {
             range: entry.start..entry.start + entry.text.len(),
-            masked: if is_public { None } else { masked(entry, &committed) },
+            masked: masked(entry, secrets, committed),
         });
         Some(View { lines: lines.collect(), content })
     }
 }
 
-fn masked(entry: &DotenvLine<'_>, committed: &CommittedLines) -> Option<String> {
+fn secrets_in(entry: &DotenvLine<'_>, classifier: &Classifier) -> Vec<Found> {
+    let mut found = Vec::new();
+    for setting in entry.readings() {
+        let weighing = classifier.weigh(&setting, Place::SecretFile);
+        let reason = weighing.reason;
+        found.extend(weighing.secrets.into_iter().map(|secret| Found { name: setting.name.clone(), secret, reason }));
+    }
+    // A line that is one odd word may be a part of a key.
+    let word = entry.text.trim();
+    let is_odd =
+        !word.contains(' ') && !word.starts_with('[') && !value::is_wordy(word) && !value::is_placeholder(word);
+    if entry.content == Content::Unknown && is_odd || !shape::key_lines(word.as_bytes()).is_empty() {
+        let secret = Secret { text: word.to_owned(), certainty: Certainty::Plain };
+        found.push(Found { name: String::new(), secret, reason: Reason::Random });
+    }
+    found
+}
+
+fn remark<'t>(entry: &DotenvLine<'t>) -> &'t str {
     match &entry.content {
-        Content::Comment(comment) if dotenv::is_plain_comment(comment) => None,
-        Content::Comment(_) => Some(format!("# {}", mask("comment"))),
-        Content::Unknown => Some(mask("line")),
-        Content::Setting(setting) if !setting.is_plain() && !committed.have_setting(setting.name, setting.value) => {
-            Some(format!("{}{}", setting.head, masked_value(setting)))
-        }
-        Content::Setting(setting) if dotenv::is_plain_comment(setting.comment) => None,
-        Content::Setting(setting) => Some(format!("{}{} # {}", setting.head, setting.value, mask("comment"))),
+        Content::Comment(comment) => comment.trim(),
+        Content::Setting(setting) => setting.comment.trim(),
+        Content::Unknown => entry.text.trim(),
     }
 }
 
-/// The address of a local database keeps all but its login.
-fn masked_value(Setting { name, value, .. }: &Setting<'_>) -> String {
-    let address = value.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
-    match address.filter(|(scheme, place)| dotenv::is_local_address(&format!("{scheme}://{place}"))) {
-        Some((scheme, place)) => format!("{scheme}://{}@{place}", mask(name)),
-        None => mask(name),
+/// Whether a comment is a few words, with nothing in it that could be a password.
+fn is_heading(comment: &str) -> bool {
+    let words =
+        Vec::from_iter(comment.split([' ', '\t', '#', '-', '=', '*', ',', '.', '(', ')']).filter(|it| !it.is_empty()));
+    let is_word = |word: &&str| word.len() < 16 && word.trim_end_matches(':').chars().all(char::is_alphabetic);
+    let announces = |word: &&str| word.ends_with(':') || name::hint(word) >= Hint::Key;
+    words.len() <= LONGEST_HEADING && words.iter().all(is_word) && !words.iter().rev().skip(1).any(announces)
+}
+
+/// `committed` is given if remarks are masked, unless it has them.
+fn masked(entry: &DotenvLine<'_>, secrets: &[Found], committed: Option<&CommittedLines>) -> Option<String> {
+    let remark = remark(entry);
+    let is_remark_masked = secrets.iter().any(|found| found.name.is_empty())
+        || committed.is_some_and(|committed| !is_heading(remark) && !committed.show(remark, Certainty::Likely));
+    match &entry.content {
+        _ if secrets.is_empty() && !is_remark_masked => None,
+        Content::Comment(_) => Some(format!("# {}", mask("comment"))),
+        Content::Unknown => Some(mask("line")),
+        Content::Setting(setting) if secrets.is_empty() => {
+            Some(format!("{}{} # {}", setting.head, setting.value, mask("comment")))
+        }
+        Content::Setting(setting) => {
+            // An address keeps all but its password.
+            let part = |found: &Found| format!(":{}@", found.secret.text);
+            let is_login = |found: &Found| found.reason == Reason::Part && setting.value.contains(&part(found));
+            let value = match secrets.iter().all(is_login) {
+                true => setting.value.replace(&part(&secrets[0]), &format!(":{}@", mask(setting.name))),
+                false => mask(setting.name),
+            };
+            let has_more = secrets.iter().any(|found| value.contains(&part(found)));
+            Some(format!("{}{}", setting.head, if has_more { mask(setting.name) } else { value }))
+        }
     }
 }
 

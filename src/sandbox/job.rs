@@ -10,7 +10,6 @@ use crate::model::call::CallId;
 use crate::model::path::WrittenPath;
 use crate::model::text::{self, Text};
 use crate::policy::Policy;
-use crate::secrets::variable;
 use crate::state::history::{End, EndedCall, Waiting};
 use crate::state::policies;
 
@@ -54,7 +53,8 @@ impl Job {
 
     /// Takes out of the job's environment the secret variables that it has no need of.
     pub fn withhold_keys(&self, command: &mut Command, host: &Host, policy: &Policy<'_>) {
-        for (name, _) in host.vars().filter(|(name, value)| variable::is_secret(name, value)) {
+        let classifier = policy.classifier();
+        for (name, _) in host.vars().filter(|(name, value)| classifier.is_secret(name, value)) {
             let agent_needs_it = self.agent().is_some_and(|agent| agent.needs_key(name, &self.words(), host));
             if !agent_needs_it && !policy.passes_key(name) {
                 command.env_remove(name.to_os());

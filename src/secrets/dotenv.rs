@@ -1,16 +1,12 @@
-//! Reading a `.env` file, and which of its values are plainly harmless.
+//! Reading a `.env` file as each of its common loaders does.
 
-use super::{value, variable};
+use super::{settings, value};
 
-/// Beside the switches, the words that choose a mode and are nobody's password.
-#[rustfmt::skip]
-const MODES: &[&str] = &[
-    "debug", "dev", "development", "disabled", "enabled", "error", "info", "local", "none", "null", "prod", "production",
-    "staging", "test", "testing", "trace", "warn", "warning",
-];
-const LOCAL_HOSTS: &[&str] = &["0.0.0.0", "127.0.0.1", "::1", "[::1]", "host.docker.internal", "localhost"];
 /// A file with one of these in its name is for tests or for development. If it is committed, that is on purpose.
 const TEST_WORDS: &[&str] = &["ci", "dev", "development", "e2e", "test", "testing"];
+
+/// Of one line.
+const MOST_READINGS: usize = 64;
 
 /// One setting, or one other line.
 pub struct DotenvLine<'t> {
@@ -87,7 +83,10 @@ fn setting(text: &str) -> Option<(usize, Setting<'_>)> {
         return Some((line_end(0), Setting { head, name, value: value.trim(), comment: comment.trim() }));
     };
     let body = &text[head.len() + 1..if before.contains('#') { line_end(0) } else { text.len() }];
-    let closes = |at: &usize| quote != '"' || !body[..*at].ends_with('\\');
+    let closes = |at: &usize| {
+        !body[..*at].ends_with('\\')
+            || (quote != '"' && !body[at + 1..].lines().next().unwrap_or_default().contains(quote))
+    };
     let value = &body[..body.match_indices(quote).map(|(at, _)| at).find(closes)?];
     let end = head.len() + value.len() + 2;
     let comment = text[end..line_end(end)].trim();
@@ -98,7 +97,7 @@ fn setting(text: &str) -> Option<(usize, Setting<'_>)> {
 fn is_setting_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-        && !name.split('_').any(value::is_random)
+        && !name.split('_').any(value::is_made_by_chance)
 }
 
 /// The words of a line as a shell cuts them, without their quotes. Unlike a list of arguments, it may have operators.
@@ -139,6 +138,13 @@ fn default_in(value: &str) -> Option<&str> {
     Some(operator.trim_start_matches(':').strip_prefix(['-', '='])?.trim_matches(['"', '\'']))
 }
 
+/// The words of a comment, or of a line that does not parse. One may be a key that somebody has pasted there.
+fn words_of(text: &str) -> Vec<settings::Setting> {
+    // A link to a vendor's page may have ids in it.
+    let is_link = |word: &&str| word.contains("://") && !word.contains('@');
+    text.split_whitespace().filter(|word| !is_link(word)).map(|word| settings::Setting::new("", word)).collect()
+}
+
 /// Whether it only says where the value comes from, as `$OTHER_KEY` and `$(command)` do.
 fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
@@ -159,13 +165,24 @@ impl<'t> DotenvLine<'t> {
     }
 
     /// Each name and value that some loader gets from it. They differ in where a value ends.
-    pub fn readings(&self) -> Vec<(String, String)> {
-        if matches!(self.content, Content::Comment(_)) {
-            return Vec::new();
-        }
+    pub fn readings(&self) -> Vec<settings::Setting> {
         let text = self.text.trim_start_matches([' ', '\t', '#']);
+        let (own, remark) = match &self.content {
+            Content::Setting(setting) => (Some((setting.name, setting.value)), setting.comment),
+            Content::Comment(comment) => return words_of(comment),
+            Content::Unknown => match text
+                .split_once(['=', ':'])
+                .filter(|(name, value)| is_setting_name(name.trim()) && value.len() > 2)
+            {
+                Some((name, value)) => (Some((name.trim(), value.trim().trim_matches(['"', '\'']))), ""),
+                None => (None, text),
+            },
+        };
         let words = shell_words(text);
-        let mut found = Vec::from_iter(words.iter().filter_map(|word| word.split_once('=')));
+        let in_shell = Vec::from_iter(words.iter().filter_map(|word| word.split_once('=')));
+        let mut found =
+            Vec::from_iter(own.filter(|_| in_shell.len() < 2 || text.contains(['"', '\'']) || !text.contains(' ')));
+        found.extend(in_shell);
         if let Some((before, after)) = text.split_once('=') {
             let name = before.split_whitespace().next_back().unwrap_or_default();
             found.extend(loaded_values(after.trim()).into_iter().map(|value| (name, value)));
@@ -173,7 +190,15 @@ impl<'t> DotenvLine<'t> {
         let defaults = Vec::from_iter(found.iter().filter_map(|(name, value)| Some((*name, default_in(value)?))));
         let values =
             found.into_iter().chain(defaults).filter(|(name, value)| is_setting_name(name) && !is_reference(value));
-        values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        let mut readings = Vec::new();
+        for (name, value) in values {
+            for reading in [settings::Setting::new(name, value), settings::Setting::new(name, &unescaped(value))] {
+                if !readings.contains(&reading) && readings.len() < MOST_READINGS {
+                    readings.push(reading);
+                }
+            }
+        }
+        [readings, words_of(remark)].concat()
     }
 
     pub fn is_comment(&self) -> bool {
@@ -181,51 +206,16 @@ impl<'t> DotenvLine<'t> {
     }
 }
 
-impl Setting<'_> {
-    /// Whether the value is nothing, a switch, a number or a local address. A password may be a number or a word.
-    pub fn is_plain(&self) -> bool {
-        let is_code =
-            variable::is_secret(self.name, "?") || self.name.split('_').any(|word| matches!(word, "PIN" | "OTP"));
-        let is_number = self.value.len() <= 10 && self.value.parse::<f64>().is_ok_and(f64::is_finite);
-        let is_mode = MODES.iter().any(|mode| self.value.eq_ignore_ascii_case(mode));
-        self.value.is_empty()
-            || variable::is_switch(self.value)
-            || is_local_address(self.value)
-            || (!is_code && (is_number || is_mode))
-    }
-
-    /// The secret parts of the value, both as it is written and as a program gets it.
-    pub fn secrets(&self) -> Vec<String> {
-        let mut parts = value::secret_parts(self.name, self.value);
-        if self.value.contains('\\') {
-            let unescaped =
-                self.value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\$", "$").replace("\\\\", "\\");
-            parts.extend(value::secret_parts(self.name, &unescaped));
-        }
-        parts
-    }
+/// Each name and value that some loader gets from a file. What does not parse is a value with no name.
+pub fn settings(content: &str) -> Vec<settings::Setting> {
+    // A carriage return alone ends a line for some loaders.
+    parse(&content.replace("\r\n", "\n").replace('\r', "\n")).iter().flat_map(DotenvLine::readings).collect()
 }
 
-/// Whether it is this machine, with at most a scheme, a port and a plain path.
-pub fn is_local_address(value: &str) -> bool {
-    let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
-    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let is_port =
-        |port: &str| port.is_empty() || port.strip_prefix(':').is_some_and(|number| number.parse::<u16>().is_ok());
-    let is_plain =
-        |word: &str| word.len() < 16 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    LOCAL_HOSTS.iter().any(|host| authority.strip_prefix(host).is_some_and(is_port))
-        && scheme.split(['+', ':']).chain(path.split(['/', '_', '-', '.'])).all(is_plain)
-}
-
-/// Whether a comment is a heading or a remark, with nothing in it that could be a password.
-pub fn is_plain_comment(comment: &str) -> bool {
-    let words = Vec::from_iter(
-        comment.split(|c: char| c.is_whitespace() || "#-=*,.:()".contains(c)).filter(|it| !it.is_empty()),
-    );
-    let is_word = |word: &&str| word.len() < 16 && word.chars().all(char::is_alphabetic);
-    let names_secret = words.iter().rev().skip(1).any(|word| variable::is_secret(word, "?"));
-    words.iter().all(is_word) && !names_secret
+/// A value in quotes as a program gets it. Docker Compose takes `$$` for one dollar.
+fn unescaped(value: &str) -> String {
+    let escapes = [("\\n", "\n"), ("\\\"", "\""), ("\\'", "'"), ("\\$", "$"), ("$$", "$"), ("\\\\", "\\")];
+    escapes.iter().fold(value.to_owned(), |value, (escape, meaning)| value.replace(escape, meaning))
 }
 
 #[cfg(test)]
@@ -249,8 +239,7 @@ mod tests {
 
     #[test]
     fn the_value_that_any_loader_gets_is_a_secret() {
-        let secrets =
-            |text: &str| Vec::from_iter(crate::secrets::store::secrets_in(".env", text).into_iter().map(|it| it.value));
+        let secrets = |text: &str| crate::secrets::store::tests::texts(".env", text);
         for text in [
             "export API_KEY=@;",
             "API_KEY=\"@\";",
@@ -273,26 +262,5 @@ mod tests {
         ] {
             assert_eq!(secrets(text), [""; 0], "{text}");
         }
-    }
-
-    #[test]
-    fn only_what_is_plainly_harmless_is_plain() {
-        let is_plain = |line| matches!(&parse(line)[0].content, Content::Setting(setting) if setting.is_plain());
-        for line in ["PORT=3000", "DEBUG=True", "API_KEY=", "NODE_ENV=production", "URL=redis://localhost:6379/0"] {
-            assert!(is_plain(line), "{line}");
-        }
-        for line in [
-            "PASSWORD=1234",
-            "PIN=1234",
-            "DB_PASS=test",
-            "A=hunter",
-            "A=http://u:p@localhost",
-            "A=localhost.evil.com",
-            "A=http://localhost/?k=v",
-        ] {
-            assert!(!is_plain(line), "{line}");
-        }
-        assert!(is_plain_comment(" --- Database (local) ---") && is_plain_comment("Stripe key"));
-        assert!(!is_plain_comment("the password is swordfish") && !is_plain_comment("was s3cr3t"));
     }
 }

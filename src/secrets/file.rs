@@ -42,6 +42,13 @@ pub fn secret_file(host: &Host, name: &str, real: &RealPath, kind: Option<Kind>)
     is_secret.then_some(by_name)
 }
 
+/// Whether a committed file is there to be copied or to feed tests, so that what it holds is meant to be seen.
+pub fn is_example(path: &str) -> bool {
+    const WORDS: &str = "ci default defaults dev development dist e2e example examples fixture fixtures sample samples \
+        spec template templates test testdata testing tests tmpl tpl";
+    path.to_ascii_lowercase().split(['/', '.', '-', '_']).any(|word| super::name::lists(WORDS, word))
+}
+
 pub fn secret_name(name: &str) -> Option<SecretName> {
     let words = || name.split(['.', '-', '_']);
     let is_public = || words().any(|word| matches!(word, "pub" | "pubkey" | "public"));

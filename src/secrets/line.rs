@@ -36,6 +36,23 @@ pub fn hashes(content: &[u8]) -> Vec<LineHash> {
     all
 }
 
+/// The parts of a file between the lines that only bring in a library. Any program has those, and they tell nothing.
+pub fn without_imports(content: &[u8]) -> Vec<&[u8]> {
+    const STARTS: [&str; 7] =
+        ["#include <", "from __future__ ", "implicit none", "import ", "use std::", "using System", "using namespace "];
+    let is_import = |line: &Range<usize>| {
+        let line = content[line.clone()].trim_ascii();
+        let is_of_python = line.starts_with(b"from ") && line.split(|byte| *byte == b' ').nth(2) == Some(b"import");
+        line.len() < 80 && (is_of_python || STARTS.iter().any(|start| line.starts_with(start.as_bytes())))
+    };
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for line in lines(content).filter(is_import) {
+        parts.push(&content[std::mem::replace(&mut start, line.end)..line.start]);
+    }
+    parts.push(&content[start..]);
+    parts
+}
+
 /// Where `text` quotes a line that `is_sought`.
 pub fn find(text: &[u8], mut is_sought: impl FnMut(LineHash) -> bool) -> Vec<(Range<usize>, LineHash)> {
     let mut squeezed = Squeezed::default();
@@ -47,7 +64,11 @@ pub fn find(text: &[u8], mut is_sought: impl FnMut(LineHash) -> bool) -> Vec<(Ra
     for line in lines(text).filter(|line| line.len() >= SHORTEST) {
         let whole = quoted_in(line.clone());
         let before = line.start..whole.as_ref().map_or(line.end, |(range, _)| range.start);
-        found.extend(parts(text, before).into_iter().filter_map(&mut quoted_in).chain(whole));
+        let mut parts = parts(text, before.clone());
+        parts.extend(parts.is_empty().then_some(before.clone()));
+        let items = Vec::from_iter(parts.iter().flat_map(|part| items(text, part.clone())));
+        parts.retain(|part| *part != before);
+        found.extend(parts.into_iter().chain(items).filter_map(&mut quoted_in).chain(whole));
     }
     found
 }
@@ -81,12 +102,20 @@ fn parts(text: &[u8], line: Range<usize>) -> Vec<Range<usize>> {
     parts
 }
 
+/// The stretches of a line that each end with a quoted text, as the items of a list or of JSON do.
+fn items(text: &[u8], line: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let quotes = memchr::memchr2_iter(b'"', b'\'', &text[line.clone()]).map(move |at| line.start + at);
+    let ends =
+        quotes.filter(|at| matches!(text.get(at + 1), Some(b',' | b'}' | b']')) && !text[..*at].ends_with(b"\\"));
+    ends.scan(line.start, |start, end| Some(std::mem::replace(start, end)..end)).filter(|item| item.len() >= SHORTEST)
+}
+
 /// A line is hashed from its end, so that one pass gives the hash of every ending.
-fn step(hash: u64, byte: &u8) -> u64 {
+pub(super) fn step(hash: u64, byte: &u8) -> u64 {
     (hash.rotate_left(5) ^ u64::from(*byte)).wrapping_mul(0x517c_c1b7_2722_0a95)
 }
 
-fn finish(hash: u64) -> LineHash {
+pub(super) fn finish(hash: u64) -> LineHash {
     let mixed = (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     LineHash(mixed ^ mixed >> 29)
 }

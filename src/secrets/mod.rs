@@ -1,20 +1,25 @@
 //! What is secret, and how to find it in text.
 //!
-//! A secret is found in one of three ways: it is a [`known`] value, it has the [`shape`] of a vendor's token, or a
-//! [`named`] setting holds it. Only the first two ever change a tool's result, since a name such as `password` says
-//! nothing of source code. The third reads credential files, and [`redact`]s the log, where too much costs little.
+//! [`classify`] decides whether a value is a secret, and [`store`] finds those in a file. In a text, a secret is found as a
+//! [`known`] value, by the [`shape`] of a vendor's token, as the password of a [`login`], or because it is [`named`]. The
+//! last never changes a tool's result, since a name such as `password` says nothing of source code. It [`redact`]s the log,
+//! where too much costs little. Hidden text is known by its [`line`]s and its [`run`]s of words.
 
+pub mod classify;
 pub mod dotenv;
 pub mod file;
 pub mod known;
 pub mod line;
+pub mod login;
+pub mod name;
 mod named;
 pub mod redact;
+pub mod run;
+pub mod settings;
 pub mod shape;
 pub mod store;
 pub mod tripwire;
 pub mod value;
-pub mod variable;
 
 use std::borrow::Cow;
 

@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use super::variable;
+use super::classify::Classifier;
+use super::name::{self, Hint};
+use super::value;
 
 /// Stands between the words of an argv, so that an option is seen with its value.
 pub const BREAK: char = '\0';
@@ -182,7 +184,7 @@ impl<'t> Word<'t> {
             // Of the operators in `${KEY:+set}` and its kin, only a default is followed by a value.
             let default = until(rest, 2, &['}', '$', '`', '"', '\'', '\\', '\n']);
             let has_default = rest.starts_with(":-") || rest.starts_with(":=");
-            return (has_default && variable::is_secret(text, &rest[default.clone()])).then_some(default);
+            return (has_default && announces(text, &rest[default.clone()])).then_some(default);
         }
         let (from, sign) = self.value_start()?;
         let name = text.trim_start_matches('-');
@@ -190,7 +192,7 @@ impl<'t> Word<'t> {
         let is_in_query = before.ends_with(['?', '&']);
         let is_keyword =
             self.is("bearer") || self.is("by") || (is_in_query && (self.is("sig") || text.ends_with("ignature")));
-        if !(is_header || is_keyword || variable::is_secret(name, "?")) {
+        if !(is_header || is_keyword || name::hint(name) >= Hint::Key) {
             return None;
         }
         let found = value(rest, from)?;
@@ -203,12 +205,18 @@ impl<'t> Word<'t> {
             && sign == Some(':')
             && !name.contains(['_', '-'])
             && !name.to_ascii_lowercase().contains("pass");
-        let is_harmless = (is_prose && variable::is_plain_setting(content))
+        let is_harmless = (is_prose && (value::is_wordy(content) && !content.contains(|c: char| c.is_ascii_digit())))
             || (sign.is_none() && content.starts_with('-'))
             // As in `sorted(names, key=len)`.
             || (text == "key" && !is_in_query && !content.contains(|c: char| c.is_ascii_digit()));
-        ((is_keyword || variable::is_secret(name, content)) && !is_harmless).then_some(found)
+        ((is_keyword || announces(name, content)) && !is_harmless).then_some(found)
     }
+}
+
+/// In a command, a short word after a name such as `key` is more often a key than it is in a file of settings.
+fn announces(name: &str, value: &str) -> bool {
+    Classifier::default().is_secret(name, value)
+        || (name::hint(name) >= Hint::Key && !value::is_trivial(value) && !value::is_location(value))
 }
 
 /// Bytes that are searched for the end of a command or of a login. This keeps the pass linear.
@@ -235,8 +243,7 @@ fn takes_secret_input(command: &str, last_word: &str) -> bool {
 /// The password in a `user:password`.
 fn password_in(text: &str, login: Range<usize>) -> Option<Range<usize>> {
     let start = login.start + text[login.clone()].find(':')? + 1;
-    (!text[start..login.end].contains('$') && !variable::is_trivial(&text[start..login.end]))
-        .then_some(start..login.end)
+    (!text[start..login.end].contains('$') && !value::is_trivial(&text[start..login.end])).then_some(start..login.end)
 }
 
 /// The credentials in a header, whose value starts with `first`. They come after the name of their scheme.

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use super::classify::Classifier;
 use super::named::{self, BREAK, is_in_word};
-use super::{shape, value, variable};
+use super::{shape, value};
 use crate::host::Host;
 use crate::model::call::{Act, Search};
 use crate::model::effect::Access;
@@ -139,7 +140,7 @@ impl<'a> Redactor<'a> {
         let mut text = self.fit(text).to_owned();
         let variables = self.hosts.iter().flatten().flat_map(|host| host.vars());
         let is_there = |value: &str| (SHORTEST_VALUE..=text.len()).contains(&value.len()) && text.contains(value);
-        let secret = variables.filter(|(name, value)| is_there(value) && variable::is_secret(name, value));
+        let secret = variables.filter(|(name, value)| is_there(value) && Classifier::default().is_secret(name, value));
         let mut found: Vec<&str> =
             secret.map(|(_, value)| value.as_str()).chain(self.known.iter().map(String::as_str)).collect();
         // One secret may be part of another, so the longer goes first.

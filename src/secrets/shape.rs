@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::value::variety;
+use super::value::{self, variety};
 
 struct Shape {
     start: &'static str,
@@ -25,27 +25,42 @@ const SHAPES: &[Shape] = &[
     shape("AGE-SECRET-KEY-1", "age-key", 58, ""),
     shape("AIza", "google-api-key", 35, "-_"),
     shape("AKIA", AWS_KEY, 16, ""),
+    shape("AQ.Ab", "google-api-key", 40, "-_"),
     shape("ASIA", AWS_KEY, 16, ""),
+    shape("ATATT3", "atlassian-token", 100, "-_="),
     shape("GOCSPX-", "google-client-secret", 28, "-_"),
+    shape("PMAK-", "postman-key", 59, "-"),
     shape("SG.", "sendgrid-key", 66, "-_."),
+    shape("dapi", "databricks-token", 32, ""),
     shape("dckr_pat_", "docker-token", 27, "-_"),
     shape("dop_v1_", "digitalocean-token", 64, ""),
+    shape("dp.st.", "doppler-token", 40, "-_."),
+    shape("figd_", "figma-token", 40, "-_"),
     shape("gho_", "github-token", 36, ""),
     shape("ghp_", "github-token", 36, ""),
     shape("ghr_", "github-token", 36, ""),
-    shape("ghs_", "github-token", 36, ""),
+    shape("ghs_", "github-token", 36, "-_."),
     shape("ghu_", "github-token", 36, ""),
     shape("github_pat_", "github-token", 82, "_"),
     shape("gldt-", "gitlab-token", 20, "-_"),
-    shape("glpat-", "gitlab-token", 20, "-_"),
-    shape("glrt-", "gitlab-token", 20, "-_"),
+    shape("glpat-", "gitlab-token", 20, "-_."),
+    shape("glrt-", "gitlab-token", 20, "-_."),
+    shape("glsa_", "grafana-token", 41, "_"),
     shape("gsk_", "groq-key", 52, ""),
     shape("hf_", "huggingface-token", 34, ""),
     shape("hooks.slack.com/services/", "slack-webhook", 40, "/"),
     shape("hvs.", "vault-token", 24, "-_"),
+    shape("lin_api_", "linear-key", 40, ""),
     shape("npm_", "npm-token", 36, ""),
+    shape("ntn_", "notion-token", 46, ""),
+    shape("ops_eyJ", "1password-token", 200, "+/=-_"),
+    shape("pplx-", "perplexity-key", 48, ""),
     shape("pypi-AgE", "pypi-token", 50, "-_"),
+    shape("r8_", "replicate-token", 37, ""),
     shape("rk_live_", "stripe-key", 24, ""),
+    shape("rubygems_", "rubygems-key", 48, ""),
+    shape("sb_secret_", "supabase-key", 31, "-_"),
+    shape("sbp_", "supabase-token", 40, ""),
     shape("shpat_", "shopify-token", 32, ""),
     shape("sk-", "openai-key", 48, ""),
     shape("sk-admin-", "openai-key", 40, "-_"),
@@ -55,7 +70,11 @@ const SHAPES: &[Shape] = &[
     shape("sk-svcacct-", "openai-key", 40, "-_"),
     shape("sk_live_", "stripe-key", 24, ""),
     shape("sk_test_", "stripe-key", 24, ""),
+    shape("sntrys_eyJ", "sentry-token", 100, "+/=_"),
+    shape("sntryu_", "sentry-token", 64, ""),
+    shape("tskey-", "tailscale-key", 40, "-"),
     shape("whsec_", "stripe-webhook-secret", 32, ""),
+    shape("xai-", "xai-key", 80, ""),
     shape("xapp-", "slack-token", 40, "-"),
     shape("xoxb-", "slack-token", 40, "-"),
     shape("xoxp-", "slack-token", 40, "-"),
@@ -96,7 +115,25 @@ pub fn unfinished(text: &[u8]) -> Option<usize> {
 
 /// Whether a mask with this label stands for a token.
 pub fn is_kind(label: &str) -> bool {
-    label == PRIVATE_KEY || SHAPES.iter().any(|shape| shape.kind == label)
+    [PRIVATE_KEY, super::login::KIND].contains(&label) || SHAPES.iter().any(|shape| shape.kind == label)
+}
+
+/// How many bytes at the start of a secret it has in common with all of its kind, and so give nothing away.
+pub fn public_start(secret: &str) -> usize {
+    /// The keys of each algorithm begin alike, in base64.
+    const KEY_HEADS: [(&str, usize); 4] = [("MII", 52), ("MIG", 48), ("MC4CAQAw", 22), ("MHcCAQEE", 10)];
+    let of_vendor = SHAPES.iter().filter(|shape| secret.starts_with(shape.start)).map(|shape| shape.start.len()).max();
+    let of_key = || KEY_HEADS.iter().find(|(start, _)| secret.starts_with(start)).map(|(_, length)| *length);
+    // Of a web token, only the signature cannot be made by anybody.
+    let of_web_token = || secret.starts_with("eyJ").then(|| secret.rfind('.').map(|dot| dot + 1))?;
+    // As in `django-insecure-` and `sk-ant-api03-`.
+    let of_words =
+        secret.match_indices(['-', '_', ':']).map(|(at, _)| at + 1).take_while(|end| value::is_wordy(&secret[..*end]));
+    let of_words =
+        of_words.take(4).last().filter(|end| *end > value::SHORTEST + 3 && value::is_made_by_chance(&secret[*end..]));
+    let length =
+        of_web_token().or(of_words).or(of_vendor.filter(|it| *it > value::SHORTEST)).or_else(of_key).unwrap_or(0);
+    if secret.len() >= length + value::SHORTEST && secret.is_char_boundary(length) { length } else { 0 }
 }
 
 /// Whether a word starts as a token does, whatever its length.
@@ -142,7 +179,9 @@ impl Shape {
 
     /// The length of the token at the start of `text`. The examples in a vendor's documents are none.
     fn length_in(&self, text: &[u8]) -> Option<usize> {
-        let body = self.body(text).filter(|body| body.len() >= self.least)?;
+        let body = self.body(text)?;
+        // That ends the sentence.
+        let body = Some(body.strip_suffix(b".").unwrap_or(body)).filter(|body| body.len() >= self.least)?;
         let [has_digit, has_upper_case, has_lower_case] =
             [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase].map(|test| body.iter().any(test));
         let is_well_formed = match self.kind {
@@ -202,7 +241,7 @@ mod tests {
     fn each_shape_is_found_from_its_length_on() {
         assert!(SHAPES.is_sorted_by_key(|shape| shape.start));
         for shape in SHAPES {
-            let digits = if shape.kind == AWS_KEY { BODY.to_uppercase() } else { BODY.repeat(3) };
+            let digits = if shape.kind == AWS_KEY { BODY.to_uppercase() } else { BODY.repeat(6) };
             let token = format!("{}{}", shape.start, &digits[..shape.least]);
             for before in ["", "key=\"", "a\\n", "\x1b[32m", "a%3D"] {
                 assert_eq!(found(&format!("{before}{token}\" b")), [&token], "{before:?}");

@@ -1,128 +1,167 @@
-//! The secret values in a file that holds some: a `.env`, a key, a credential store, a shell's start-up file or the
-//! settings of MCP servers.
+//! The secrets in a file: a `.env`, a key, a credential store, a shell's start-up file, or any other settings.
 
-use super::dotenv::{self, Content};
-use super::{named, shape, value};
+use super::classify::{self, Certainty, Classifier, Place, Secret};
+use super::settings::{Format, Setting};
+use super::{shape, value};
 
-/// Only these parts of Claude Code's large `~/.claude.json` are read.
+/// Only these parts of a client's large file of state are read.
 const SERVERS_KEY: &str = "\"mcpServers\":";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stored {
-    /// `None` for what has no name but that of its file, such as a line of a key.
-    pub name: Option<String>,
-    pub value: String,
+    /// Empty for what has no name but that of its file, such as a line of a key.
+    pub name: String,
+    pub secret: Secret,
+    /// A part of it may stand in the public key too.
+    pub counts_only_whole: bool,
 }
 
-/// `file_name` tells the few formats that have no `NAME=value` or `name: value` in them.
-pub fn secrets_in(file_name: &str, content: &str) -> Vec<Stored> {
-    // Where both PowerShell and another shell have added to a file, only a part of it is UTF-16.
-    let mut readings = vec![content.to_owned(), super::decoded(content).into_owned(), content.replace('\0', "")];
-    readings.dedup();
-    readings.iter().flat_map(|content| secrets_in_text(file_name, content)).collect()
+/// A file's settings, as each of the programs that read it may take them.
+pub fn settings_in(file_name: &str, content: &str) -> Vec<Setting> {
+    readings(content).iter().flat_map(|text| settings_in_text(file_name, text)).collect()
 }
 
-fn secrets_in_text(file_name: &str, content: &str) -> Vec<Stored> {
+pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Classifier) -> Vec<Stored> {
     let mut found = Vec::new();
-    let mut add = |name: Option<&str>, values: Vec<String>| {
-        let strong = values.into_iter().filter(|value| !value::is_weak(value));
-        found.extend(strong.map(|value| Stored { name: name.map(str::to_owned), value }));
-    };
-    add(None, shape::key_lines(content.as_bytes()).into_iter().map(|line| content[line].to_owned()).collect());
-    let words = || content.split_whitespace();
-    match file_name {
-        _ if dotenv::is_name(file_name) && file_name != ".envrc" => {
-            // A carriage return alone ends a line for some loaders.
-            for entry in dotenv::parse(&content.replace("\r\n", "\n").replace('\r', "\n")) {
-                for (name, value) in entry.readings() {
-                    add(Some(&name), value::secret_parts(&name, &value));
-                }
-                match entry.content {
-                    Content::Setting(setting) => add(Some(setting.name), setting.secrets()),
-                    Content::Comment(comment) => add(None, value::secret_parts("", comment)),
-                    Content::Unknown => add(None, unparsed_secrets(entry.text)),
-                }
-            }
-        }
-        ".pgpass" => {
-            add(None, content.lines().filter_map(|line| Some(line.splitn(5, ':').nth(4)?.to_owned())).collect())
-        }
-        ".netrc" => {
-            let passwords = words().zip(words().skip(1)).filter(|(keyword, _)| *keyword == "password");
-            add(None, passwords.map(|(_, password)| password.trim_matches('"').to_owned()).collect());
-        }
-        _ if words().count() == 1
-            && !content.contains([':', '{'])
-            && !content.trim_end_matches(['=', '\n']).contains('=') =>
-        {
-            add(None, vec![content.trim().to_owned()]);
-        }
-        _ => {
-            for part in parts_with_secrets(content) {
-                for secret in named::secrets(part) {
-                    add(secret.name, value::secret_parts("SECRET", &part[secret.range]));
-                }
-            }
-        }
+    for setting in settings_in(file_name, content) {
+        let counts_only_whole = setting.value.contains("OPENSSH PRIVATE KEY");
+        let secrets = classifier.weigh(&setting, place).secrets.into_iter();
+        // The name goes into masks and the log. What was taken for one may be a key itself.
+        let name = if setting.name.split(['_', '.', ' ']).any(value::is_made_by_chance) { "" } else { &setting.name };
+        found.extend(secrets.map(|secret| Stored { name: name.to_owned(), secret, counts_only_whole }));
     }
+    for text in readings(content) {
+        let counts_only_whole = text.contains("OPENSSH PRIVATE KEY");
+        let key_lines = shape::key_lines(text.as_bytes()).into_iter().map(|line| &text[line]);
+        let nameless = key_lines.chain(bare_secrets(file_name, &text, place)).map(|text| {
+            let certainty = if counts_only_whole { Certainty::Plain } else { classify::certainty_of(text) };
+            Stored { name: String::new(), secret: Secret { text: text.to_owned(), certainty }, counts_only_whole }
+        });
+        found.extend(nameless);
+    }
+    // Of two with the same text, the one with a name stays, and is as sure as either.
+    found.sort_by_cached_key(|it| (it.secret.text.clone(), it.name.is_empty()));
+    found.dedup_by(|later, first| {
+        let is_same = later.secret.text == first.secret.text && (later.name.is_empty() || later.name == first.name);
+        if is_same {
+            first.secret.certainty = first.secret.certainty.max(later.secret.certainty);
+            first.counts_only_whole |= later.counts_only_whole;
+        }
+        is_same
+    });
     found
 }
 
-/// A line of a `.env` that does not parse may be a value with a stray quote, or a bare one.
-fn unparsed_secrets(line: &str) -> Vec<String> {
-    match line.split_once(['=', ':']).filter(|(name, value)| !name.contains('"') && value.len() > 2) {
-        Some((name, value)) => value::secret_parts(name.trim(), value.trim().trim_matches(['"', '\''])),
-        None if line.trim().contains(' ') => value::secret_parts("", line),
-        None => vec![line.trim().to_owned()],
+/// Where both PowerShell and another shell have added to a file, only a part of it is UTF-16.
+fn readings(content: &str) -> Vec<String> {
+    let all = [content.into(), super::decoded(content), content.replace('\0', "").into()];
+    let mut readings = Vec::from(all.map(|text| text.trim_start_matches('\u{feff}').to_owned()));
+    readings.dedup();
+    readings
+}
+
+fn settings_in_text(file_name: &str, text: &str) -> Vec<Setting> {
+    if text.trim_start().starts_with("-----BEGIN") {
+        return Vec::new();
+    } else if text.contains(SERVERS_KEY) && file_name.starts_with('.') {
+        return servers_in(text).into_iter().flat_map(|part| Format::Json.read(part)).collect();
+    }
+    Format::of(file_name).unwrap_or(Format::Lines).read(text)
+}
+
+/// The secrets of the few formats that give them no name.
+fn bare_secrets<'t>(file_name: &str, text: &'t str, place: Place) -> Vec<&'t str> {
+    let words = || text.split_whitespace();
+    let is_one_word =
+        words().count() == 1 && !text.contains([':', '{', '<']) && !text.trim_end().trim_end_matches('=').contains('=');
+    match file_name {
+        ".pgpass" | "pgpass.conf" => text.lines().filter_map(|line| line.splitn(5, ':').nth(4)).collect(),
+        ".netrc" | "_netrc" => {
+            let passwords = words().zip(words().skip(1)).filter(|(keyword, _)| *keyword == "password");
+            passwords.map(|(_, password)| password.trim_matches('"')).collect()
+        }
+        _ if is_one_word && !value::is_placeholder(text.trim()) => {
+            let is_named = place == Place::SecretFile || super::name::hint(file_name) >= super::name::Hint::Key;
+            Vec::from_iter(is_named.then(|| text.trim()))
+        }
+        _ => Vec::new(),
     }
 }
 
-fn parts_with_secrets(content: &str) -> Vec<&str> {
+fn servers_in(mut rest: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    let mut rest = content;
-    while let Some(at) = memchr::memmem::find(rest.as_bytes(), SERVERS_KEY.as_bytes()) {
-        rest = &rest[at + SERVERS_KEY.len()..];
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<serde::de::IgnoredAny>();
-        let length = if matches!(values.next(), Some(Ok(_))) { values.byte_offset() } else { rest.len() };
-        parts.push(&rest[..length]);
-        rest = &rest[length..];
+    while let Some((_, after)) = rest.split_once(SERVERS_KEY) {
+        let mut values = serde_json::Deserializer::from_str(after).into_iter::<serde::de::IgnoredAny>();
+        let length = if matches!(values.next(), Some(Ok(_))) { values.byte_offset() } else { after.len() };
+        parts.push(&after[..length]);
+        rest = &after[length..];
     }
-    if parts.is_empty() { vec![content] } else { parts }
+    parts
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
+
+    pub fn texts(file: &str, content: &str) -> Vec<String> {
+        let found = secrets_in(file, content, Place::SecretFile, &Classifier::default()).into_iter();
+        let mut texts =
+            Vec::from_iter(found.filter(|it| it.secret.certainty > Certainty::Weak).map(|it| it.secret.text));
+        texts.dedup();
+        texts
+    }
 
     #[test]
     fn each_format_gives_its_secret_and_nothing_else() {
         const SECRET: &str = "s3cr3t-Value";
+        let mut wrong = Vec::new();
         for (file, content) in [
-            (".env", "PORT=3000\nHOST=db.internal.example\nDB_PASSWORD=\"SECRET\"\nPGPASSWORD=postgres"),
-            (".env", "API_KEY=\"SECRET\nPORT=3000"),
-            (".env", "API_KEY: SECRET"),
-            ("credentials", "[default]\nregion = eu-central-1\naws_secret_access_key = SECRET"),
-            ("hosts.yml", "github.com:\n  user: octocat-1234\n  oauth_token: SECRET"),
-            (".npmrc", "registry=https://npm.example.com/\n//npm.example.com/:_authToken=SECRET"),
-            (".netrc", "machine example.com login someone-99 password SECRET"),
-            (".pgpass", "localhost:5432:shop_development:app:SECRET"),
-            (".git-credentials", "https://someone-99:SECRET@example.com"),
-            (".vault-token", "SECRET\n"),
-            (".bashrc", "export PATH=\"$HOME/bin:$PATH\"\nexport A_TOKEN='SECRET'\nexport B_TOKEN=$(pass show b)"),
-            ("config.fish", "set -gx EDITOR nvim-qt5\nset -gx A_TOKEN SECRET"),
+            (".env", "PORT=3000\nHOST=db.internal.example\nDB_PASSWORD=\"@\"\nPGPASSWORD=postgres"),
+            (".env", "API_KEY=\"@\nPORT=3000"),
+            (".env", "API_KEY: @"),
+            ("credentials", "[default]\nregion = eu-central-1\naws_secret_access_key = @ ; of May"),
+            ("hosts.yml", "github.com:\n  user: octocat-1234\n  oauth_token: @"),
+            ("broken.yml", "a: [\n\tpassword: @\n"),
+            ("pod.yaml", "env:\n- name: DB_PASSWORD\n  value: @\n- name: SORT_KEY\n  value: by-date-and-name"),
+            ("compose.yml", "environment:\n  - DB_PASSWORD=@\n  - DB_HOST=db.internal"),
+            (".npmrc", "registry=https://npm.example.com/\n//npm.example.com/:_authToken=@"),
+            (".netrc", "machine example.com login someone-99 password @"),
+            (".pgpass", "localhost:5432:shop_development:app:@"),
+            (".vault-token", "@\n"),
+            (".bashrc", "export PATH=\"$HOME/bin:$PATH\"\nexport A_TOKEN='@'\nexport B_TOKEN=$(pass show b)"),
+            ("config.fish", "set -gx EDITOR nvim-qt5\nset -gx A_TOKEN @"),
+            ("redis.conf", "bind 127.0.0.1\nrequirepass @"),
+            ("prod.tfvars", "region = \"eu-central-1\"\napi_tokens = [\n  \"@\",\n]"),
+            ("app.properties", "db.user=shop_reader\ndb.password : s3cr3t-Val\\u0075e"),
+            ("secrets.toml", "[db]\npassword = '''@'''\nuser = 'shop_reader'"),
+            ("local.py", "SECRET_KEY: str = os.environ.get('SECRET_KEY', '@')\nPASSWORD = read('password')"),
+            ("config.php", "<?php define( 'DB_PASSWORD', '@' ); $c['db'] = ['user' => 'shop_reader'];"),
+            ("Web.config", "<a><add key=\"SmtpPassword\" value=\"s3cr3t&#45;Value\"/><user>shop_reader</user></a>"),
+            ("Keys.plist", "<dict><key>ApiToken</key><string>@</string></dict>"),
+            ("local.json", "{ // for me\n\"Pay:ApiKey\": \"@\", }"),
+            (".mcp.json", r#"{"mcpServers": {"a": {"args": ["-y", "--api-key", "@"], "env": {"B_KEY": "${B_KEY}"}}}}"#),
             (
-                ".mcp.json",
-                r#"{"mcpServers": {"a": {"args": ["-y", "--api-key", "SECRET"], "env": {"B_KEY": "${B_KEY}"}}}}"#,
-            ),
-            (
-                ".claude.json",
-                r#"{"tipKey": "shown-4-times", "mcpServers": {"a": {"headers": {"Authorization": "Bearer SECRET"}}}}"#,
+                ".state.json",
+                r#"{"tipToken": "shown-4-times", "mcpServers": {"a": {"headers": {"Authorization": "Bearer @"}}}}"#,
             ),
         ] {
-            let mut found =
-                Vec::from_iter(secrets_in(file, &content.replace("SECRET", SECRET)).into_iter().map(|it| it.value));
-            found.dedup();
-            assert_eq!(found, [SECRET], "{file}");
+            let mut found = texts(file, &content.replace('@', SECRET));
+            // Programs disagree on escapes, and on comments after a value.
+            found.retain(|text| !text.contains("\\u") && !text.contains(';'));
+            if found != [SECRET] {
+                wrong.push((file, found));
+            }
+        }
+        assert_eq!(wrong, []);
+        assert_eq!(texts(".git-credentials", &format!("https://someone-99:{SECRET}@example.com")), [SECRET]);
+    }
+
+    #[test]
+    fn deep_nesting_is_read_loosely() {
+        for (file, open) in [("a.json", "["), ("a.yaml", "- "), ("a.yaml", "["), ("a.toml", "a = ["), ("a.xml", "<a>")]
+        {
+            let content = open.repeat(50_000) + "\n<\npassword = \"s3cr3t-Value\"";
+            assert!(texts(file, &content).contains(&"s3cr3t-Value".to_owned()), "{file}");
         }
     }
 }

@@ -1,41 +1,75 @@
-//! What a value says of itself: whether it could be an ordinary word, and whether it was made by chance.
+//! What a value says of itself: whether it is made of words, is a path or an address, or was made by chance.
 
-use super::variable;
-use crate::pattern::address::percent_decoded;
+use super::name::lists;
 
 /// A shorter value would be found in ordinary text.
 pub const SHORTEST: usize = 8;
-/// A longer one is sought in pieces of this length.
-pub const LONGEST: usize = 1024;
 /// Characters of a word that is taken for random.
 const SHORTEST_RANDOM: usize = 16;
 
-/// The passwords of examples and of local databases, less any digits and marks at their end.
-#[rustfmt::skip]
-const WEAK: &[&str] = &[
-    "admin", "changeit", "changeme", "example", "localhost", "mysql", "pass", "passw0rd", "password", "postgres", "qwerty",
-    "root", "secret", "test", "testing",
-];
-/// A value with one of these words is waiting to be filled in.
-const PLACEHOLDERS: &[&str] = &["changeme", "example", "placeholder", "todo", "xxx", "xxxx", "your"];
-/// A setting with one of these in its name is not secret, however random its value.
-const PUBLIC_WORDS: &[&str] = &["COMMIT", "DIGEST", "HASH", "ID", "PUBLIC", "PUBLISHABLE", "REVISION", "SHA", "UUID"];
+/// The passwords of examples and of local databases.
+const COMMON: &str = "admin changeit changeme changethis dev development elastic empty example guest letmein local \
+    localhost minioadmin mysql nil none null pass passw0rd passwd password postgres pwd qwerty redis root secret string \
+    test testing undefined user";
+/// A value of words with one of these among them is waiting to be filled in.
+const PLACEHOLDERS: &str = "change changeme dummy example fake here insert placeholder redacted replace replaceme \
+    sample todo xxx xxxx your yours";
+/// How a value starts that only says where a secret is kept.
+const REFERENCES: [&str; 8] = ["op://", "vault:", "env:", "ENC[", "ENC(", "arn:", "secretref:", "@Microsoft.KeyVault("];
+/// The brackets of a template or a shell.
+const BRACKETS: [(&str, &str); 8] =
+    [("${", "}"), ("$(", ")"), ("{{", "}}"), ("{", "}"), ("<", ">"), ("%", "%"), ("%(", ")s"), ("`", "`")];
+
+pub fn is_switch(value: &str) -> bool {
+    ["true", "false", "yes", "no", "on", "off"].iter().any(|switch| value.eq_ignore_ascii_case(switch))
+}
+
+/// Whether a value is too plain to be anybody's key: nothing, a switch or a small number.
+pub fn is_trivial(value: &str) -> bool {
+    is_switch(value) || (value.len() <= 6 && value.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Whether it is a password that everybody knows.
+pub fn is_common(value: &str) -> bool {
+    lists(COMMON, &value.to_ascii_lowercase())
+}
 
 /// Whether ordinary text might hold it, so that masking it would do more harm than good.
 pub fn is_weak(value: &str) -> bool {
-    let lower_case = value.to_ascii_lowercase();
-    let is_words = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_./ ".contains(&byte));
-    let has_one_case =
-        !value.bytes().skip(1).any(|byte| byte.is_ascii_uppercase()) || value == value.to_ascii_uppercase();
-    let is_placeholder = || lower_case.split(['-', '_', ' ', '.']).any(|word| PLACEHOLDERS.contains(&word));
+    let is_one_word = value.chars().skip(1).all(char::is_lowercase) || value.chars().all(char::is_uppercase);
     value.len() < SHORTEST
         || variety(value.as_bytes()) < 4
-        || (is_words && ((has_one_case && value.len() < SHORTEST_RANDOM) || is_placeholder()))
-        || (value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
-        || WEAK.contains(&lower_case.trim_end_matches(|c: char| !c.is_ascii_alphabetic()))
-        || value.contains("${")
-        || value.contains(super::MASK_START)
-        || (value.starts_with('<') && value.ends_with('>'))
+        || (is_one_word && value.len() < 12 && value.starts_with(char::is_alphabetic))
+        || is_common(value.trim_end_matches(|c: char| !c.is_ascii_alphabetic()))
+        || "01234567890".contains(value)
+}
+
+/// Whether it is still to be filled in, or only says where the value comes from.
+pub fn is_placeholder(value: &str) -> bool {
+    let lower_case = value.to_ascii_lowercase();
+    let names_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let is_in_brackets = |(open, close): &(&str, &str)| {
+        let inside = if *open == "${" {
+            value.split_once(open).and_then(|(_, rest)| Some(rest.split_once(close)?.0))
+        } else {
+            None
+        };
+        let inside = inside.or_else(|| value.strip_prefix(open)?.strip_suffix(close));
+        inside.is_some_and(|inside| {
+            !has_jumbled_word(inside) && (inside.contains(' ') || is_wordy(inside) || open.len() > 1)
+        })
+    };
+    let has_word = || lower_case.split(|c: char| !c.is_alphanumeric()).any(|word| lists(PLACEHOLDERS, word));
+    value.contains(super::MASK_START)
+        || REFERENCES.iter().any(|start| value.starts_with(start))
+        || BRACKETS.iter().any(is_in_brackets)
+        || value
+            .strip_prefix('$')
+            .is_some_and(|name| name.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_'))
+        || (names_variable(value) && value.contains('_'))
+        || (value.len() > 3 && variety(value.as_bytes()) < 3 && !value.starts_with(|c: char| c.is_ascii_digit()))
+        || lower_case.contains("xxxxxx")
+        || (!has_jumbled_word(value) && (has_word() || lower_case.starts_with("your") || value.ends_with("...")))
 }
 
 /// How many different bytes it has.
@@ -52,62 +86,66 @@ pub fn is_random(word: &str) -> bool {
     word.len() >= SHORTEST_RANDOM && of_digits >= 2 && (of_digits + of_case) * 3 > word.len()
 }
 
-/// The parts of a setting's value that are secret. A URL keeps its host, and loses its password and its tokens.
-pub fn secret_parts(name: &str, value: &str) -> Vec<String> {
-    let is_url = value.contains("://") && !value.contains(char::is_whitespace);
-    let mut parts = Vec::new();
-    if let Some(password) = variable::password_in_url(value) {
-        parts.extend([password.to_owned(), percent_decoded(password)]);
-    }
-    if !is_url && variable::is_secret(name, value) {
-        let credentials =
-            ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|scheme| value.strip_prefix(scheme));
-        parts.extend(credentials.unwrap_or(value).lines().map(str::trim).map(str::to_owned));
-    } else if !variable::words(name).split('_').any(|word| PUBLIC_WORDS.contains(&word)) && !value.starts_with('/') {
-        parts.extend(super::named::secrets(value).into_iter().map(|found| value[found.range].to_owned()));
-        let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-' | '+'));
-        parts.extend(words.filter(|word| is_random(word)).map(str::to_owned));
-    }
-    parts.retain(|part| !is_weak(part) && !part.starts_with("-----"));
-    parts
+/// Whether letters and digits follow each other as they do in no word, name or version.
+fn is_jumbled(word: &str) -> bool {
+    let bytes = word.as_bytes();
+    // A capital starts a word, so only the other changes count.
+    let is_break = |pair: &&[u8]| {
+        pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+            || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+    };
+    let breaks = bytes.windows(2).filter(is_break).count();
+    let is_hexadecimal = bytes.len() >= 12 && bytes.iter().all(u8::is_ascii_hexdigit) && breaks > 0;
+    is_hexadecimal || (bytes.len() >= SHORTEST && breaks >= 3 && breaks * 4 >= bytes.len())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// How many of its characters are in jumbled words.
+fn jumbled_length(value: &str) -> usize {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| is_jumbled(word)).map(str::len).sum()
+}
 
-    #[test]
-    fn words_and_placeholders_are_weak() {
-        for weak in [
-            "postgres",
-            "hunter2",
-            "Password123!",
-            "your-api-key-goes-here",
-            "${OTHER_KEY}",
-            "12345678",
-            "xxxxxxxxxxxxxxxxxxxx",
-        ] {
-            assert!(is_weak(weak), "{weak}");
-        }
-        for strong in ["Zq8xW3vT", "correct-horse-battery-staple", "hunter2hunter2", "kjHsdGwqPz"] {
-            assert!(!is_weak(strong), "{strong}");
-        }
-    }
+pub fn has_jumbled_word(value: &str) -> bool {
+    jumbled_length(value) > 0
+}
 
-    #[test]
-    fn only_the_secret_part_of_a_value_is_taken() {
-        let cases: &[(&str, &str, &[&str])] = &[
-            ("DATABASE_URL", "postgres://app:p%40ss-w0rd@db.internal/shop", &["p%40ss-w0rd", "p@ss-w0rd"]),
-            ("DATABASE_URL", "postgres://postgres:postgres@localhost/shop", &[]),
-            ("TOKEN_URL", "https://login.example.com/oauth2/token", &[]),
-            ("ALERTS", "https://chat.example.com/hook/Zq8xW3vTk29LmN4p", &["Zq8xW3vTk29LmN4p"]),
-            ("Authorization", "Bearer Zq8xW3vT", &["Zq8xW3vT"]),
-            ("COMMIT_SHA", "3f786850e387550fdab836ed7e6dc881de23001b", &[]),
-            ("BUCKET", "shop-assets-eu-west-1-production", &[]),
-        ];
-        for (name, value, expected) in cases {
-            let found = std::collections::BTreeSet::from_iter(secret_parts(name, value));
-            assert_eq!(Vec::from_iter(found), *expected, "{name}");
-        }
-    }
+/// Whether no person would have made it up.
+pub fn is_made_by_chance(value: &str) -> bool {
+    let marks = value.bytes().filter(|byte| byte.is_ascii_punctuation() && !b"-_./:".contains(byte)).count();
+    let is_mixed =
+        [u8::is_ascii_lowercase, u8::is_ascii_uppercase].iter().all(|test| value.as_bytes().iter().any(test));
+    value.len() >= SHORTEST_RANDOM
+        && !value.contains(' ')
+        && (jumbled_length(value) * 2 > value.len() || (is_mixed && marks >= 3 && variety(value.as_bytes()) > 12))
+}
+
+/// Whether it is words and numbers with the usual marks between them, as names, hosts and models' ids are.
+pub fn is_wordy(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphanumeric() || " -_./:,".contains(c)) && !has_jumbled_word(value)
+}
+
+/// Whether it looks like a password that a person has made up under the usual rules.
+pub fn is_like_a_password(value: &str) -> bool {
+    let has = |test: fn(char) -> bool| value.contains(test);
+    (SHORTEST..64).contains(&value.len())
+        && has(|c| c.is_ascii_digit())
+        && has(|c| c.is_ascii_lowercase())
+        && has(|c| "!#$^".contains(c))
+        && !has(|c| " /\\[]{}|,".contains(c))
+        && !value.starts_with(['^', '#'])
+}
+
+/// Whether it is a file, a host or a mail address.
+pub fn is_location(value: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || " -_./:\\@~%".contains(c);
+    let is_rooted =
+        ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start)) || value.get(1..3) == Some(":\\");
+    let ending = value.split(':').next().and_then(|name| name.rsplit_once('.')).map(|(_, ending)| ending);
+    let is_ending = |it: &str| {
+        (2..=6).contains(&it.len())
+            && it.starts_with(|c: char| c.is_ascii_lowercase())
+            && it.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    value.chars().all(is_in_name)
+        && jumbled_length(value) * 2 <= value.len()
+        && (is_rooted || ending.is_some_and(is_ending))
 }

@@ -9,10 +9,10 @@ fn show_and_a_refusal_give_the_names_and_the_harmless_values() {
     let world = World::with_secrets();
     world.write(".env.example", "REGION=eu-west\n");
     world.commit();
-    let more = "REGION=eu-west\nURL='postgres://app:pw@localhost:5433/shop'\nWORD=hunter # was x1y2\n# OLD_KEY=abc\n# password: tiger\n???\n";
+    let more = "REGION=eu-west\nURL='postgres://app:pw@localhost:5433/shop'\nWORD=hunter # was x1y2\n# OLD_TOKEN=abc\n# password: tiger\n???\n";
     world.write(".env", &(world.read(".env") + more));
     let view = "# Database\nPORT=3000\nDB_PASSWORD=[hidden:DB_PASSWORD]\nDEBUG=true\nREGION=eu-west\n\
-                URL=postgres://[hidden:URL]@localhost:5433/shop\nWORD=[hidden:WORD]\n# OLD_KEY=[hidden:OLD_KEY]\n\
+                URL=postgres://app:[hidden:URL]@localhost:5433/shop\nWORD=hunter # [hidden:comment]\n# OLD_TOKEN=[hidden:OLD_TOKEN]\n\
                 # [hidden:comment]\n[hidden:line]\n";
     assert_eq!(world.drystone(&["show", ".env"]).succeeds().stdout, view);
     assert_eq!(world.judge("drystone show .env"), "allow");
@@ -29,7 +29,7 @@ fn show_opens_nothing_else() {
     world.drystone(&["show", "restricted/.env"]).fails_with("paths.hidden");
     world.drystone(&["show", "../.aws/prod.env"]).fails_with("secret.credentials");
     world.drystone(&["show", "id_rsa"]).fails_with("it is a key");
-    world.drystone(&["show", "README.md"]).fails_with("not a secret file");
+    world.drystone(&["show", "README.md"]).fails_with("not a file of settings");
     world.drystone(&["show", ".env.local"]).fails_with("there is no file");
     assert!(!world.hook(world.bash("cat restricted/.env")).stderr.contains("PORT"));
 }
@@ -78,20 +78,18 @@ fn what_prints_or_loses_nothing_secret_passes() {
                 "perl -pi -e 's/^PORT=.*/PORT=80/' .env",
             ],
         ),
+        ("allow", &["sed -i '/^DEBUG=/d' .env", "cp .env .env.local", "mv .env .env.local", "echo A=1 > .env.local"]),
+        ("allow", &["cp README.md .env.new && cat .env.new"]),
+        (
+            "deny",
+            &["cp .env .env.other", "cp .env docs/.env.local && cat docs/.env.local", "make > .env.new; cat .env.new"],
+        ),
         ("ask", &["sed -i 's/=.*/=/' .env", "sed -i d .env", "sed -ni 's/PORT/P/' .env", "echo A=1 > .env", "rm .env"]),
         (
             "allow",
             &["cp .env ../linked/", "cp .env ../linked/.env", "git worktree add .trees/a && cp .env .trees/a/.env"],
         ),
-        (
-            "deny",
-            &[
-                "cp .env ../linked/settings",
-                "cp .env docs/.env",
-                "cp .env ../.env",
-                "cp .env ../linked/ && cat ../linked/.env",
-            ],
-        ),
+        ("deny", &["cp .env ../linked/settings", "cp .env ../.env", "cp .env ../linked/ && cat ../linked/.env"]),
     ] {
         for command in commands {
             assert_eq!(world.judge(command), expected, "{command}");
@@ -139,8 +137,10 @@ fn a_mask_is_never_written_over_the_real_value() {
     ] {
         world.hook(world.bash(command)).fails_with("secret.mask");
     }
+    write("new.py", masked).fails_with("secret.mask");
     assert_eq!(
-        [write("README.md", masked), write("config.yml", "port: 2")].map(|answer| answer.verdict()),
+        [write("README.md", "It shows [hidden:SOME_NAME]."), write("config.yml", "port: 2")]
+            .map(|answer| answer.verdict()),
         ["allow"; 2]
     );
 }

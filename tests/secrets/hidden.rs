@@ -16,8 +16,8 @@ fn a_diagnostic_keeps_its_file_line_and_message() {
 #[test]
 fn a_line_that_a_visible_file_has_passes_but_not_one_that_was_poured_into_it() {
     let world = World::with_secrets();
-    let include = "#include <stdlib.h>";
-    assert_eq!(world.seen(include), MASK);
+    let include = "int solve(int n) {";
+    assert_eq!([world.seen(include), world.seen("#include <stdlib.h>")], [MASK, "#include <stdlib.h>"]);
     world.write("src/new.c", &format!("{include}\nint main(void) {{ return 0; }}\n"));
     assert_eq!(world.seen(include), include);
 

@@ -9,6 +9,7 @@ mod hidden;
 mod prompts;
 mod resent;
 mod results;
+mod sources;
 mod start_up;
 mod telling;
 mod terminal;

@@ -18,7 +18,7 @@ fn a_value_is_masked_wherever_the_machine_has_it() {
     .into_iter()
     .enumerate()
     {
-        let value = format!("m4de-up-Value-{number}");
+        let value = format!("m4de-{number}-up-{number}-Value");
         assert_eq!(world.seen(&value), value);
         world.write(file, &content.replace("VALUE", &value));
         assert_eq!(world.seen(&format!("got {value}.")), format!("got [hidden:{label}]."));

@@ -39,6 +39,10 @@ impl Process for Machine<'_> {
         self.disk.host
     }
 
+    fn is_sealed(&self, real: &RealPath) -> bool {
+        (self.is_sealed)(real)
+    }
+
     fn is_agent(&self, program: &str) -> bool {
         (self.is_agent)(program)
     }

@@ -135,7 +135,11 @@ impl<'h> Machine<'h> {
 
     /// Records that a command runs. What follows, up to the end of the enclosing [`Runner::nested`], is its doing.
     pub fn announce(&mut self, invocation: Invocation) {
-        let invocation = Rc::new(Invocation { parent: self.within.by.take(), ..invocation });
+        let invocation = Rc::new(Invocation {
+            parent: self.within.by.take(),
+            folder: self.state.folder.values()[0].clone(),
+            ..invocation
+        });
         self.within.by = Some(invocation.clone());
         self.record(Effect::Run(invocation));
     }

@@ -33,6 +33,8 @@ pub enum WriteMode {
 /// One simulated process. All text may hold gaps, and paths are relative to the process's own folder.
 pub trait Process {
     fn host(&self) -> &Host;
+    /// Whether the policy keeps the content of a file from the agent.
+    fn is_sealed(&self, real: &RealPath) -> bool;
     /// Whether it runs on another machine or in a container, so that the host says nothing about it.
     fn is_remote(&self) -> bool;
 

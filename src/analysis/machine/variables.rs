@@ -11,8 +11,9 @@ use crate::model::effect::REMOTE_HOME;
 use crate::model::limits;
 use crate::model::path::RealPath;
 use crate::model::text::{self, Gap, NAME, UNKNOWN};
+use crate::secrets::classify::{Classifier, Place};
 use crate::secrets::dotenv::{self, DotenvLine};
-use crate::secrets::variable;
+use crate::secrets::settings::Setting;
 
 /// References that are followed from one variable to the next.
 const MOST_REFERENCES: usize = 8;
@@ -69,7 +70,11 @@ impl Machine<'_> {
             _ if self.state.is_isolated => None,
             _ => {
                 let value = self.disk.host.var(name)?;
-                Some(if variable::is_secret(name, value) { self.mask(name, value) } else { value.to_string() })
+                Some(if Classifier::default().is_secret(name, value) {
+                    self.mask(name, value)
+                } else {
+                    value.to_string()
+                })
             }
         }
     }
@@ -180,7 +185,8 @@ impl Machine<'_> {
             if !self.spend(self.secrets.len() + 5) {
                 break;
             }
-            let is_secret = variable::is_secret(name, value) || !variable::is_plain_setting(value);
+            let is_secret =
+                !Classifier::default().weigh(&Setting::new(name, value), Place::SecretFile).secrets.is_empty();
             let masked = if is_secret { self.mask(name, value) } else { NAME.to_owned() };
             if self.within.echoes_assignments {
                 self.expose(&masked);

@@ -98,7 +98,7 @@ pub fn substitution(command: &Command<'_>) -> Option<impl Fn(&str) -> String + u
     )
 }
 
-/// Whether a `sed` or `perl` only substitutes for text that it spells out, as `s/^PORT=.*/PORT=80/` does. Such an edit
+/// Whether a `sed` or `perl` only substitutes for or deletes text that it spells out, as `s/^PORT=.*/PORT=80/` does. Such an edit
 /// changes single values, where `s/=.*/=/` changes them all.
 pub fn substitutes_named_text(command: &Invocation) -> bool {
     let is_given = |name: &str| command.options.iter().any(|(option, _)| option == name);
@@ -128,6 +128,10 @@ fn only_substitutes_named_text(script: &str) -> bool {
     let mut rest = script.trim();
     while !rest.is_empty() {
         let (address, command) = rest.strip_prefix('/').map_or(("", rest), |after| until(after, '/'));
+        if let Some(more) = command.trim_start().strip_prefix('d').filter(|_| names_text(address)) {
+            rest = more.trim_start_matches([';', ' ', '\n']);
+            continue;
+        }
         let Some((pattern, _, flags)) = command.trim_start().strip_prefix('s').and_then(two_parts) else {
             return false;
         };

@@ -7,7 +7,6 @@ use super::section::Section;
 use crate::host::Host;
 use crate::model::text::some_of;
 use crate::policy::{Policy, SecretPlace};
-use crate::secrets::variable;
 
 pub fn section(host: &Host, policy: &Policy<'_>, enforcement: &Enforcement) -> Section {
     let mut section = Section::new("Keys");
@@ -26,7 +25,8 @@ fn add_variables(section: &mut Section, host: &Host, policy: &Policy<'_>, enforc
     let mut passed = Vec::new();
     let mut withheld = Vec::new();
     let mut exposed = Vec::new();
-    for (name, _) in host.vars().filter(|(name, value)| variable::is_secret(name, value)) {
+    let classifier = policy.classifier();
+    for (name, _) in host.vars().filter(|(name, value)| classifier.is_secret(name, value)) {
         if policy.passes_key(name) {
             passed.push(name.as_str());
         } else if enforcement.is_sandboxed {

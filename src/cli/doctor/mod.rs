@@ -15,11 +15,12 @@ use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
 use crate::host::{Host, git};
 use crate::model::answer::CannotSay;
 use crate::model::names::{LOCAL_POLICY_FILE, LOG_VARIABLE, POLICY_FILE, SHIM_NAME};
-use crate::model::path::WrittenPath;
-use crate::model::text::some_of;
+use crate::model::path::{Kind, WrittenPath};
+use crate::model::text::{self, some_of};
 use crate::model::verdict::Verdict;
 use crate::policy::Policy;
 use crate::sandbox;
+use crate::secrets::file::secret_name;
 use crate::state::history;
 use crate::state::{halt, log, policies};
 use findings::{Findings, Status};
@@ -120,6 +121,17 @@ impl Report<'_> {
             self.warning(
                 &format!("the work tree {} is no longer there, and its rules still hold", host.short(&tree.root)),
                 "run `git worktree repair` where it now is, or `git worktree prune` if it is gone",
+            );
+        }
+        for (name, _) in
+            host.entries(&host.project).filter(|(name, kind)| *kind == Kind::Other && secret_name(name).is_some())
+        {
+            self.warning(
+                &format!(
+                    "{} is a pipe or a device, which drystone never opens, so its values are not masked",
+                    text::show(&name, 200)
+                ),
+                "start the agent with those values in its environment, where drystone learns them, as `op run` does",
             );
         }
         self.unread_policies();

@@ -146,6 +146,8 @@ impl Init {
         let changed = self.target.apply(&host, &edits)?;
         if !self.target.dry_run && scope != Scope::User {
             policies::accept(&host);
+            host.forget();
+            notes.extend(super::keep_from_git::exclude_hidden(&host)?);
         }
         drop(lock);
         notes.iter().try_for_each(|note| say(&format!("note: {}", text::show(note, 500))))?;

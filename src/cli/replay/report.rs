@@ -133,7 +133,7 @@ fn example(call: &Call, rule: &str, policy: &Policy<'_>, host: &Host) -> Example
     }
     let step = findings.iter().find_map(|finding| finding.step).map(|index| &steps[index]);
     // A secret is removed before the text is cut, while it can still be recognised.
-    let known = crate::mask::values_in_call(host, policy, call);
+    let known = crate::mask::call::take_note(host, policy, call, &[]);
     Example { call: text::show(&redact(&describe(call, step, host), host, &known), WIDTH), lifts }
 }
 

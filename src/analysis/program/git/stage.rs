@@ -1,11 +1,13 @@
-//! The project secrets that `git add` would put into the next commit.
+//! The secret files and hidden files that `git add` would put into the next commit.
 
 use super::Git;
 use crate::analysis::machine::process::Process;
 use crate::model::hazard::Hazard;
-use crate::model::path::{self, Kind, LastLink, RealPath};
+use crate::model::path::{Kind, LastLink};
 use crate::model::text;
-use crate::secrets::file::{secret_file, secret_name};
+
+/// One question does for any number.
+const MOST_NAMED: usize = 200;
 
 pub fn run(git: &Git<'_>, process: &mut dyn Process) {
     let is_forced = git.name == "update-index" || git.given("-f");
@@ -18,8 +20,9 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) {
     if git.command.operands().next().is_none() && git.given("-A") {
         pathspecs.push(":/");
     }
-    pathspecs.retain(|it| {
-        secret_name(path::name(it)).is_some() || process.locate(it, LastLink::Keep).kind != Some(Kind::File)
+    pathspecs.retain(|pathspec| {
+        let at = process.locate(pathspec, LastLink::Keep);
+        at.kind != Some(Kind::File) || process.is_sealed(&at.real)
     });
     if pathspecs.iter().all(|pathspec| pathspec.starts_with(":!") || pathspec.starts_with(":(exclude")) {
         return;
@@ -27,8 +30,7 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) {
     let mut args = vec!["ls-files", "-z", "--others", "--full-name"];
     args.extend((!is_forced).then_some("--exclude-standard").into_iter().chain(["--"]).chain(pathspecs));
     let names = repository.ask(&git.cwd, &args).unwrap_or_default();
-    let is_secret = |file: &RealPath| secret_file(process.host(), file.name(), file, Some(Kind::File)).is_some();
-    let secrets =
-        Vec::from_iter(names.split_terminator('\0').map(|name| repository.root.child(name)).filter(is_secret));
+    let files = names.split_terminator('\0').map(|name| repository.root.child(name.trim_end_matches('/')));
+    let secrets = Vec::from_iter(files.filter(|file| process.is_sealed(file)).take(MOST_NAMED));
     secrets.into_iter().for_each(|file| process.hazard(Hazard::StagesSecret { file }));
 }

@@ -1,0 +1,96 @@
+//! The secrets that a `git commit` would take in, whichever file they have got into.
+
+use std::collections::BTreeSet;
+
+use super::Masker;
+use super::values::Sought;
+use crate::host::Host;
+use crate::host::git::Repository;
+use crate::model::effect::{Effect, Invocation, Step};
+use crate::model::path::{RealPath, WrittenPath};
+use crate::model::{limits, text};
+use crate::policy::Policy;
+
+const PLAIN_DIFF: [&str; 7] =
+    ["diff", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative"];
+
+/// What the call would do, in words, if it would commit a secret.
+pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<String> {
+    let commands = Vec::from_iter(steps.iter().filter(|step| !step.remote).filter_map(|step| match &step.effect {
+        Effect::Run(command) if command.program == "git" => Some(&**command),
+        _ => None,
+    }));
+    let last = commands.iter().rposition(|command| is(command, "commit") && !has(command, &["--dry-run"]))?;
+    let git = host.repository(&folder_of(commands[last], host))?;
+    let mut texts = added_lines(&git, &git.root, &["--cached"]);
+    for command in commands[..=last].iter().filter(|command| is(command, "add") || is(command, "commit")) {
+        let paths = Vec::from_iter(command.words.iter().skip(1).map(|word| word.text.as_str()));
+        // What is not known may be any path.
+        let takes_all =
+            has(command, &["-a", "-A", "-u"]) && paths.is_empty() || !paths.iter().all(|path| text::is_known(path));
+        let paths = if takes_all { vec![":/"] } else { paths };
+        if paths.is_empty() {
+            continue;
+        }
+        let folder = folder_of(command, host);
+        texts.extend(added_lines(&git, &folder, &[&["--"], &paths[..]].concat()));
+        if is(command, "add") && !has(command, &["-u"]) {
+            texts.extend(new_files(host, &git, &folder, &paths, has(command, &["-f"])));
+        }
+    }
+    texts.retain(|(file, _)| !policy.hides(file) && !policy.is_dependency(file));
+    let mut masker = (!texts.is_empty()).then(|| Masker::new(host, policy, Vec::new()))?;
+    texts.iter().find_map(|(file, content)| {
+        let spans = masker.values.find(&text::to_bytes(content), Sought::Sure);
+        let labels = BTreeSet::from_iter(spans.into_iter().map(|span| span.label));
+        let what = text::show(&text::some_of(&labels), 200);
+        (!labels.is_empty()).then(|| format!("commit {}, which holds {what}", host.short(file)))
+    })
+}
+
+fn is(command: &Invocation, name: &str) -> bool {
+    command.words.first().is_some_and(|word| word.text == name)
+}
+
+fn has(command: &Invocation, options: &[&str]) -> bool {
+    command.options.iter().any(|(name, _)| options.contains(&name.as_str()))
+}
+
+fn folder_of(command: &Invocation, host: &Host) -> RealPath {
+    let mut words = command.argv.iter().map(|word| word.as_str()).take_while(|word| !matches!(*word, "add" | "commit"));
+    let given = words.find(|word| *word == "-C").and_then(|_| words.next()).unwrap_or(".");
+    host.real(&WrittenPath::with_gaps(given).absolute(&command.folder))
+}
+
+/// For each file, the lines that `git diff` with these arguments adds.
+fn added_lines(git: &Repository<'_>, folder: &RealPath, arguments: &[&str]) -> Vec<(RealPath, String)> {
+    let patch = git.ask(folder, &[&PLAIN_DIFF[..], arguments].concat()).unwrap_or_default();
+    let mut files: Vec<(RealPath, String)> = Vec::new();
+    for line in patch.split_inclusive('\n') {
+        match (line.strip_prefix("+++ "), line.strip_prefix('+'), files.last_mut()) {
+            (Some(name), ..) => files.push((git.root.child(name.trim().trim_matches(['"', '/'])), String::new())),
+            (_, Some(added), Some((_, content))) => *content += added,
+            _ => {}
+        }
+    }
+    files
+}
+
+fn new_files(
+    host: &Host,
+    git: &Repository<'_>,
+    folder: &RealPath,
+    paths: &[&str],
+    is_forced: bool,
+) -> Vec<(RealPath, String)> {
+    let mut args = vec!["ls-files", "-z", "--others", "--full-name"];
+    args.extend((!is_forced).then_some("--exclude-standard").into_iter().chain(["--"]).chain(paths.iter().copied()));
+    let mut allowance = limits::MASKED_SETTINGS_BYTES as usize;
+    let read = |name: &str| {
+        let file = git.root.child(name);
+        let content = host.read(&file).filter(|content| content.len() <= allowance)?;
+        allowance -= content.len();
+        Some((file, content.into_string()))
+    };
+    git.ask(folder, &args).unwrap_or_default().split_terminator('\0').filter_map(read).collect()
+}

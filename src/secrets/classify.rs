@@ -1,0 +1,308 @@
+//! The one classifier: whether the value of a setting is a secret, and why. It weighs both the [`name`] and the [`value`].
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+
+use super::name::{self, Hint};
+use super::settings::{self, Setting};
+use super::{login, named, shape, value};
+use crate::pattern::address::percent_decoded;
+use crate::pattern::glob;
+
+/// Settings inside a value, as in a connection string, are followed so many levels down.
+const DEEPEST: usize = 2;
+/// Characters of a value that counts as a secret only because it is random.
+const SHORTEST_UNNAMED: usize = 20;
+/// A password with one of these words has been written for others to read.
+const WORDS_OF_DEFAULTS: &str =
+    "ci default demo dev development insecure key local not only password secret test testing";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Certainty {
+    /// It is kept out of views, but is so short or common that it cannot be sought in other text.
+    Weak,
+    /// It may be just a word of the project's.
+    Doubtful,
+    /// It looks like a password, and is remembered.
+    Likely,
+    /// Nothing else looks like this, so it stays a secret even if it is committed.
+    Plain,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Secret {
+    pub text: String,
+    pub certainty: Certainty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Reason {
+    #[strum(to_string = "secrets.names lists its name")]
+    Listed,
+    #[strum(to_string = "it has the shape of a token or a private key")]
+    Shape,
+    #[strum(to_string = "it holds a password or a key")]
+    Part,
+    #[strum(to_string = "its name is a secret's")]
+    Named,
+    #[strum(to_string = "it looks like a password or a key, and is in a file of secrets")]
+    Random,
+    #[strum(to_string = "secrets.plain lists its name")]
+    ListedAsPlain,
+    #[strum(to_string = "it is empty, a switch or a small number")]
+    Trivial,
+    #[strum(to_string = "it is a placeholder, a reference, or a password that everybody knows")]
+    Placeholder,
+    #[strum(to_string = "it is a path or an address")]
+    Location,
+    #[strum(to_string = "its name says that it is public, or only describes a secret")]
+    NamedPublic,
+    #[strum(to_string = "neither its name nor its value looks like a secret's")]
+    NoSign,
+}
+
+/// The secrets are none if it is harmless.
+pub struct Weighing {
+    pub reason: Reason,
+    pub secrets: Vec<Secret>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// A `.env` or a credential store, in which a random value is a secret under any name.
+    SecretFile,
+    Elsewhere,
+}
+
+/// The names that the user has decided on. They may have wildcards.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Classifier {
+    pub secret_names: Vec<String>,
+    pub plain_names: Vec<String>,
+}
+
+impl Weighing {
+    fn harmless(reason: Reason) -> Weighing {
+        Weighing { reason, secrets: Vec::new() }
+    }
+}
+
+impl Classifier {
+    /// Whether a variable should be kept from the agent's eyes.
+    pub fn is_secret(&self, name: &str, value: &str) -> bool {
+        !value::is_trivial(value) && !self.weigh(&Setting::new(name, value), Place::Elsewhere).secrets.is_empty()
+    }
+
+    pub fn is_listed_as_plain(&self, name: &str) -> bool {
+        is_listed(&self.plain_names, name) && !is_listed(&self.secret_names, name)
+    }
+
+    pub fn weigh(&self, setting: &Setting, place: Place) -> Weighing {
+        let value = setting.value.trim();
+        if is_listed(&self.secret_names, &setting.name) && !value.is_empty() {
+            let certainty = if value.len() < value::SHORTEST { Certainty::Weak } else { Certainty::Plain };
+            Weighing { reason: Reason::Listed, secrets: vec![Secret { text: value.to_owned(), certainty }] }
+        } else if self.is_listed_as_plain(&setting.name) {
+            Weighing::harmless(Reason::ListedAsPlain)
+        } else {
+            weigh(hint_of(setting), value, place, 0)
+        }
+    }
+}
+
+fn is_listed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| glob::matches_any_case(pattern, name))
+}
+
+/// In a table called `api_keys`, each entry may be one.
+fn hint_of(setting: &Setting) -> Hint {
+    match name::hint(&setting.name) {
+        Hint::Nothing if name::hint(&setting.group) >= Hint::Key => Hint::Key,
+        hint => hint,
+    }
+}
+
+fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
+    if value.is_empty()
+        || value::is_switch(value)
+        || (value::is_trivial(value) && (hint < Hint::Password || value.len() < 4))
+    {
+        return Weighing::harmless(Reason::Trivial);
+    }
+    let tokens = Vec::from_iter(shape::find(value.as_bytes()).into_iter().map(|(range, _)| plain(&value[range])));
+    if !tokens.is_empty() && hint != Hint::Public {
+        return Weighing { reason: Reason::Shape, secrets: tokens };
+    }
+    if let Some(parts) = (depth < DEEPEST).then(|| parts(hint, value, place, depth)).flatten() {
+        return Weighing { reason: if parts.is_empty() { Reason::Location } else { Reason::Part }, secrets: parts };
+    }
+    let value = ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|it| value.strip_prefix(it)).unwrap_or(value);
+    let is_secret = match hint {
+        _ if value::is_placeholder(value) || value::is_common(value) => return Weighing::harmless(Reason::Placeholder),
+        Hint::Public | Hint::Describes => return Weighing::harmless(Reason::NamedPublic),
+        Hint::Password if !value.contains(['/', '\\']) => true,
+        _ if value::is_location(value) => return Weighing::harmless(Reason::Location),
+        Hint::Password | Hint::Token => true,
+        Hint::Key => {
+            // The keys of tables and caches are words in lower case.
+            let is_like_a_code = value.chars().all(char::is_alphanumeric) || value.contains(char::is_uppercase);
+            (is_like_a_code && value.contains(char::is_numeric))
+                || value::has_jumbled_word(value)
+                || value::is_made_by_chance(value)
+                || value::is_like_a_password(value)
+        }
+        Hint::Nothing if place == Place::SecretFile => {
+            (value.len() >= SHORTEST_UNNAMED
+                && value::is_made_by_chance(value)
+                && !is_uuid(value)
+                && !value.contains([',', '*']))
+                || value::is_like_a_password(value)
+        }
+        Hint::Nothing => false,
+    };
+    match (is_secret, hint) {
+        (false, _) => Weighing::harmless(Reason::NoSign),
+        (true, Hint::Nothing) => Weighing {
+            reason: Reason::Random,
+            secrets: vec![Secret { text: value.to_owned(), certainty: Certainty::Doubtful }],
+        },
+        (true, _) => Weighing { reason: Reason::Named, secrets: with_decoded(value) },
+    }
+}
+
+/// The secrets in a value that is an address or has settings of its own. `None` if it is one whole.
+fn parts(hint: Hint, value: &str, place: Place, depth: usize) -> Option<Vec<Secret>> {
+    let inner = |setting: Setting| weigh(hint_of(&setting), setting.value.trim(), Place::Elsewhere, depth + 1).secrets;
+    let password = |text: &str| weigh(Hint::Password, text, place, DEEPEST).secrets;
+    let is_named = hint >= Hint::Token;
+    let is_url = value
+        .split_once("://")
+        .is_some_and(|(scheme, _)| scheme.is_empty() || value::is_wordy(&scheme.replace('+', "")));
+    let mut found = Vec::new();
+    if let Some(text) = login::password_in(value).filter(|_| is_url || !is_named) {
+        found.extend([text.to_owned(), percent_decoded(text)].iter().flat_map(|text| password(text)));
+    }
+    let pairs = settings::inside(value);
+    let is_structured = is_url || pairs.len() > usize::from(is_named);
+    found.extend(pairs.into_iter().filter(|_| is_structured).flat_map(inner));
+    if is_url && hint != Hint::Public && (place == Place::SecretFile || is_named || value.contains("hook")) {
+        // The key of a webhook, or of a service that takes it as the user's name.
+        let (host, path) = value.split_once("://").and_then(|(_, rest)| rest.split_once('/')).unwrap_or((value, ""));
+        let user = host.rsplit_once('@').map_or("", |(user, _)| user);
+        let words = [user, path]
+            .into_iter()
+            .flat_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)));
+        let keys = words.filter(|word| value::is_made_by_chance(word) && (!is_uuid(word) || value.contains("hook")));
+        found.extend(keys.map(|key| Secret { text: key.to_owned(), certainty: Certainty::Doubtful }));
+    } else if value.contains(" -") && !is_named {
+        found.extend(named::secrets(value).into_iter().flat_map(|option| password(&value[option.range])));
+    }
+    found.sort_by(|one, other| one.text.cmp(&other.text).then(other.certainty.cmp(&one.certainty)));
+    found.dedup_by(|later, first| later.text == first.text);
+    (is_structured || !found.is_empty()).then_some(found)
+}
+
+/// A secret, and what it spells if it is text in base64, as in Kubernetes and in Docker's logins.
+fn with_decoded(value: &str) -> Vec<Secret> {
+    let decoded = STANDARD.decode(value).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let decoded = decoded.filter(|text| text.trim_end().bytes().all(|byte| byte.is_ascii_graphic()));
+    let password =
+        decoded.as_deref().map(|text| text.split_once(':').map_or(text, |(_, password)| password).trim_end());
+    let lines =
+        value.lines().map(str::trim).chain(password).filter(|line| !line.is_empty() && !line.starts_with("-----"));
+    lines.map(|line| Secret { text: line.to_owned(), certainty: certainty_of(line) }).collect()
+}
+
+/// Of a value that is a secret by its name or its place.
+pub fn certainty_of(value: &str) -> Certainty {
+    let lower_case = value.to_lowercase();
+    let words = Vec::from_iter(lower_case.split([' ', '-', '_', '.']));
+    let is_chosen_with_care = words.len() > 3 || value.contains(char::is_numeric);
+    if value::is_weak(value) {
+        Certainty::Weak
+    } else if value::is_made_by_chance(value) {
+        Certainty::Plain
+    } else if value::is_wordy(value)
+        && (!is_chosen_with_care || words.iter().any(|word| name::lists(WORDS_OF_DEFAULTS, word)))
+    {
+        Certainty::Doubtful
+    } else {
+        Certainty::Likely
+    }
+}
+
+/// Of a password that stands in a URL or a connection string. `None` if it is none worth masking.
+pub fn of_login(password: &str) -> Option<Certainty> {
+    let secrets = weigh(Hint::Password, password, Place::Elsewhere, DEEPEST).secrets;
+    secrets.first().map(|secret| secret.certainty).filter(|certainty| *certainty > Certainty::Weak)
+}
+
+fn plain(text: &str) -> Secret {
+    Secret {
+        text: text.to_owned(),
+        certainty: if text.len() < value::SHORTEST { Certainty::Weak } else { Certainty::Plain },
+    }
+}
+
+fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In each case, what stands between `«` and `»` is the secret.
+    #[test]
+    fn both_the_name_and_the_value_are_weighed() {
+        for case in [
+            "DB_PASSWORD=«hunter2»",
+            "DB_PW=«48291736»",
+            "MNEMONIC=«orbit canvas lemon tiger bridge velvet»",
+            "apiKey=«correct-horse-battery»",
+            "Authorization=Bearer «Zq8xW3vT»",
+            "CACHE_KEY=«Zq8xW3vTk29L»",
+            "S3_SECRET=«/Zq8xW3vTk29LmN4/pRb7YcD5eHs1Ju»",
+            "WIFI=«Tr0ub4dor!3x»",
+            "ANYTHING=«Zq8xW3vTk29LmN4pRb7YcD5e»",
+            "DATABASE_URL=postgres://app:«aB3/xY9k@m2+Qw==»@db.internal/shop",
+            "DATABASE_URL=app:«Gr33n-Tr33s!»@tcp(db:3306)/shop",
+            "DB=jdbc:mysql://db:3306/shop?user=app&password=«Purpl3!Sea99»",
+            "ODBC=Driver=x;Uid=sa;Pwd=«Purpl3!&Sea99»;",
+            "COMMAND=redis-server --requirepass «Purpl3Sea99»",
+            r#"LOGIN={"user": "app", "password": "«Purpl3Sea99»"}"#,
+            "ALERTS=https://chat.example.com/hook/«Zq8xW3vTk29LmN4p»",
+            "DATABASE_URL=postgres://postgres:postgres@localhost/shop",
+            "PACKAGE=https://cdn.example.com:8080/react@18.2.0/index.js",
+            "TOKEN_URL=https://login.example.com/oauth2/token",
+            "COMMIT_SHA=3f786850e387550fdab836ed7e6dc881de23001b",
+            "NEXT_PUBLIC_MAPS_KEY=Zq8xW3vTk29LmN4pRb7YcD5e",
+            "EMBED_MODEL=sentence-transformers/all-MiniLM-L6-v2",
+            "TOKENIZER=bert-base-uncased",
+            "MAX_OUTPUT_TOKENS=32000",
+            "SSL_KEY=certs/server.key",
+            "SSH_AUTH_SOCK=/tmp/ssh-Zq8xW3vTk29L/agent.1",
+            "PWD=/work",
+            "API_KEY_HEADER=X-API-Key",
+            "PARTITION_KEY=customer_account_id",
+            "API_KEY=your-api-key-goes-here",
+            "API_KEY=${OTHER_KEY}",
+            "PASSWORD=<password of the database>",
+        ] {
+            let plain = case.replace(['«', '»'], "");
+            let (name, value) = plain.split_once('=').unwrap();
+            let found = Classifier::default().weigh(&Setting::new(name, value), Place::SecretFile).secrets;
+            let expected = Vec::from_iter(case.split(['«', '»']).skip(1).step_by(2));
+            assert_eq!(Vec::from_iter(found.iter().map(|it| it.text.as_str())), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn the_user_has_the_last_word() {
+        let classifier = Classifier { secret_names: vec!["SHOP_*".into()], plain_names: vec!["demo_token".into()] };
+        assert!(
+            classifier.is_secret("SHOP_REGION", "eu-central-1") && !classifier.is_secret("DEMO_TOKEN", "Zq8xW3vTk29L")
+        );
+    }
+}

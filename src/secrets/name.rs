@@ -1,0 +1,110 @@
+//! What the name of a setting or a variable says of its value.
+
+/// From the least to the most that a name can say for a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hint {
+    /// It is meant to be seen, however random it looks.
+    Public,
+    /// It only says something about a secret, such as where that is kept.
+    Describes,
+    Nothing,
+    /// `CACHE_KEY`, `SMTP_AUTH`: it may be a secret, or just a word.
+    Key,
+    /// `API_KEY`, `ACCESS_TOKEN`: it is a secret, unless it is plainly something else.
+    Token,
+    /// Whatever a person has made up.
+    Password,
+}
+
+/// Each list has words with white space between them.
+const PASSWORDS: &str = "DBPASS MNEMONIC OTP PASS PASSCODE PIN PSK PW PWD REQUIREPASS SSHPASS STOREPASS KEYPASS BINDPW";
+/// These count also as a part of a longer word.
+const PASSWORD_STEMS: [&str; 4] = ["PASSPHRASE", "PASSWD", "PASSWORD", "SECRET"];
+const TOKENS: &str = "ACCESSKEY APIKEY APPKEY AUTHORIZATION BEARER MASTERKEY PAT PEPPER PRIVATEKEY PRIVKEY SALT SKEY";
+const KEYS: &str =
+    "AUTH COOKIE CREDENTIAL CREDENTIALS CREDS DSN HMAC JWT KEY KEYS LICENSE SALTS SEED SIG SIGNATURE TOKENS";
+/// With one of these before it, a key is a token.
+const KINDS_OF_KEY: &str =
+    "ACCESS ACCOUNT ADMIN API APP AUTH CIPHER CRYPTO ENC ENCRYPTION HMAC JWT MASTER PRIVATE SESSION SIGNING SYMMETRIC";
+/// As the last word, these make a name a description.
+const DESCRIPTIONS: &str = "ALG ALGORITHM ALIAS ARN AUDIENCE BACKEND BITS CLASS CMD COMMAND COUNT DAYS DIR DOMAIN DRIVER \
+    DURATION EMAIL ENABLED ENCODER ENDPOINT ENV EXPIRATION EXPIRES EXPIRY FIELD FILE FILENAME FORMAT HASHER HEADER HINT \
+    HOST HOURS IN INTERVAL ISSUER LABEL LENGTH LIFETIME LIMIT LOCATION MANAGER METHOD MINUTES MODE MODEL NAME NAMESPACE \
+    PARAM PATH PATTERN POLICY PORT PREFIX PROVIDER REF REGEX REGION REQUIRED ROUNDS SCHEME SCOPE SCOPES SECONDS SIZE SOCK \
+    SOURCE STORE STRATEGY SUBJECT TABLE TEMPLATE TIMEOUT TTL TYPE URI URL USER USERNAME VALIDITY VAR VERSION";
+/// Anywhere in a name that says no more.
+const PUBLIC: &str = "ACCOUNT ADDRESS ANON BUCKET CHECKSUM COMMIT DIGEST ETAG FINGERPRINT HASH ID IDS IMAGE INTEGRITY PRICE \
+    PROJECT PUB PUBKEY PUBLIC PUBLISHABLE REVISION SHA SHA256 SID SITEKEY TAG TENANT THUMBPRINT UUID";
+/// Whole endings that go against the rules above.
+const ENDINGS: [(&str, Hint); 13] = [
+    ("GIT_CONFIG_KEY", Hint::Describes),
+    ("API_HASH", Hint::Token),
+    ("SECRET_ID", Hint::Key),
+    ("SEED_PHRASE", Hint::Password),
+    ("RECOVERY_PHRASE", Hint::Password),
+    ("PUBLIC_KEY", Hint::Public),
+    ("PUB_KEY", Hint::Public),
+    ("PUBLISHABLE_KEY", Hint::Public),
+    ("ANON_KEY", Hint::Public),
+    ("SITE_KEY", Hint::Public),
+    ("PAGE_TOKEN", Hint::Public),
+    ("NEXT_TOKEN", Hint::Public),
+    ("PUBLIC_KEY_TOKEN", Hint::Public),
+];
+/// Bundlers put a variable that starts so into the page that every visitor gets.
+const IN_THE_BROWSER: [&str; 4] = ["EXPO_PUBLIC_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "PUBLIC_"];
+
+pub(super) fn lists(list: &str, word: &str) -> bool {
+    !word.is_empty() && list.contains(word) && list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+pub fn hint(name: &str) -> Hint {
+    let name = words(name);
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+    let ends_so = |ending: &str| name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'));
+    if let Some((_, hint)) = ENDINGS.iter().find(|(ending, _)| ends_so(ending)) {
+        return *hint;
+    }
+    let words = Vec::from_iter(name.split('_').filter(|word| !word.is_empty()));
+    let before = [""].into_iter().chain(words.iter().copied());
+    let strongest = before.zip(&words).map(|(before, word)| hint_of_word(before, word)).max().unwrap_or(Hint::Nothing);
+    let last = words.last().copied().unwrap_or_default();
+    match strongest {
+        Hint::Nothing if words.iter().any(|word| lists(PUBLIC, word)) => Hint::Public,
+        Hint::Nothing => Hint::Nothing,
+        _ if last == "ID" => Hint::Public,
+        _ if lists(DESCRIPTIONS, last) => Hint::Describes,
+        Hint::Key | Hint::Token if IN_THE_BROWSER.iter().any(|start| name.starts_with(start)) => Hint::Public,
+        strongest => strongest,
+    }
+}
+
+fn hint_of_word(before: &str, word: &str) -> Hint {
+    let has_stem = |stem: &&str| word.contains(*stem);
+    if lists(PASSWORDS, word) || PASSWORD_STEMS.iter().any(has_stem) {
+        Hint::Password
+    } else if lists(TOKENS, word)
+        || word.ends_with("TOKEN")
+        || (lists("KEY KEYS TOKENS", word) && lists(KINDS_OF_KEY, before))
+    {
+        Hint::Token
+    } else if lists(KEYS, word) || word.ends_with("KEY") {
+        Hint::Key
+    } else {
+        Hint::Nothing
+    }
+}
+
+/// A name in any style as upper-case words with `_` between them.
+pub fn words(name: &str) -> String {
+    let mut words = String::with_capacity(name.len() + 4);
+    let mut is_after_lower_case = false;
+    for c in name.chars() {
+        if is_after_lower_case && c.is_ascii_uppercase() {
+            words.push('_');
+        }
+        words.push(if c.is_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+        is_after_lower_case = c.is_ascii_lowercase();
+    }
+    words
+}

@@ -1,0 +1,137 @@
+//! Where secrets are learned from, for how long they are known, and keeping them out of commits.
+
+use serde_json::json;
+
+use super::{HIDDEN_LINE, PASSWORD, World};
+
+const KEY: &str = "k9Qz7Lw2Xv5Tn8Rb4Yc6Hs1J";
+
+impl World {
+    /// Plays a harmless command, and returns what the model gets.
+    #[track_caller]
+    fn played(&self, command: &str) -> String {
+        assert_eq!(self.judge(command), "allow");
+        self.seen_after(command, &super::run(self.command("bash").args(["-c", command]), "").stdout)
+    }
+}
+
+#[test]
+fn any_untracked_file_of_settings_is_masked_and_can_be_read() {
+    for (file, content) in [
+        ("infra/prod.tfvars", "db_password = \"@\""),
+        ("config/app.yml", "mail:\n  api_key: @"),
+        (".envs/.production/.django", "DJANGO_SECRET_KEY=@"),
+        ("build/deploy/prod.env", "API_TOKEN=@"),
+        ("../.m2/settings.xml", "<server><password>@</password></server>"),
+        (".git/config", "[remote \"origin\"]\nurl = https://me:@@git.example.com/shop"),
+    ] {
+        let world = World::with_secrets();
+        world.write(file, &content.replacen('@', KEY, 1));
+        let seen = world.seen(&format!("refused {}...", &KEY[5..17]));
+        assert!(seen.starts_with("refused [hidden:"), "{file}: {seen}");
+    }
+}
+
+#[test]
+fn show_works_on_any_settings_and_says_why() {
+    let world = World::with_secrets();
+    world.write("db.yml", &format!("host: db.internal\npassword: abc123\napi_key: {KEY}\n"));
+    let shown = world.drystone(&["show", "db.yml"]).succeeds().stdout;
+    assert_eq!(shown, "host: db.internal\npassword: [hidden:password]\napi_key: [hidden:api_key]\n");
+    let why = world.drystone(&["show", "--why", "db.yml"]).succeeds().stdout;
+    assert!(
+        why.starts_with(
+            "host: harmless: neither its name nor its value looks like a secret's\npassword: secret: its name"
+        ),
+        "{why}"
+    );
+}
+
+#[test]
+fn a_secret_stays_one_when_it_is_rotated_or_committed_and_is_never_stored() {
+    let world = World::with_secrets();
+    assert_eq!(world.seen(PASSWORD), "[hidden:DB_PASSWORD]");
+    world.write("deploy.yml", &format!("password: {PASSWORD}\n"));
+    world.commit();
+    std::fs::remove_file(world.path(".env")).unwrap();
+    assert_eq!(world.seen(PASSWORD), "[hidden:DB_PASSWORD]");
+    for record in std::fs::read_dir(world.path("../.local/state/drystone/masks")).unwrap() {
+        assert!(!String::from_utf8_lossy(&std::fs::read(record.unwrap().path()).unwrap()).contains(&PASSWORD[..8]));
+    }
+}
+
+#[test]
+fn what_a_secret_file_or_a_hidden_one_held_in_a_commit_is_masked() {
+    let world = World::with_secrets();
+    world.write("old.env", &format!("API_KEY={KEY}\n"));
+    world.commit();
+    world.git(&["rm", "-q", "old.env"]);
+    world.write("restricted/solver.c", "int other_formula;\n");
+    world.commit();
+    world.judge("git log -3");
+    assert_eq!(world.seen(&format!("{KEY}\n-  {HIDDEN_LINE}")), "[hidden:API_KEY]\n-  [hidden:restricted/solver.c]");
+}
+
+#[test]
+fn what_the_agent_makes_up_for_a_test_is_not_masked() {
+    let world = World::with_secrets();
+    let content = format!("api_key: {KEY}\n");
+    world.write("stub.yml", &content);
+    let mut event = world.event("Write", json!({"file_path": world.path("stub.yml"), "content": content}));
+    (event["hook_event_name"], event["tool_response"]) = (json!("PostToolUse"), json!({}));
+    world.hook(event).succeeds();
+    assert_eq!(world.played("cat stub.yml"), content);
+    assert_eq!(world.judge("git add -A && git commit -m stub"), "allow");
+}
+
+#[test]
+fn the_user_has_the_last_word() {
+    let world = World::with_secrets();
+    world.write(".drystone.toml", "[secrets]\nplain = ['DB_PASS*']\nnames = ['SHOP']\nfiles = ['/notes/logins']");
+    world.write(".env.local", "SHOP=corner-shop-of-mine\n");
+    world.write("notes/logins", KEY);
+    world.commit();
+    let seen = world.seen(&format!("{PASSWORD} corner-shop-of-mine {KEY}"));
+    assert_eq!(seen, format!("{PASSWORD} [hidden:SHOP] [hidden:notes/logins]"));
+}
+
+#[test]
+fn a_commit_that_would_take_in_a_secret_is_asked_about() {
+    let world = World::with_secrets();
+    world.write("made.txt", &format!("key {PASSWORD}\n"));
+    world.write("README.md", "changed\n");
+    for (command, verdict) in [
+        ("git add -A && git commit -m x", "ask"),
+        ("cd restricted/.. && git add made.txt && git commit -m x", "ask"),
+        ("git add README.md && git commit -m x", "allow"),
+        ("git commit -am x", "allow"),
+    ] {
+        assert_eq!(world.judge(command), verdict, "{command}");
+    }
+    world.git(&["add", "made.txt"]);
+    assert!(world.hook(world.bash("git commit -m x")).stdout.contains("commit made.txt, which holds DB_PASSWORD"));
+}
+
+#[test]
+fn an_untracked_hidden_file_is_kept_out_of_git() {
+    let world = World::with_secrets();
+    world.write("restricted/new/a.c", "int a;\n");
+    assert_eq!(world.judge("git add -A"), "ask");
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    assert_eq!(world.judge("git add -A"), "allow");
+    assert!(world.read(".git/info/exclude").contains("\n/restricted/new\n"));
+}
+
+#[test]
+fn hidden_text_is_masked_behind_a_link_and_in_a_list_but_not_in_the_agents_own_diff() {
+    let world = World::with_secrets();
+    world.write("../data/rows.csv", "patient 17,stage four\n");
+    std::os::unix::fs::symlink(world.path("../data"), world.path("restricted/data")).unwrap();
+    assert_eq!(world.seen("patient 17,stage four"), "[hidden:~/data/rows.csv]");
+    assert!(!world.seen(&format!("[\"    {HIDDEN_LINE}\", \"next\"] (line 3)")).contains("formula"));
+
+    world.write("src/own.c", "int solve(int n) {\n    return own_way(n);\n}\n");
+    world.commit();
+    world.write("src/own.c", "int main(void) {}\n");
+    assert!(world.played("git diff src/own.c").contains("-int solve(int n) {"));
+}
