@@ -35,7 +35,7 @@ const OUTLIVED: [i32; 5] = [SIGALRM, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2];
 
 /// drystone was started as `binary` by a script of `agent::start_up`.
 pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
-    let Some((shell, arguments)) = argv.split_first() else { return print_restart(binary) };
+    let (shell, arguments) = argv.split_first().context("no shell is named")?;
     let last_option = arguments.iter().position(|word| word == "-c").context("the shell has no -c")?;
     let (options, rest) = arguments.split_at(last_option + 1);
     let relays = Relays::of_session(binary)?;
@@ -69,15 +69,6 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
     };
     let state = variables.remove(VARIABLES_VARIABLE).context("the shell's state is not given")?;
     run_second_start(relays, command, &state, &variables)
-}
-
-/// With no shell named, the script asks for its long part.
-fn print_restart(binary: &OsStr) -> Result<Outcome> {
-    let variables =
-        [OWNER_VARIABLE, FIRST_ZSH_FOLDER_VARIABLE].map(|name| Some((name, text::clean(&env::var_os(name)?))));
-    let variables = variables.iter().flatten().map(|(name, value)| (*name, value.as_str()));
-    io::stdout().write_all(&text::to_bytes(&inline::restart(&text::clean(binary), variables)))?;
-    Ok(Outcome::Pass)
 }
 
 /// Returns only if the command cannot be started.

@@ -216,16 +216,12 @@ fn with_decoded(value: &str) -> Vec<Secret> {
 
 /// Of a value that is a secret by its name or its place.
 pub fn certainty_of(value: &str) -> Certainty {
-    let lower_case = value.to_lowercase();
-    let words = Vec::from_iter(lower_case.split([' ', '-', '_', '.']));
-    let is_chosen_with_care = words.len() > 3 || value.contains(char::is_numeric);
+    let is_chosen_with_care = value.split([' ', '-', '_', '.']).count() > 3 || value.contains(char::is_numeric);
     if value::is_weak(value) {
         Certainty::Weak
     } else if value::is_made_by_chance(value) {
         Certainty::Plain
-    } else if value::is_wordy(value)
-        && (!is_chosen_with_care || words.iter().any(|word| name::lists(WORDS_OF_DEFAULTS, word)))
-    {
+    } else if is_a_default(value) || (value::is_wordy(value) && !is_chosen_with_care) {
         Certainty::Doubtful
     } else {
         Certainty::Likely
@@ -235,7 +231,15 @@ pub fn certainty_of(value: &str) -> Certainty {
 /// Of a password that stands in a URL or a connection string. `None` if it is none worth masking.
 pub fn of_login(password: &str) -> Option<Certainty> {
     let secrets = weigh(Hint::Password, password, Place::Elsewhere, DEEPEST).secrets;
-    secrets.first().map(|secret| secret.certainty).filter(|certainty| *certainty > Certainty::Weak)
+    secrets
+        .first()
+        .map(|secret| secret.certainty)
+        .filter(|certainty| *certainty > Certainty::Weak && !is_a_default(password))
+}
+
+fn is_a_default(value: &str) -> bool {
+    value::is_wordy(value)
+        && value.to_lowercase().split([' ', '-', '_', '.']).any(|word| name::lists(WORDS_OF_DEFAULTS, word))
 }
 
 fn plain(text: &str) -> Secret {

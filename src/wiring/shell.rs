@@ -34,7 +34,11 @@ pub fn enter(agent: &Agent, id: &CallId, host: &Host) -> Result<Option<String>> 
     match agent.protocol.start_up {
         Some(StartUp::SessionFile(variable)) => {
             let Some(file) = host.folder_var(variable) else { return Ok(None) };
-            let script = session.script(usual::Client::of_hook(host).var("ZDOTDIR"));
+            let long_part = file.parent().join(&format!("{}.drystone", file.name()));
+            let text = session.long_part(usual::Client::of_hook(host).var("ZDOTDIR"));
+            fs::write(long_part.to_os(), text::to_bytes(&text))
+                .with_context(|| format!("cannot write {}", long_part.show()))?;
+            let script = session.script(&long_part);
             let opened = File::options().append(true).create(true).open(file.to_os());
             let added = opened.and_then(|mut file| file.write_all(&text::to_bytes(&script)));
             added.map(|()| None).with_context(|| format!("cannot write {}", file.show()))

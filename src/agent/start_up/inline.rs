@@ -5,10 +5,11 @@
 //! by a line that does that, sets the variables back, and takes the real outputs from spare descriptors. This also gives
 //! the command its own line numbers again.
 //!
-//! The script counts against the client's limit on the length of a command, so it has drystone print its long part.
+//! The script counts against the client's limit on the length of a command, so its long part is in a file.
 
 use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, redirecting_bash};
-use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
+use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, OWNER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
+use crate::model::path::WrittenPath;
 
 /// Commands that do nothing, around the part of the script that is replaced.
 const START: &str = ": drystone-start; if";
@@ -34,24 +35,28 @@ pipestatus|RANDOM|SECONDS|SHLVL|(E|)[UG]ID|USERNAME|TRY_BLOCK_*|ZSH_EXECUTION_ST
 const LOADERS: &str = "alias command declare export hash shopt trap typeset zmodload zstyle";
 
 impl Session<'_> {
-    /// One line, for bash or zsh, given the client's own `ZDOTDIR`.
-    pub fn script(&self, zsh_folder: Option<&str>) -> String {
-        let (can_mask, owner, binary) = (self.can_mask(), self.export_owner(), self.program());
-        let zsh_folder =
-            zsh_folder.map(|folder| format!(" {FIRST_ZSH_FOLDER_VARIABLE}={}", shell_words::quote(folder)));
-        let zsh_folder = zsh_folder.unwrap_or_default();
+    /// One line, for bash or zsh. `file` has its [long part](Session::long_part).
+    pub fn script(&self, file: &WrittenPath) -> String {
+        let (can_mask, binary, file) = (self.can_mask(), self.program(), shell_words::quote(file.as_str()));
         format!(
-            "\\builtin type drystone &>/dev/null || function drystone {{ {binary} \"$@\"; }}; \\builtin {START} {can_mask}; \
-             then \\builtin eval \"$({owner}{zsh_folder}; \\builtin exec {binary} {OPTION})\"; {END}"
+            "\\builtin type drystone &>/dev/null || function drystone {{ {binary} \"$@\"; }}; \\builtin {START} {can_mask} \
+             && [[ -r {file} ]]; then \\builtin eval \"$(<{file})\"; {END}"
         )
+    }
+
+    /// Given the client's own `ZDOTDIR`.
+    pub fn long_part(&self, zsh_folder: Option<&str>) -> String {
+        let owner = self.owner();
+        let variables = [(OWNER_VARIABLE, owner.as_str())].into_iter();
+        restart(self.binary.as_str(), variables.chain(zsh_folder.map(|folder| (FIRST_ZSH_FOLDER_VARIABLE, folder))))
     }
 }
 
-/// What the script has `binary` print: the text that starts the shell again, and hands these `variables` to drystone.
+/// The text that starts the shell again, and hands these `variables` to drystone.
 ///
 /// A client may hand its text to the shell in a variable, and unset that at once, to keep it from `pkill -f`. Linux
 /// still has the variable. Where the text cannot be had, the command runs as it is, and only the hook sees its result.
-pub fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>) -> String {
+fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>) -> String {
     let (binary, variables) = (shell_words::quote(binary), setting(variables));
     let has_script = |word: &str| format!("[[ {word} = *drystone-[s]tart*drystone-[e]nd[[:cntrl:]]* ]]");
     let (in_command, in_variable) = (has_script(COMMAND), has_script("$_drystone"));

@@ -62,10 +62,13 @@ impl Session<'_> {
         format!(r#"[[ -z "{is_masked}" ]] && {is_installed}"#)
     }
 
-    fn export_owner(&self) -> String {
+    fn owner(&self) -> String {
         let folders = self.folder_variables.iter().map(String::as_str);
-        let owner = shell_words::join([self.project.as_str(), self.agent.name, self.id].into_iter().chain(folders));
-        format!(r"\builtin export {OWNER_VARIABLE}={}", shell_words::quote(&owner))
+        shell_words::join([self.project.as_str(), self.agent.name, self.id].into_iter().chain(folders))
+    }
+
+    fn export_owner(&self) -> String {
+        format!(r"\builtin export {OWNER_VARIABLE}={}", shell_words::quote(&self.owner()))
     }
 }
 
