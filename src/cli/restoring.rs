@@ -69,7 +69,10 @@ pub fn steps(host: &Host, plan: &Plan) -> Vec<String> {
 /// One line for each file that stays because somebody else has changed it.
 pub fn kept(host: &Host, plan: &Plan) -> Vec<String> {
     let alone = plan.kept.iter().filter(|path| !plan.steps.contains_key(*path) && !plan.left.contains_key(*path));
-    alone.filter(|path| !path.has_components(".git")).map(|path| format!("  keep {}", host.short(path))).collect()
+    alone
+        .filter(|path| !path.has_components(".git") && host.kind(path).is_some())
+        .map(|path| format!("  keep {}", host.short(path)))
+        .collect()
 }
 
 /// One line for each path that the plan has to leave as it is.

@@ -149,3 +149,21 @@ fn two_sessions_are_rewound_under_an_open_connection() {
     }
     assert_eq!(server.query_row("SELECT count(*) FROM t", [], |row| row.get::<_, i64>(0)).unwrap(), 1);
 }
+
+#[test]
+fn a_commit_that_a_restore_has_waited_for_is_not_overwritten() {
+    for mode in ["DELETE", "WAL"] {
+        let world = World::committed();
+        let server = rusqlite::Connection::open(world.path("app.db")).unwrap();
+        server.execute_batch(&format!("PRAGMA journal_mode = {mode}; CREATE TABLE t (x)")).unwrap();
+        world.around(&world.shell_call("make"), || server.execute_batch("INSERT INTO t VALUES ('agent')").unwrap());
+        server.execute_batch("BEGIN IMMEDIATE; INSERT INTO t VALUES ('mine')").unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| world.drystone(&["rewind", "--yes"]));
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            server.execute_batch("COMMIT").unwrap();
+        });
+        let mine = server.query_row("SELECT count(*) FROM t WHERE x = 'mine'", [], |row| row.get::<_, i64>(0));
+        assert_eq!(mine.unwrap(), 1, "{mode}");
+    }
+}

@@ -378,3 +378,20 @@ fn an_edit_is_taken_out_of_a_file_that_both_have_moved() {
     assert_eq!(world.read("two"), "a\nb\nc\nmine\n");
     assert!(!world.path("one").exists() && !world.path("three").exists());
 }
+
+#[test]
+fn a_worktree_that_the_user_has_just_added_is_saved_before_a_script_removes_it() {
+    let world = World::committed();
+    world.play_unseen("true");
+    world.sh("git worktree add -q ../tree; echo mine > ../tree/notes");
+    world.play_unseen("git worktree remove --force ../tree");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("../tree/notes"), "mine\n");
+}
+
+#[test]
+fn a_worktree_that_the_session_has_made_in_the_project_is_named() {
+    let world = World::committed();
+    world.play_unseen("git worktree add -q .trees/one; echo agent > .trees/one/made");
+    world.drystone(&["rewind", "--yes"]).fails_with(".trees/one");
+}

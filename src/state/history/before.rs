@@ -122,8 +122,11 @@ impl<'h> Checkpoint<'h> {
             }
             // A call may remove any worktree unseen. They come last, with what room and time is left.
             let others = upcoming.policy.work_trees().iter().filter(|root| !look.trees.contains(root)).cloned();
-            let others = Look { trees: others.collect(), ..Look::default() };
-            if look.is_thorough && outcome.backlog == Backlog::Nothing && !others.trees.is_empty() {
+            let others = Look { trees: others.filter(|root| host.kind(root).is_some()).collect(), ..Look::default() };
+            if (look.is_thorough || upcoming.footprint.is_open_ended)
+                && outcome.backlog == Backlog::Nothing
+                && !others.trees.is_empty()
+            {
                 checkpointer.look(&others)?;
             }
             Ok(outcome)

@@ -24,6 +24,7 @@ const USER_VERSION: std::ops::Range<usize> = 60..64;
 const JOURNALS: [(&str, &[u8]); 2] = [("-wal", b"\x37\x7f\x06"), ("-journal", b"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7")];
 /// The same for the index of a write-ahead log, which SQLite can make again.
 const INDEX: &str = "-shm";
+const LOCKED: &str = "a program has the database locked";
 /// How long to wait for a writer's lock.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -128,7 +129,7 @@ fn open(path: &Path, access: OpenFlags) -> Result<Connection> {
 
 /// All pages go in one step, and so in one transaction on either side.
 fn back_up(source: &Connection, destination: &mut Connection) -> Result<()> {
-    ensure!(Backup::new(source, destination)?.step(-1)? == StepResult::Done, "a program has the database locked");
+    ensure!(Backup::new(source, destination)?.step(-1)? == StepResult::Done, LOCKED);
     Ok(())
 }
 
@@ -163,10 +164,17 @@ pub fn may_be_in_use(real: &RealPath) -> bool {
 }
 
 /// Gives the database at `real` the content of the one at `source`, in a way that its other users see.
-pub fn write_through(real: &RealPath, source: &Path) -> Result<()> {
+///
+/// A writer may commit while this waits for the lock, so `look_again` is asked once it has that.
+pub fn write_through(real: &RealPath, source: &Path, look_again: impl FnOnce() -> Result<()>) -> Result<()> {
     let write = || {
         let source = open(source, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        back_up(&source, &mut open(&real.to_os(), OpenFlags::SQLITE_OPEN_READ_WRITE)?)
+        let mut destination = open(&real.to_os(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let backup = Backup::new(&source, &mut destination)?;
+        ensure!(backup.step(0)? == StepResult::More, LOCKED);
+        look_again()?;
+        ensure!(backup.step(-1)? == StepResult::Done, LOCKED);
+        Ok(())
     };
     write().context("it is in use. Stop the program that has it open, and try again")
 }

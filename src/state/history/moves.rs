@@ -116,8 +116,11 @@ impl<'a> Arrivals<'a> {
         let before = text(old)?;
         let mut candidates = Vec::from_iter(self.new.iter().filter(|(_, it)| is_small(it) && it.blob() != old.blob()));
         candidates.sort_by_key(|(made, it)| (it.stamp.inode != old.stamp.inode, made.path.name() != gone.path.name()));
-        let is_like = |now: Vec<u8>| !is_mostly_gone(&before, &now) && !is_mostly_gone(&now, &before);
-        let found = candidates.into_iter().take(MOST_COMPARED).find(|(_, it)| text(it).is_some_and(is_like));
+        let is_like = |now: &Version, bytes: Vec<u8>| {
+            !is_mostly_gone(&before, &bytes) && (now.stamp.inode == old.stamp.inode || !is_mostly_gone(&bytes, &before))
+        };
+        let found =
+            candidates.into_iter().take(MOST_COMPARED).find(|(_, it)| text(it).is_some_and(|bytes| is_like(it, bytes)));
         found.map(|(made, _)| *made)
     }
 }

@@ -14,8 +14,10 @@ use super::merge;
 use super::past::Change;
 use super::store::Store;
 use super::version::{Content, Omission, Version, are_alike};
-use crate::host::Stamp;
+use crate::host::{Stamp, copy};
+use crate::model::names::RESTORING_PREFIX;
 use crate::model::path::{Kind, RealPath};
+use crate::model::text;
 
 pub struct Plan {
     pub cause: Cause,
@@ -72,6 +74,8 @@ pub enum Obstacle {
     NoLongerKept,
     #[strum(to_string = "it is not saved, and may be the only copy")]
     OnlyCopy,
+    #[strum(to_string = "how it came there is not recorded, as with a new worktree or a part of a tool's folder")]
+    NotRecorded,
     #[strum(to_string = "it is the backup of a file that cannot be put back")]
     Backup,
 }
@@ -109,14 +113,40 @@ impl Plan {
         self.steps.is_empty() && self.losses.is_empty()
     }
 
-    /// A folder stays if something in it does.
+    /// A folder stays if something in it does. What the history knows nothing of, such as a new worktree, is named.
     fn spare_folders_in_use(&mut self) {
-        let others = self.kept.iter().chain(self.left.keys()).chain(&self.tools_folders);
-        let stays = |path: &&RealPath| !self.steps.contains_key(*path) && stamp_behind_no_link(path).is_some();
-        for folder in BTreeSet::from_iter(others.filter(stays).flat_map(|path| path.ancestors().skip(1))) {
-            if self.steps.get(&folder).is_some_and(|step| matches!(step.target, Target::Nothing)) {
-                self.steps.remove(&folder);
+        let moved = self.steps.values().filter_map(|step| match &step.target {
+            Target::MovedBack { from, .. } => Some(from.clone()),
+            _ => None,
+        });
+        let mut going = BTreeSet::from_iter(moved);
+        let removals = self.steps.iter().filter(|(_, step)| matches!(step.target, Target::Nothing));
+        let mut spared = BTreeSet::new();
+        for path in Vec::from_iter(removals.map(|(path, _)| path.clone())).into_iter().rev() {
+            let is_folder = stamp_behind_no_link(&path).is_some_and(|stamp| stamp.kind() == Kind::Folder);
+            let names = is_folder.then(|| copy::names_in(&path.to_os()).ok()).flatten().unwrap_or_default();
+            let mut staying = Vec::from_iter(names.iter().map(|name| path.child(&text::clean(name))));
+            staying.retain(|entry| {
+                let is_passing = entry.name().starts_with(RESTORING_PREFIX) || entry.has_components(".git");
+                !going.contains(entry) && !is_passing && database::owner_of_journal(entry).is_none()
+            });
+            if staying.is_empty() {
+                going.insert(path);
+                continue;
             }
+            for entry in staying {
+                let is_named = |named: &RealPath| named.is_within(&entry);
+                let is_accounted_for = spared.contains(&entry)
+                    || self.steps.contains_key(&entry)
+                    || self.kept.iter().chain(self.left.keys()).chain(&self.tools_folders).any(is_named);
+                let has_content = stamp_behind_no_link(&entry).is_some_and(|it| it.kind() != Kind::Folder)
+                    || copy::names_in(&entry.to_os()).is_ok_and(|names| !names.is_empty());
+                if self.cause == Cause::Rewind && !self.session.is_empty() && !is_accounted_for && has_content {
+                    self.left.insert(entry, Obstacle::NotRecorded);
+                }
+            }
+            self.steps.remove(&path);
+            spared.insert(path);
         }
     }
 
@@ -322,8 +352,6 @@ impl<'a> Planner<'a> {
                 Target::Nothing if matches!(now, Some(Omission::TooLarge | Omission::Unreadable)) => {
                     Some(Obstacle::OnlyCopy)
                 }
-                // It is in a folder that is not saved, so what it holds is not known.
-                Target::Nothing if now == Some(Omission::Unwatched) && has_entries(&path) => Some(Obstacle::OnlyCopy),
                 Target::Version(version) => match (version.omission(), version.blob()) {
                     (Some(Omission::Regenerable), _) if step.now.is_none() => continue,
                     (Some(omission), _)
@@ -404,10 +432,6 @@ impl<'a> Planner<'a> {
         }
         Ok(())
     }
-}
-
-fn has_entries(folder: &RealPath) -> bool {
-    fs::read_dir(folder.to_os()).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// The outermost link or file that stands where `path` needs a folder.

@@ -248,8 +248,7 @@ impl Restorer<'_> {
                 "a program still has the removed file open, and would not see this one. {STOP}"
             );
             if database::may_be_in_use(path) {
-                ensure!(look_again(path, step).is_ok(), "it is being written. {STOP}");
-                return database::write_through(path, &next);
+                return database::write_through(path, &next, || look_again(path, step));
             } else if step.now.is_none() {
                 database::clear_journals(path)?;
             }
