@@ -120,22 +120,25 @@ impl Settings<'_> {
     fn masked(&self, host: &Host, policy: &Policy<'_>) -> Vec<String> {
         let mut found = self.secrets(policy);
         found.sort_by_key(|it| std::cmp::Reverse(it.secret.text.len()));
-        let mut content = self.content.trim_start_matches('\u{feff}').to_owned();
+        let bytes = text::to_bytes(self.content.trim_start_matches('\u{feff}'));
+        let masked = Masker::new(host, policy, vec![self.file.clone()]).mask(&bytes);
+        let mut content = text::clean(masked.as_deref().unwrap_or(&bytes)).into_string();
         for Stored { name, secret, .. } in &found {
             let (mask, is_spelled_so) =
                 (secrets::mask(if name.is_empty() { self.name } else { name }), self.content.contains(&secret.text));
+            let is_masked = content.contains(&mask);
             let masked = |line: &str| match line.split_once(name.as_str()) {
                 _ if secret.certainty > Certainty::Weak && is_spelled_so => line.replace(&secret.text, &mask),
                 Some((start, rest)) if is_spelled_so => {
                     format!("{start}{name}{}", rest.replacen(&secret.text, &mask, 1))
                 }
-                Some((start, rest)) if !rest.contains(&mask) => format!("{start}{name} {mask}"),
+                Some((start, rest)) if !name.is_empty() && !rest.contains(secrets::MASK_START) && !is_masked => {
+                    format!("{start}{name} {mask}")
+                }
                 _ => line.to_owned(),
             };
             content = Vec::from_iter(content.lines().map(masked)).join("\n");
         }
-        let masked = Masker::new(host, policy, vec![self.file.clone()]).mask(&text::to_bytes(&content));
-        let content = masked.map_or(content, |bytes| text::clean(&bytes).into_string());
         content.lines().map(|line| text::show(&line.replace('\t', "    "), WIDTH)).collect()
     }
 }

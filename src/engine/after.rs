@@ -153,6 +153,10 @@ fn mask(
     } else {
         Changes::Any
     };
+    // A script may have shown git's history.
+    if changes == Changes::Any && strings_in(result).iter().any(|text| text.contains("diff --git ")) {
+        mask::take_stock(host, &policy);
+    }
     let mut masker = Masker::for_call(host, &policy, named, changes, &written);
     // Inside a client's own sandbox, a relay cannot write the log.
     if protocol.start_up.is_some() && matches!(call.acts.first(), Some(Act::Shell(_))) {

@@ -1,16 +1,18 @@
-//! The secrets that a `git commit` would take in, whichever file they have got into.
+//! The secrets and the hidden text that a `git commit` would take in, whichever file they have got into.
 
 use std::collections::BTreeSet;
 
 use super::Masker;
 use super::values::Sought;
-use crate::host::Host;
 use crate::host::git::Repository;
-use crate::model::effect::{Effect, Invocation, Step};
-use crate::model::path::{RealPath, WrittenPath};
+use crate::host::{Host, Ignored};
+use crate::model::effect::{Access, Effect, FileEffect, Invocation, Step};
+use crate::model::path::{Kind, RealPath, WrittenPath};
 use crate::model::{limits, text};
 use crate::policy::Policy;
 
+/// So many lines of hidden text may be there by chance.
+const FEW_LINES: usize = 3;
 const PLAIN_DIFF: [&str; 7] =
     ["diff", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative"];
 
@@ -38,14 +40,41 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
             texts.extend(new_files(host, &git, &folder, &paths, has(command, &["-f"])));
         }
     }
+    if commands.iter().any(|command| is(command, "add") || has(command, &["-a"])) {
+        texts.extend(copies(steps, host));
+    }
     texts.retain(|(file, _)| !policy.hides(file) && !policy.is_dependency(file));
     let mut masker = (!texts.is_empty()).then(|| Masker::new(host, policy, Vec::new()))?;
     texts.iter().find_map(|(file, content)| {
-        let spans = masker.values.find(&text::to_bytes(content), Sought::Sure);
+        let content = text::to_bytes(content);
+        let mut spans = masker.values.find(&content, Sought::Sure);
+        spans.extend(
+            Some(super::merged(masker.find_hidden(&content)))
+                .filter(|lines| lines.len() > FEW_LINES)
+                .unwrap_or_default(),
+        );
         let labels = BTreeSet::from_iter(spans.into_iter().map(|span| span.label));
         let what = text::show(&text::some_of(&labels), 200);
         (!labels.is_empty()).then(|| format!("commit {}, which holds {what}", host.short(file)))
     })
+}
+
+/// The files that the call itself writes before it commits, each with the text of a file that it has just read.
+fn copies(steps: &[Step], host: &Host) -> Vec<(RealPath, String)> {
+    let files = Vec::from_iter(steps.iter().filter_map(|step| match &step.effect {
+        Effect::File(file) if !step.remote => Some(file),
+        _ => None,
+    }));
+    let ignored = Ignored::new(host);
+    let is_taken = |file: &RealPath| file.is_within(&host.project) && !ignored.covers(file, Kind::File);
+    let copy = |pair: &[&FileEffect]| {
+        let source = pair.iter().find(|file| matches!(file.access, Access::Read | Access::Move))?;
+        let target = pair
+            .iter()
+            .find(|file| matches!(file.access, Access::Write | Access::Append) && is_taken(&file.path.real))?;
+        Some((target.path.real.clone(), host.read(&source.path.real)?.into_string()))
+    };
+    files.windows(2).filter_map(copy).collect()
 }
 
 fn is(command: &Invocation, name: &str) -> bool {

@@ -115,6 +115,12 @@ impl<'a> Masker<'a> {
     /// In order, and none overlapping another.
     fn find(&mut self, text: &[u8]) -> Vec<Span> {
         let mut spans = self.values.find(text, self.sought);
+        spans.extend(self.find_hidden(text));
+        merged(spans)
+    }
+
+    fn find_hidden(&mut self, text: &[u8]) -> Vec<Span> {
+        let mut spans = Vec::new();
         if let Some(hidden) = &mut self.hidden {
             let mut runs = Vec::new();
             run::each(text, |range, hash| runs.extend(hidden.has(hash).then_some((range, hash))));
@@ -126,17 +132,6 @@ impl<'a> Masker<'a> {
                 }
             }
         }
-        spans.sort_by_key(|span| (span.range.start, std::cmp::Reverse(span.range.end)));
-        spans.dedup_by(|later, first| {
-            let overlaps = later.range.start < first.range.end;
-            if overlaps {
-                first.range.end = first.range.end.max(later.range.end);
-            }
-            if overlaps && later.is_named && !first.is_named {
-                (first.label, first.is_named) = (std::mem::take(&mut later.label), true);
-            }
-            overlaps
-        });
         spans
     }
 
@@ -201,10 +196,27 @@ impl<'a> Masker<'a> {
     }
 }
 
-/// Finds the secret files and hidden files that the user may have added since the last call.
+/// In order, and none overlapping another.
+fn merged(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_by_key(|span| (span.range.start, std::cmp::Reverse(span.range.end)));
+    spans.dedup_by(|later, first| {
+        let overlaps = later.range.start < first.range.end;
+        if overlaps {
+            first.range.end = first.range.end.max(later.range.end);
+        }
+        if overlaps && later.is_named && !first.is_named {
+            (first.label, first.is_named) = (std::mem::take(&mut later.label), true);
+        }
+        overlaps
+    });
+    spans
+}
+
+/// Finds the secret files and hidden files that the user may have added since the last call, and those in new commits.
 pub fn take_stock(host: &Host, policy: &Policy<'_>) {
     if policy.masks_output() {
-        sources::register(host, policy, &Inventory::take(host, policy, &[]), &[], &[]);
+        let mut register = sources::register(host, policy, &Inventory::take(host, policy, &[]), &[], &[]);
+        earlier::read_history(host, policy, &mut register);
     }
 }
 

@@ -21,6 +21,20 @@ const OUTPUT_ENDINGS: &[&str] =
 /// Words of a call that are tried as the names of files.
 const MOST_WORDS: usize = 100;
 
+/// Lines and runs that two files written apart may have in common.
+const MOST_IN_COMMON: usize = 40;
+
+/// How far it is believed that a file's text was never hidden.
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    /// It is as committed.
+    Whole,
+    /// Unless it has half of a hidden file.
+    AllButCopies,
+    /// It is new or changed, so a build may have written it. It vouches only for a few lines.
+    CommonLines,
+}
+
 pub struct Visible<'a> {
     host: &'a Host,
     policy: &'a Policy<'a>,
@@ -94,11 +108,18 @@ impl<'a> Visible<'a> {
         if self.policy.hides(file) {
             return;
         }
-        let is_tracked = self.host.repository(file).is_some_and(|git| git.has_in_index(file));
+        let git = self.host.repository(file);
+        let is_tracked = git.as_ref().is_some_and(|git| git.has_in_index(file));
         let Some(content) = (is_tracked || self.is_source(file)).then(|| self.host.read(file)).flatten() else {
             return;
         };
-        self.take_in(&text::to_bytes(&content), is_tracked, hidden);
+        let policy = self.policy;
+        let trust = || match &git {
+            Some(git) if is_tracked && git.is_committed(file).is_yes() => Trust::Whole,
+            Some(_) if !policy.is_dependency(file) => Trust::CommonLines,
+            _ => Trust::AllButCopies,
+        };
+        self.take_in(&text::to_bytes(&content), trust, hidden);
     }
 
     /// What a diff shows of them is no more hidden than it was.
@@ -113,27 +134,30 @@ impl<'a> Visible<'a> {
                 let id = ObjectId::parse(change.split(' ').nth(2)?).ok()?;
                 let content = objects.get_or_insert_with(|| git.objects()).as_mut()?.read(id, limits::FILE_BYTES);
                 // It may have been moved into a hidden folder, and is then as good as a copy.
-                self.take_in(&content.unwrap_or_default(), false, hidden);
+                self.take_in(&content.unwrap_or_default(), || Trust::AllButCopies, hidden);
             }
         }
         Some(())
     }
 
-    /// Of a file that is not `trusted`, what is a copy of much of a hidden file does not count.
-    fn take_in(&mut self, content: &[u8], is_trusted: bool, hidden: &mut HiddenLines) {
+    /// `trust` is asked only if the file shares something with a hidden one.
+    fn take_in(&mut self, content: &[u8], trust: impl FnOnce() -> Trust, hidden: &mut HiddenLines) {
         self.allowance = self.allowance.saturating_sub(content.len());
-        let lines = line::find(content, |hash| hidden.has(hash));
-        let is_nothing_else = || lines.len() > 1 && lines.len() * 4 > line::hashes(content).len() * 3;
-        if !is_trusted && is_nothing_else() {
+        let mut shared = Vec::from_iter(line::find(content, |hash| hidden.has(hash)).into_iter().map(|(_, hash)| hash));
+        let lines = shared.len();
+        run::each(content, |_, hash| shared.extend(hidden.has(hash).then_some(hash)));
+        let Some(trust) = (!shared.is_empty()).then(trust) else { return };
+        if trust != Trust::Whole && lines > 1 && lines * 4 > line::hashes(content).len() * 3 {
             return;
         }
-        let mut shared = Vec::from_iter(lines.iter().map(|(_, hash)| *hash));
-        run::each(content, |_, hash| shared.extend(hidden.has(hash).then_some(hash)));
         let mut by_file: BTreeMap<RealPath, HashSet<LineHash>> = BTreeMap::new();
         shared.into_iter().for_each(|hash| _ = by_file.entry(hidden.file_with(hash)).or_default().insert(hash));
         for (file, hashes) in by_file {
             let count = || HashSet::<_>::from_iter(hashes_of(&self.host.read(&file).unwrap_or_default(), true)).len();
-            if is_trusted || hashes.len() * 2 < *self.sizes.entry(file.clone()).or_insert_with(count) {
+            let is_little = trust == Trust::AllButCopies || hashes.len() <= MOST_IN_COMMON;
+            if trust == Trust::Whole
+                || (is_little && hashes.len() * 2 < *self.sizes.entry(file.clone()).or_insert_with(count))
+            {
                 self.lines.extend(hashes);
             }
         }

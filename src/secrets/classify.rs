@@ -72,6 +72,8 @@ pub struct Weighing {
 pub enum Place {
     /// A `.env` or a credential store, in which a random value is a secret under any name.
     SecretFile,
+    /// A kind of file that only people write. A random value is a secret there too, unless it may be a checksum.
+    HandWritten,
     Elsewhere,
 }
 
@@ -115,16 +117,19 @@ fn is_listed(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| glob::matches_any_case(pattern, name))
 }
 
-/// In a table called `api_keys`, each entry may be one.
+/// In a table called `api_keys` each entry may be one, and the `key` of a table called `jwt` is a token.
 fn hint_of(setting: &Setting) -> Hint {
     match name::hint(&setting.name) {
-        Hint::Nothing if name::hint(&setting.group) >= Hint::Key => Hint::Key,
+        Hint::Nothing if !name::is_description(&setting.name) => {
+            name::hint(&setting.group).clamp(Hint::Nothing, Hint::Token)
+        }
+        Hint::Key => name::hint(&format!("{} {}", setting.group, setting.name)).clamp(Hint::Key, Hint::Token),
         hint => hint,
     }
 }
 
 fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
-    if value.is_empty()
+    if !value.contains(char::is_alphanumeric)
         || value::is_switch(value)
         || (value::is_trivial(value) && (hint < Hint::Password || value.len() < 4))
     {
@@ -134,6 +139,9 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     if !tokens.is_empty() && hint != Hint::Public {
         return Weighing { reason: Reason::Shape, secrets: tokens };
     }
+    if let Some(default) = settings::default_in(value).filter(|_| depth < DEEPEST) {
+        return weigh(hint.max(name::hint(&default.name)), &default.value, place, depth + 1);
+    }
     if let Some(parts) = (depth < DEEPEST).then(|| parts(hint, value, place, depth)).flatten() {
         return Weighing { reason: if parts.is_empty() { Reason::Location } else { Reason::Part }, secrets: parts };
     }
@@ -141,25 +149,12 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     let is_secret = match hint {
         _ if value::is_placeholder(value) || value::is_common(value) => return Weighing::harmless(Reason::Placeholder),
         Hint::Public | Hint::Describes => return Weighing::harmless(Reason::NamedPublic),
+        _ if value::is_class(value) => return Weighing::harmless(Reason::Location),
         Hint::Password if !value.contains(['/', '\\']) => true,
         _ if value::is_location(value) => return Weighing::harmless(Reason::Location),
         Hint::Password | Hint::Token => true,
-        Hint::Key => {
-            // The keys of tables and caches are words in lower case.
-            let is_like_a_code = value.chars().all(char::is_alphanumeric) || value.contains(char::is_uppercase);
-            (is_like_a_code && value.contains(char::is_numeric))
-                || value::has_jumbled_word(value)
-                || value::is_made_by_chance(value)
-                || value::is_like_a_password(value)
-        }
-        Hint::Nothing if place == Place::SecretFile => {
-            (value.len() >= SHORTEST_UNNAMED
-                && value::is_made_by_chance(value)
-                && !is_uuid(value)
-                && !value.contains([',', '*']))
-                || value::is_like_a_password(value)
-        }
-        Hint::Nothing => false,
+        Hint::Key => is_like_a_key(value),
+        Hint::Nothing => value::is_like_a_password(value) || is_random_for(place, value),
     };
     match (is_secret, hint) {
         (false, _) => Weighing::harmless(Reason::NoSign),
@@ -171,9 +166,47 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     }
 }
 
+/// The keys of tables and caches are a few words in lower case.
+fn is_like_a_key(value: &str) -> bool {
+    let is_like_a_code = value.chars().all(char::is_alphanumeric) || value.contains(char::is_uppercase);
+    let is_passphrase =
+        value::is_wordy(value) && value.split('-').filter(|word| word.len() > 3).count() > 3 && !value.contains(' ');
+    (is_like_a_code && value.contains(char::is_numeric) && !value.contains(' '))
+        || is_passphrase
+        || value::has_jumbled_word(value)
+        || value::is_made_by_chance(value)
+        || value::is_like_a_password(value)
+}
+
+/// Whether a value with no telling name is so random that it counts in this place.
+fn is_random_for(place: Place, value: &str) -> bool {
+    let may_count = match place {
+        Place::SecretFile => true,
+        Place::HandWritten => {
+            value.len() < 200
+                && !value.bytes().all(|byte| byte.is_ascii_hexdigit())
+                && !value.contains([':', '(', '[', '<', '\\'])
+        }
+        Place::Elsewhere => false,
+    };
+    may_count
+        && value.len() >= SHORTEST_UNNAMED
+        && value::is_made_by_chance(value)
+        && !is_uuid(value)
+        && !value.contains([',', '*'])
+}
+
 /// The secrets in a value that is an address or has settings of its own. `None` if it is one whole.
 fn parts(hint: Hint, value: &str, place: Place, depth: usize) -> Option<Vec<Secret>> {
-    let inner = |setting: Setting| weigh(hint_of(&setting), setting.value.trim(), Place::Elsewhere, depth + 1).secrets;
+    let inner = |setting: Setting| {
+        weigh(
+            hint_of(&setting),
+            setting.value.trim(),
+            if value.contains("://") { Place::Elsewhere } else { place },
+            depth + 1,
+        )
+        .secrets
+    };
     let password = |text: &str| weigh(Hint::Password, text, place, DEEPEST).secrets;
     let is_named = hint >= Hint::Token;
     let is_url = value

@@ -131,13 +131,6 @@ fn loaded_values(text: &str) -> Vec<&str> {
     [node, python].into_iter().flatten().map(str::trim).collect()
 }
 
-/// The `value` of `${NAME:-value}` or `${NAME:=value}`, with or without the colon. Of nested ones, the innermost.
-fn default_in(value: &str) -> Option<&str> {
-    let inside = value.rsplit_once("${")?.1.split_once('}')?.0;
-    let operator = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-    Some(operator.trim_start_matches(':').strip_prefix(['-', '='])?.trim_matches(['"', '\'']))
-}
-
 /// The words of a comment, or of a line that does not parse. One may be a key that somebody has pasted there.
 fn words_of(text: &str) -> Vec<settings::Setting> {
     // A link to a vendor's page may have ids in it.
@@ -179,7 +172,9 @@ impl<'t> DotenvLine<'t> {
             },
         };
         let words = shell_words(text);
-        let in_shell = Vec::from_iter(words.iter().filter_map(|word| word.split_once('=')));
+        let in_shell = Vec::from_iter(
+            words.iter().filter_map(|word| word.split_once('=')).filter(|(name, _)| is_setting_name(name)),
+        );
         let mut found =
             Vec::from_iter(own.filter(|_| in_shell.len() < 2 || text.contains(['"', '\'']) || !text.contains(' ')));
         found.extend(in_shell);
@@ -187,9 +182,8 @@ impl<'t> DotenvLine<'t> {
             let name = before.split_whitespace().next_back().unwrap_or_default();
             found.extend(loaded_values(after.trim()).into_iter().map(|value| (name, value)));
         }
-        let defaults = Vec::from_iter(found.iter().filter_map(|(name, value)| Some((*name, default_in(value)?))));
-        let values =
-            found.into_iter().chain(defaults).filter(|(name, value)| is_setting_name(name) && !is_reference(value));
+
+        let values = found.into_iter().filter(|(name, value)| is_setting_name(name) && !is_reference(value));
         let mut readings = Vec::new();
         for (name, value) in values {
             for reading in [settings::Setting::new(name, value), settings::Setting::new(name, &unescaped(value))] {

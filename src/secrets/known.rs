@@ -205,8 +205,15 @@ fn escaped(text: &str) -> impl Iterator<Item = String> {
         coded("&<>", |code| format!("\\u{code:04x}")),
         coded("&<>'+\"`", |code| format!("\\u{code:04X}")),
     ];
+    // As Python shows bytes, and as YAML shows a character of Latin-1.
+    let beyond_ascii = String::from_iter(text.chars().filter(|c| !c.is_ascii()));
+    let in_codes = [
+        text.as_bytes().escape_ascii().to_string(),
+        coded(&beyond_ascii, |code| format!("\\x{code:02X}")),
+        coded(&beyond_ascii, |code| format!("\\x{code:02x}")),
+    ];
     let in_quotes = APOSTROPHES.map(|apostrophe| text.replace('\'', apostrophe));
-    percent.into_iter().chain([as_form_data]).chain(in_pages).chain(in_json).chain(in_quotes)
+    percent.into_iter().chain([as_form_data]).chain(in_pages).chain(in_json).chain(in_codes).chain(in_quotes)
 }
 
 /// A text without what may stand in the middle of a value: a line end and the blanks after it, the zero bytes of UTF-16,

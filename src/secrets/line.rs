@@ -145,6 +145,7 @@ impl Squeezed {
                 // A byte-order mark, also as a client has replaced it.
                 [0xef, 0xbb, 0xbf, ..] | [0xef, 0xbf, 0xbd, ..] => Some(3),
                 [0xfe | 0xff, ..] => Some(1),
+                rest @ ([b'<', ..] | [b'&', b'n', b'b', ..]) => super::run::markup(rest),
                 rest => super::colour_code(rest),
             };
             if let Some(length) = skipped {

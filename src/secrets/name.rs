@@ -17,7 +17,12 @@ pub enum Hint {
 }
 
 /// Each list has words with white space between them.
-const PASSWORDS: &str = "DBPASS MNEMONIC OTP PASS PASSCODE PIN PSK PW PWD REQUIREPASS SSHPASS STOREPASS KEYPASS BINDPW";
+const PASSWORDS: &str = "MASTERAUTH MNEMONIC OTP PASSCODE PIN PSK";
+/// These count also at the end of a longer word, but for a few.
+const PASSWORD_ENDINGS: [&str; 3] = ["PASS", "PW", "PWD"];
+const NO_PASSWORDS: &str = "BYPASS COMPASS HIGHPASS LOWPASS MULTIPASS OLDPWD OVERPASS RENDERPASS";
+/// With one of these before it, a token is a language model's.
+const KINDS_OF_WORD: &str = "BOS CLS END EOS EOT IMAGE MASK PAD SEP SPECIAL START STOP UNK";
 /// These count also as a part of a longer word.
 const PASSWORD_STEMS: [&str; 4] = ["PASSPHRASE", "PASSWD", "PASSWORD", "SECRET"];
 const TOKENS: &str = "ACCESSKEY APIKEY APPKEY AUTHORIZATION BEARER MASTERKEY PAT PEPPER PRIVATEKEY PRIVKEY SALT SKEY";
@@ -27,16 +32,18 @@ const KEYS: &str =
 const KINDS_OF_KEY: &str =
     "ACCESS ACCOUNT ADMIN API APP AUTH CIPHER CRYPTO ENC ENCRYPTION HMAC JWT MASTER PRIVATE SESSION SIGNING SYMMETRIC";
 /// As the last word, these make a name a description.
-const DESCRIPTIONS: &str = "ALG ALGORITHM ALIAS ARN AUDIENCE BACKEND BITS CLASS CMD COMMAND COUNT DAYS DIR DOMAIN DRIVER \
-    DURATION EMAIL ENABLED ENCODER ENDPOINT ENV EXPIRATION EXPIRES EXPIRY FIELD FILE FILENAME FORMAT HASHER HEADER HINT \
+const DESCRIPTIONS: &str = "ALG ALGO ALGORITHM ALIAS ARN AUDIENCE BACKEND BITS CLASS CMD COMMAND COUNT DAYS DIR DOMAIN DRIVER \
+    DURATION EMAIL ENABLED ENCODER ENCRYPTION ENDPOINT ENV EXPIRATION EXPIRES EXPIRY FIELD FILE FILENAME FORMAT HASHER HEADER HINT \
     HOST HOURS IN INTERVAL ISSUER LABEL LENGTH LIFETIME LIMIT LOCATION MANAGER METHOD MINUTES MODE MODEL NAME NAMESPACE \
-    PARAM PATH PATTERN POLICY PORT PREFIX PROVIDER REF REGEX REGION REQUIRED ROUNDS SCHEME SCOPE SCOPES SECONDS SIZE SOCK \
-    SOURCE STORE STRATEGY SUBJECT TABLE TEMPLATE TIMEOUT TTL TYPE URI URL USER USERNAME VALIDITY VAR VERSION";
+    PARAM PATH PATTERN POLICY PORT PREFIX PROVIDER REF REGEX REGION REQUIRED ROUNDS SCHEME SCOPE SCOPES SECONDS SERIALIZER SIZE SOCK \
+    SOURCE STORE STRATEGY SUBJECT TABLE TEMPLATE TIMEOUT TTL TYPE URI URL USER USERNAME VALIDATOR VALIDITY VAR VERSION";
 /// Anywhere in a name that says no more.
 const PUBLIC: &str = "ACCOUNT ADDRESS ANON BUCKET CHECKSUM COMMIT DIGEST ETAG FINGERPRINT HASH ID IDS IMAGE INTEGRITY PRICE \
     PROJECT PUB PUBKEY PUBLIC PUBLISHABLE REVISION SHA SHA256 SID SITEKEY TAG TENANT THUMBPRINT UUID";
 /// Whole endings that go against the rules above.
-const ENDINGS: [(&str, Hint); 13] = [
+const ENDINGS: [(&str, Hint); 15] = [
+    ("ACCOUNTS", Hint::Key),
+    ("PASSWORD_KEY", Hint::Key),
     ("GIT_CONFIG_KEY", Hint::Describes),
     ("API_HASH", Hint::Token),
     ("SECRET_ID", Hint::Key),
@@ -73,15 +80,27 @@ pub fn hint(name: &str) -> Hint {
         Hint::Nothing if words.iter().any(|word| lists(PUBLIC, word)) => Hint::Public,
         Hint::Nothing => Hint::Nothing,
         _ if last == "ID" => Hint::Public,
-        _ if lists(DESCRIPTIONS, last) => Hint::Describes,
+        _ if is_description(last) || words.contains(&"EXISTING") => Hint::Describes,
         Hint::Key | Hint::Token if IN_THE_BROWSER.iter().any(|start| name.starts_with(start)) => Hint::Public,
         strongest => strongest,
     }
 }
 
+/// Whether a name is that of something which goes with a secret, such as a user or a host.
+pub fn is_description(name: &str) -> bool {
+    let name = words(name);
+    let last = name.rsplit('_').next().unwrap_or_default();
+    lists(DESCRIPTIONS, last) || lists(DESCRIPTIONS, last.trim_end_matches('S'))
+}
+
 fn hint_of_word(before: &str, word: &str) -> Hint {
     let has_stem = |stem: &&str| word.contains(*stem);
-    if lists(PASSWORDS, word) || PASSWORD_STEMS.iter().any(has_stem) {
+    if lists(KINDS_OF_WORD, before) && word.starts_with("TOKEN") {
+        Hint::Nothing
+    } else if lists(PASSWORDS, word)
+        || (PASSWORD_ENDINGS.iter().any(|ending| word.ends_with(ending)) && !lists(NO_PASSWORDS, word))
+        || PASSWORD_STEMS.iter().any(has_stem)
+    {
         Hint::Password
     } else if lists(TOKENS, word)
         || word.ends_with("TOKEN")

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::line::{LineHash, finish, step};
 
-/// A run has so many words, with so many bytes among them. Shorter ones are in any program.
-const WORDS: usize = 5;
-const LEAST_BYTES: usize = 14;
+/// A run has so many words with so many bytes among them, or else the second pair, which is for formulas. Shorter ones
+/// are in any program.
+const SIZES: [(usize, usize); 2] = [(5, 14), (8, 10)];
+const MOST_WORDS: usize = SIZES[1].0;
 /// Bytes that may stand between two of its words, not counting markup.
 const WIDEST_GAP: usize = 200;
 /// The tags with which pages colour and number source code.
@@ -18,7 +19,7 @@ const LONGEST_MARKUP: usize = 300;
 
 /// Calls `visit` with the place and the hash of each run of a text.
 pub fn each(text: &[u8], mut visit: impl FnMut(Range<usize>, LineHash)) {
-    let mut last: VecDeque<(Range<usize>, u64)> = VecDeque::with_capacity(WORDS + 1);
+    let mut last: VecDeque<(Range<usize>, u64)> = VecDeque::with_capacity(MOST_WORDS + 1);
     let (mut at, mut gap) = (gutter(text), 0);
     while at < text.len() {
         let length = text[at..].iter().take_while(|byte| is_in_word(**byte)).count();
@@ -34,11 +35,14 @@ pub fn each(text: &[u8], mut visit: impl FnMut(Range<usize>, LineHash)) {
         let hash = text[at..at + length].iter().map(u8::to_ascii_lowercase).fold(0, |hash, byte| step(hash, &byte));
         last.push_back((at..at + length, hash));
         at += length;
-        if last.len() == WORDS {
-            if last.iter().map(|(word, _)| word.len()).sum::<usize>() >= LEAST_BYTES {
-                visit(last[0].0.start..at, finish(last.iter().fold(1, |all, (_, hash)| finish(all).0 ^ hash)));
-            }
+        if last.len() > MOST_WORDS {
             last.pop_front();
+        }
+        let mut runs = SIZES.iter().filter_map(|(words, bytes)| Some((last.len().checked_sub(*words)?, *bytes)));
+        if let Some((first, _)) =
+            runs.find(|(first, bytes)| last.range(first..).map(|(word, _)| word.len()).sum::<usize>() >= *bytes)
+        {
+            visit(last[first].0.start..at, finish(last.range(first..).fold(1, |all, (_, hash)| finish(all).0 ^ hash)));
         }
     }
 }
@@ -77,7 +81,7 @@ fn is_in_word(byte: u8) -> bool {
 }
 
 /// The length of what stands at the start of `text` and is no word of the source, though it has letters or digits.
-fn markup(text: &[u8]) -> Option<usize> {
+pub(super) fn markup(text: &[u8]) -> Option<usize> {
     let near = &text[..text.len().min(LONGEST_MARKUP)];
     match text {
         [b'\n', rest @ ..] => Some(1 + gutter(rest)),
@@ -111,8 +115,10 @@ fn gutter(line: &[u8]) -> usize {
     let word = &near[blanks..][..near[blanks..].iter().take_while(|byte| byte.is_ascii_graphic()).count()];
     let digits = word.iter().take_while(|byte| byte.is_ascii_digit()).count();
     if digits > 0 {
-        let is_number =
-            matches!(near[blanks + digits..], [b'\t' | b':' | 0xe2, ..] | [b' ', b'|' | b'+' | b'-' | b'~' | 0xe2, ..]);
+        let is_number = matches!(
+            near[blanks + digits..],
+            [b'\t' | b':' | 0xe2, ..] | [b' ', b' ' | b'|' | b'+' | b'-' | b'~' | 0xe2, ..]
+        );
         return if is_number { blanks + digits } else { 0 };
     }
     let Some(colon) = memchr::memchr(b':', word).filter(|_| blanks == 0) else { return 0 };

@@ -7,6 +7,8 @@ use super::{shape, value};
 /// Only these parts of a client's large file of state are read.
 const SERVERS_KEY: &str = "\"mcpServers\":";
 
+const HAND_WRITTEN_BYTES: usize = 32 << 10;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stored {
     /// Empty for what has no name but that of its file, such as a line of a key.
@@ -23,6 +25,13 @@ pub fn settings_in(file_name: &str, content: &str) -> Vec<Setting> {
 
 pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Classifier) -> Vec<Stored> {
     let mut found = Vec::new();
+    let is_hand_written = matches!(Format::of(file_name), Some(Format::Lines | Format::Properties | Format::Toml));
+    // A file with no ending may be anything, and one that a program has written is large.
+    let place = if place == Place::Elsewhere && is_hand_written && content.len() < HAND_WRITTEN_BYTES {
+        Place::HandWritten
+    } else {
+        place
+    };
     for setting in settings_in(file_name, content) {
         let counts_only_whole = setting.value.contains("OPENSSH PRIVATE KEY");
         let secrets = classifier.weigh(&setting, place).secrets.into_iter();
@@ -130,6 +139,20 @@ pub mod tests {
             (".vault-token", "@\n"),
             (".bashrc", "export PATH=\"$HOME/bin:$PATH\"\nexport A_TOKEN='@'\nexport B_TOKEN=$(pass show b)"),
             ("config.fish", "set -gx EDITOR nvim-qt5\nset -gx A_TOKEN @"),
+            ("app.yml", "password: ${DB_PASSWORD:@}\nuser: ${DB_USER:shop_reader}\neos_token: <|endoftext|>"),
+            ("mail.yml", "password: <%= ENV['SMTP_PASSWORD'] || '@' %>\nexistingSecret: shop-db-credentials"),
+            ("env.rb", "ENV['SMTP_PASSWORD'] ||= '@'"),
+            ("env.sh", ": \"${API_TOKEN:=@}\""),
+            ("env.bat", "set DB_PASSWORD=@"),
+            ("keys.h", "#define API_KEY \"@\""),
+            ("site.conf", "fastcgi_param DB_PASSWORD @;"),
+            ("a.tfvars", "passwords = {\n  user = \"shop_reader\"\n  orders = \"@\"\n}\nzone = \"eu-central-1a\""),
+            ("b.tfvars", "api_token = <<EOT\n@\nEOT\nzone = \"eu-central-1a\""),
+            ("a.py", "KEY = env('SECRET_KEY', default='@')\nPASSWORD_HASHERS = ['app.auth.QuickHasher']"),
+            ("b.py", "client = Client(http_auth=('elastic', '@'))"),
+            ("c.json", r#"{"test": ["mysqladmin", "ping", "-p@"]}"#),
+            ("d.json", r#"{"Db": "Server=db;Password='@';Encrypt=true"}"#),
+            (".env", "JAVA_OPTS=-Xmx512m -Dssl.keyStorePassword=@"),
             ("redis.conf", "bind 127.0.0.1\nrequirepass @"),
             ("prod.tfvars", "region = \"eu-central-1\"\napi_tokens = [\n  \"@\",\n]"),
             ("app.properties", "db.user=shop_reader\ndb.password : s3cr3t-Val\\u0075e"),

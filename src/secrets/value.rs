@@ -1,6 +1,6 @@
 //! What a value says of itself: whether it is made of words, is a path or an address, or was made by chance.
 
-use super::name::lists;
+use super::name::{self, Hint, lists};
 
 /// A shorter value would be found in ordinary text.
 pub const SHORTEST: usize = 8;
@@ -15,10 +15,20 @@ const COMMON: &str = "admin changeit changeme changethis dev development elastic
 const PLACEHOLDERS: &str = "change changeme dummy example fake here insert placeholder redacted replace replaceme \
     sample todo xxx xxxx your yours";
 /// How a value starts that only says where a secret is kept.
-const REFERENCES: [&str; 8] = ["op://", "vault:", "env:", "ENC[", "ENC(", "arn:", "secretref:", "@Microsoft.KeyVault("];
+const REFERENCES: [&str; 10] =
+    ["!secret ", "<|", "op://", "vault:", "env:", "ENC[", "ENC(", "arn:", "secretref:", "@Microsoft.KeyVault("];
 /// The brackets of a template or a shell.
-const BRACKETS: [(&str, &str); 8] =
-    [("${", "}"), ("$(", ")"), ("{{", "}}"), ("{", "}"), ("<", ">"), ("%", "%"), ("%(", ")s"), ("`", "`")];
+const BRACKETS: [(&str, &str); 9] = [
+    ("${", "}"),
+    ("<%", "%>"),
+    ("$(", ")"),
+    ("{{", "}}"),
+    ("{", "}"),
+    ("<", ">"),
+    ("%", "%"),
+    ("%(", ")s"),
+    ("`", "`"),
+];
 
 pub fn is_switch(value: &str) -> bool {
     ["true", "false", "yes", "no", "on", "off"].iter().any(|switch| value.eq_ignore_ascii_case(switch))
@@ -49,17 +59,26 @@ pub fn is_placeholder(value: &str) -> bool {
     let lower_case = value.to_ascii_lowercase();
     let names_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     let is_in_brackets = |(open, close): &(&str, &str)| {
-        let inside = if *open == "${" {
-            value.split_once(open).and_then(|(_, rest)| Some(rest.split_once(close)?.0))
-        } else {
-            None
+        let inside = match *open {
+            "${" | "<%" => value.split_once(open).and_then(|(_, rest)| Some(rest.split_once(close)?.0)),
+            _ => value.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)),
         };
-        let inside = inside.or_else(|| value.strip_prefix(open)?.strip_suffix(close));
+        // A password may start and end with a mark too.
+        let is_name = |inside: &str| {
+            inside.contains(' ') || !inside.contains(|c: char| c.is_ascii_digit()) || inside == inside.to_uppercase()
+        };
         inside.is_some_and(|inside| {
-            !has_jumbled_word(inside) && (inside.contains(' ') || is_wordy(inside) || open.len() > 1)
+            !has_jumbled_word(inside)
+                && (open.len() > 1
+                    || (is_name(inside) && inside.chars().all(|c| c.is_alphanumeric() || " -_.:()/'".contains(c))))
         })
     };
-    let has_word = || lower_case.split(|c: char| !c.is_alphanumeric()).any(|word| lists(PLACEHOLDERS, word));
+    // A passphrase may have one such word.
+    let asks_to_be_filled_in = || {
+        let words = Vec::from_iter(lower_case.split(|c: char| !c.is_alphanumeric()));
+        let signs = words.iter().filter(|word| lists(PLACEHOLDERS, word) || word.starts_with("your")).count();
+        signs > 1 || (signs == 1 && (words.len() < 4 || words.iter().any(|word| name::hint(word) >= Hint::Key)))
+    };
     value.contains(super::MASK_START)
         || REFERENCES.iter().any(|start| value.starts_with(start))
         || BRACKETS.iter().any(is_in_brackets)
@@ -69,7 +88,7 @@ pub fn is_placeholder(value: &str) -> bool {
         || (names_variable(value) && value.contains('_'))
         || (value.len() > 3 && variety(value.as_bytes()) < 3 && !value.starts_with(|c: char| c.is_ascii_digit()))
         || lower_case.contains("xxxxxx")
-        || (!has_jumbled_word(value) && (has_word() || lower_case.starts_with("your") || value.ends_with("...")))
+        || (!has_jumbled_word(value) && (asks_to_be_filled_in() || value.ends_with("...")))
 }
 
 /// How many different bytes it has.
@@ -132,6 +151,15 @@ pub fn is_like_a_password(value: &str) -> bool {
         && has(|c| "!#$^".contains(c))
         && !has(|c| " /\\[]{}|,".contains(c))
         && !value.starts_with(['^', '#'])
+}
+
+/// Whether it names a class by its module, as in `app.auth.Hasher`.
+pub fn is_class(value: &str) -> bool {
+    let Some((module, class)) = value.rsplit_once('.') else { return false };
+    module.contains('.')
+        && module.chars().all(|c| c.is_lowercase() || "._".contains(c))
+        && class.starts_with(char::is_uppercase)
+        && class.chars().all(char::is_alphanumeric)
 }
 
 /// Whether it is a file, a host or a mail address.

@@ -395,3 +395,15 @@ fn a_worktree_that_the_session_has_made_in_the_project_is_named() {
     world.play_unseen("git worktree add -q .trees/one; echo agent > .trees/one/made");
     world.drystone(&["rewind", "--yes"]).fails_with(".trees/one");
 }
+
+#[test]
+fn a_backup_that_the_session_has_put_back_is_the_file_itself() {
+    let world = World::committed();
+    world.write("list", "a\nb\nc\n");
+    for command in ["echo agent >> list", "cp list list.bak; sed -i s/a/x/ list", "mv list.bak list"] {
+        world.play_unseen(command);
+    }
+    world.sh("sed -i 1s/a/mine/ list");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("list"), "mine\nb\nc\n");
+}

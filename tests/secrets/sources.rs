@@ -105,6 +105,7 @@ fn a_commit_that_would_take_in_a_secret_is_asked_about() {
         ("cd restricted/.. && git add made.txt && git commit -m x", "ask"),
         ("git add README.md && git commit -m x", "allow"),
         ("git commit -am x", "allow"),
+        ("cp made.txt README.md && git commit -am x", "ask"),
     ] {
         assert_eq!(world.judge(command), verdict, "{command}");
     }
@@ -134,4 +135,19 @@ fn hidden_text_is_masked_behind_a_link_and_in_a_list_but_not_in_the_agents_own_d
     world.commit();
     world.write("src/own.c", "int main(void) {}\n");
     assert!(world.played("git diff src/own.c").contains("-int solve(int n) {"));
+}
+
+#[test]
+fn a_generated_file_with_a_part_of_a_hidden_one_neither_opens_it_nor_is_committed_unasked() {
+    let world = World::with_secrets();
+    let lines = |range: std::ops::Range<u32>| {
+        String::from_iter(range.map(|n| format!("weight_{n} = factor_{n} * {n}7 + offset_{n};\n")))
+    };
+    world.write("restricted/weights.c", &lines(0..100));
+    world.commit();
+    world.write("all.c", &(lines(0..30) + &lines(200..300)));
+    assert_eq!(world.seen_after("cat all.c", &lines(5..6)), "[hidden:restricted/weights.c]\n");
+    assert_eq!(world.judge("git add -A && git commit -m x"), "ask");
+    world.git(&["add", "-A"]);
+    assert_eq!(world.judge("git commit -m x"), "ask");
 }

@@ -103,7 +103,7 @@ impl Search<'_> {
             if overwrite.is_none() && !change.is_discard() {
                 continue;
             }
-            if !stashes.is_empty() && self.has_come_back(change, before) {
+            if self.has_come_back(change, before) {
                 has_stashed = true;
                 continue;
             }

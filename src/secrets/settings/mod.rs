@@ -14,10 +14,10 @@ use super::name::lists;
 const JSON: &str = "json json5 jsonc tfstate";
 const YAML: &str = "yaml yml";
 const XML: &str = "config plist pubxml publishsettings xml";
-const LINES: &str = "cfg cnf conf credentials dsn edn hcl hocon ini local neon netrc ovpn pkrvars rc secret secrets \
+const LINES: &str = "bat cfg cmd cnf conf credentials dsn edn hcl hocon ini local mk neon netrc ovpn pkrvars rc secret secrets service \
     tfbackend tfvars token xcconfig";
 const SHELL: &str = "bash env envrc fish renviron sh zsh";
-const CODE: &str = "cjs ex exs gradle jl js kts lua mjs nix php pl ps1 py r rb ts";
+const CODE: &str = "cjs cs dart ex exs go gradle h hpp java jl js kt kts lua m mjs nix php pl ps1 py r rb sbt swift ts";
 /// What people add to the name of a copy.
 const COPIES: &str = "back backup bak dev local old orig prod production save staging";
 
@@ -100,24 +100,63 @@ fn properties(text: &str) -> Option<Vec<Setting>> {
     Some(settings)
 }
 
-/// The settings inside one value: JSON, a connection string, the query of a URL, or a `NAME=value` of a list.
+/// The variable and the default of `${NAME:-value}` or `${NAME:value}`, or of a template's `ENV['NAME'] || 'value'`.
+pub fn default_in(value: &str) -> Option<Setting> {
+    if value.starts_with("<%") || value.starts_with("{{") {
+        let quoted = Vec::from_iter(value.split(['"', '\'']).skip(1).step_by(2));
+        let [name, .., default] = quoted[..] else { return None };
+        return ["||", "default", "fetch"].iter().any(|word| value.contains(word)).then(|| Setting::new(name, default));
+    }
+    // Of nested ones, the innermost.
+    let inside = value.starts_with("${").then(|| value.rsplit_once("${"))??.1.trim_end_matches('}');
+    let (name, operator) = inside.split_at(inside.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c))?);
+    let default = [":-", ":=", "-", "=", ":"].iter().find_map(|sign| operator.strip_prefix(sign))?;
+    let is_message = operator.starts_with(":?") || operator.starts_with(":+");
+    (!is_message && value.ends_with('}')).then(|| Setting::new(name, default.trim_matches(['"', '\''])))
+}
+
+/// The settings inside one value: JSON, a connection string, the query of a URL, options, or a `NAME=value` of a list.
 pub fn inside(value: &str) -> Vec<Setting> {
     if let Some(settings) = value.starts_with(['{', '[']).then(|| tree::json(value)).flatten() {
         return settings;
     }
-    let pair = |pair: &str| {
-        let (name, value) = pair.split_once('=')?;
-        let is_name =
-            name.trim().starts_with(char::is_alphabetic) && super::value::is_wordy(name) && !name.contains('/');
-        let value = value.trim().trim_matches(['"', '\'']);
-        (is_name && !value.is_empty() && !value.starts_with('=')).then(|| Setting::new(name.trim(), value))
-    };
-    let separator = [';', ','].into_iter().find(|mark| value.split(*mark).filter_map(pair).count() > 1);
-    match (value.split_once('?').filter(|(address, _)| address.contains("://")), separator) {
-        (Some((_, query)), _) if !query.contains(';') => query.split('&').filter_map(pair).collect(),
-        // The first may be the name of a variable that has all the rest for its value.
-        (_, Some(separator)) => value.split(separator).filter_map(pair).collect(),
-        _ if value.split(' ').filter_map(pair).count() > 1 => value.split(' ').filter_map(pair).collect(),
-        _ => pair(value).or_else(|| pair(value.split_once([';', ','])?.1)).into_iter().collect(),
+    if let Some((_, query)) =
+        value.split_once('?').filter(|(address, query)| address.contains("://") && !query.contains(';'))
+    {
+        return pairs(query, '&');
     }
+    let mut lists = [';', ',', ' '].into_iter().map(|separator| pairs(value, separator));
+    let only_one = || pair(value).or_else(|| pair(value.split_once([';', ',', ' '])?.1));
+    lists.find(|list| list.len() > 1).unwrap_or_else(|| Vec::from_iter(only_one()))
+}
+
+/// A value in quotes or braces may hold the separator.
+fn pairs(mut text: &str, separator: char) -> Vec<Setting> {
+    let mut found = Vec::new();
+    while !text.is_empty() {
+        let plain_end = text.find(separator).unwrap_or(text.len());
+        let end_of_quoted = || {
+            let start = text[..plain_end].find('=')? + 1;
+            let close = [('"', '"'), ('\'', '\''), ('{', '}')]
+                .into_iter()
+                .find(|(open, _)| text[start..].starts_with(*open))?
+                .1;
+            let end = start + 2 + text[start + 1..].find(close)?;
+            (end == text.len() || text[end..].starts_with(separator)).then_some(end)
+        };
+        let (item, rest) = text.split_at(end_of_quoted().unwrap_or(plain_end));
+        found.extend(pair(item));
+        text = rest.strip_prefix(separator).unwrap_or(rest);
+    }
+    found
+}
+
+fn pair(text: &str) -> Option<Setting> {
+    let (name, value) = text.split_once('=')?;
+    let (name, value) = (name.trim().trim_start_matches('-'), value.trim());
+    let is_name = name.starts_with(char::is_alphabetic) && super::value::is_wordy(name) && !name.contains('/');
+    let in_braces =
+        value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).filter(|inside| inside.contains(';'));
+    let value = in_braces.unwrap_or(value.trim_matches(['"', '\'']));
+    (is_name && !value.is_empty() && !value.starts_with('=')).then(|| Setting::new(name, value))
 }

@@ -65,6 +65,10 @@ fn add(settings: &mut Vec<Setting>, group: &str, name: &str, tree: &Value) {
         Value::Array(items) => {
             // As in the arguments of a command.
             let options = [None].into_iter().chain(items.iter().map(|item| item.as_str()?.strip_prefix("--")));
+            let words = Vec::from_iter(items.iter().filter_map(Value::as_str));
+            if words.iter().skip(1).any(|word| word.starts_with('-')) {
+                settings.extend(super::loose::options(&words.join(" ")));
+            }
             for (option, item) in options.zip(items) {
                 add(settings, group, option.filter(|option| !option.contains('=')).unwrap_or(name), item);
             }
@@ -75,6 +79,11 @@ fn add(settings: &mut Vec<Setting>, group: &str, name: &str, tree: &Value) {
             let value = field("value").map(|(key, _)| key);
             let label = ["name", "key"].into_iter().find_map(field).filter(|_| value.is_some());
             let holds_only_secrets = table.get("kind").is_some_and(|kind| kind == "Secret");
+            let is_marked = table
+                .get("type")
+                .and_then(Value::as_str)
+                .is_some_and(|kind| ["secret", "SecureString"].contains(&kind));
+            let name = if is_marked { "secrets" } else { name };
             for (key, item) in table.iter().filter(|(key, _)| label.is_none_or(|(label, _)| label != *key)) {
                 let key = match key.as_str() {
                     _ if Some(key) == value => label.and_then(|(_, label)| label.as_str()).unwrap_or(name),

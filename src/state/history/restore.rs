@@ -30,6 +30,9 @@ use crate::model::path::{Kind, RealPath};
 const STOP: &str = "Stop the program that uses the database, and try again";
 const CHANGED: &str = "it has changed just now. Run this again";
 
+/// 2 January 1980, which every disk and archive can hold.
+const LONG_AGO: platform::Time = (315_619_200, 0);
+
 pub struct Restored {
     /// The id that takes this restore back, if it has replaced or removed anything.
     pub replaced: Option<String>,
@@ -259,7 +262,7 @@ impl Restorer<'_> {
     }
 
     /// A file gets the present time, so that a build does not take its old output for current. For the same reason that
-    /// output itself has its old time. So has what `undo` brings back from nothing.
+    /// output itself is made to look out of date. What `undo` brings back from nothing has its old time.
     fn finish(&self, step: &Ready, version: &Version, path: &Path) -> Result<()> {
         if !matches!(version.content, Content::Link(_)) {
             platform::set_permissions(path, version.stamp.permissions())?;
@@ -267,7 +270,7 @@ impl Restorer<'_> {
         match (self.cause, &step.now) {
             (Cause::Undo, None) => platform::set_modified(path, version.stamp.modified)?,
             _ if version.is_folder() => {}
-            _ if step.is_build_output => platform::set_modified(path, version.stamp.modified)?,
+            _ if step.is_build_output => platform::set_modified(path, LONG_AGO)?,
             _ => platform::set_modified(path, Stamp::now())?,
         }
         Ok(())

@@ -43,6 +43,9 @@ impl<'a, 'p> Rewinder<'a, 'p> {
     /// Finds out which edits can go back with a file that the session has moved. Call it before [`Rewinder::add`].
     pub fn carry_edits_back(&mut self, by_path: &ByPath<'a>, store: &Store) -> Result<()> {
         self.elsewhere = moves::edits_under_other_names(by_path, store, self.is_sure);
+        // A backup that the session has made and put back is the file itself.
+        self.elsewhere
+            .retain(|path, _| by_path[path].iter().find(|it| (self.is_sure)(it)).is_some_and(|it| it.before.is_some()));
         self.carried = self.elsewhere.values().flatten().map(|edit| edit.position).collect();
         let mut stuck = Vec::new();
         for (path, edits) in &self.elsewhere {

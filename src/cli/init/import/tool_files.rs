@@ -19,7 +19,7 @@ const SECRECY_WORDS: &str = "auth aws backup* cert certs certificate* classified
 const TOOLS_OWN: &str = "*.egg-info *.xcworkspace .angular .astro .bloop .bsp .build .bundle .ccls-cache .cpcache \
     .cxx .dart_tool .direnv .docusaurus .eggs .elixir_ls .eslintcache .expo .git .husky .hypothesis .ipynb_checkpoints .metals \
     .mypy_cache .next .nuxt .nx .nyc_output .parcel-cache .pio .pixi .pnp.* .pytest_cache .ruff_cache .sass-cache \
-    .serverless .stack-work .svelte-kit .swiftpm .terraform .tox .turbo .venv .vite .yarn .zig-cache CMakeFiles Carthage \
+    .serverless .stack-work .svelte-kit .swiftpm .terraform .tox .turbo .venv .vite .yarn .zig-cache *-env.d.ts lightning_logs mlruns wandb CMakeFiles Carthage \
     DerivedData Pods __pycache__ __pypackages__ _opam bazel-* bower_components cmake-build-* dist-newstyle elm-stuff \
     jspm_packages lua_modules node_modules site-packages storybook-static zig-cache zig-out";
 
