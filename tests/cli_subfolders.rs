@@ -73,3 +73,48 @@ fn an_agent_that_is_started_in_a_submodule_finds_hidden_what_the_project_hides()
         assert_eq!(run(&mut hook, event.to_string()).verdict(), verdict, "{command}");
     }
 }
+
+/// A project with the submodule `vendor/lib`, in which `core/` is hidden by the policy file at `policy`.
+fn with_submodule(policy: &str, pattern: &str) -> World {
+    let world = World::new();
+    world.git(&["init", "../lib"]);
+    world.git(&["-C", "../lib", "commit", "--allow-empty", "-m", "start"]);
+    world.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../lib", "vendor/lib"]);
+    world.write("vendor/lib/core/a.c", "double flux = limiter(slope_left, slope_right) * 4711;\n");
+    world.write("vendor/lib/open.c", "int open;\n");
+    world.write(policy, &format!("paths.hidden = ['{pattern}']"));
+    world.git(&["-C", "vendor/lib", "add", "."]);
+    world.git(&["-C", "vendor/lib", "commit", "-m", "code"]);
+    world
+}
+
+#[test]
+fn what_is_hidden_in_a_submodule_is_out_of_reach_by_either_policy() {
+    for (policy, pattern) in [(".drystone.toml", "/vendor/lib/core/"), ("vendor/lib/.drystone.toml", "/core/")] {
+        let world = with_submodule(policy, pattern);
+        for (command, verdict) in [
+            ("cat vendor/lib/core/a.c", "deny"),
+            ("git submodule foreach 'cat core/a.c'", "deny"),
+            ("git submodule foreach --recursive cat core/a.c", "deny"),
+            ("git submodule foreach 'cat $toplevel/$sm_path/core/a.c'", "deny"),
+            ("git submodule foreach 'cat open.c'", "allow"),
+            ("git submodule foreach git status", "allow"),
+            ("git grep --recurse-submodules limiter -- vendor", "deny"),
+            ("git grep limiter -- vendor", "allow"),
+            ("git -C vendor/lib worktree add ../../tmp-copy", "deny"),
+        ] {
+            let answer = run(world.command(BINARY).arg("hook"), world.bash(command).to_string());
+            assert_eq!(answer.verdict(), verdict, "{command} with {policy}");
+        }
+    }
+}
+
+#[test]
+fn the_log_follows_a_project_that_is_renamed() {
+    let world = World::new();
+    run(world.command(BINARY).arg("hook"), world.bash("touch before-the-move").to_string());
+    std::fs::rename(world.path(""), world.path("../renamed")).unwrap();
+    let renamed = world.path("").parent().unwrap().join("renamed");
+    let said = run(world.command(BINARY).current_dir(renamed).arg("log"), "").stdout;
+    assert!(said.contains("before-the-move"), "{said}");
+}

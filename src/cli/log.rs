@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use super::{Outcome, output, paint};
+use super::{Outcome, output, paint, session};
 use crate::host::Host;
 use crate::model::call::Act;
 use crate::model::stored::Stored;
@@ -69,10 +69,12 @@ impl Log {
         let mut records = log::read(host);
         let mut out = BufWriter::new(io::stdout().lock());
         let mut is_empty = true;
+        // The log must open even where the history does not.
+        let known = crate::state::history::known_sessions(host).unwrap_or_default();
         loop {
-            let projects = host.projects();
+            let (projects, is_of_project) = (host.projects(), session::is_of_project(host, &known));
             for record in records.by_ref() {
-                let is_in_scope = self.all || projects.contains(&record.project);
+                let is_in_scope = self.all || projects.contains(&record.project) || is_of_project(&record);
                 if is_in_scope && self.wants(&record) {
                     let line = if self.json {
                         text::ascii_json(&serde_json::to_string(&record)?)

@@ -6,30 +6,37 @@ use anyhow::{Context, Result, ensure};
 
 use crate::host::{Host, ProjectId};
 use crate::model::call::Act;
+use crate::model::path::RealPath;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::state::history::{Cause, Past};
 use crate::state::log::{self, Record};
 
-/// The log's records of this project and its worktrees, also from before it was renamed, oldest first.
-///
-/// Those of another project that was at the same path are left out.
+/// The log's records that [`is_of_project`] takes, oldest first.
 pub fn records(host: &Host, past: &Past) -> Vec<Record> {
+    let known = past.events.values().map(|event| event.session.clone()).collect();
+    log::read(host).filter(is_of_project(host, &known)).collect()
+}
+
+/// Tells the records of this project and its worktrees, also from before it was renamed, from all others. Those of another
+/// project that was at the same path are among the others. `known` has the sessions of the project's history.
+pub fn is_of_project(host: &Host, known: &BTreeSet<String>) -> impl Fn(&Record) -> bool {
     let projects = host.projects();
     let ids = BTreeSet::from_iter(projects.iter().map(|root| ProjectId::of(root).as_str().to_owned()));
-    let births =
-        BTreeMap::from_iter(projects.iter().map(|root| (root, ProjectId::birth_of(root).unwrap_or_default().0)));
-    let known = BTreeSet::from_iter(past.events.values().map(|event| event.session.as_str()));
-    let is_own = |record: &Record| match (&record.project_id, births.get(&record.project)) {
-        (Some(id), _) => ids.contains(id),
-        (None, born) => born.is_some_and(|born| (record.time / 1000).cast_signed() >= *born),
-    };
-    // A removed worktree has no identity any more, and a project that has come back from a backup has another.
-    let is_known = |record: &Record| {
-        record.session.as_ref().is_some_and(|name| known.contains(name.as_str()))
-            && (projects.contains(&record.project) || host.kind(&record.project).is_none())
-    };
-    log::read(host).filter(|record| is_own(record) || is_known(record)).collect()
+    let birth = |root: &RealPath| ProjectId::birth_of(root).unwrap_or_default().0;
+    let births = BTreeMap::from_iter(projects.iter().map(|root| (root.clone(), birth(root))));
+    move |record| {
+        let is_own = match (&record.project_id, births.get(&record.project)) {
+            (Some(id), _) => ids.contains(id),
+            (None, born) => born.is_some_and(|born| (record.time / 1000).cast_signed() >= *born),
+        };
+        // A removed worktree has no identity any more, and a project that has come back from a backup has another.
+        let is_known = || {
+            record.session.as_ref().is_some_and(|name| known.contains(name.as_str()))
+                && (projects.contains(&record.project) || host.kind(&record.project).is_none())
+        };
+        is_own || is_known()
+    }
 }
 
 /// A session's name, safe to print. [`choose`] knows it by that too.

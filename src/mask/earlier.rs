@@ -1,6 +1,6 @@
 //! What secret files and hidden files held in git's earlier commits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,8 +20,8 @@ const RECORD: &str = "earlier";
 pub struct Earlier {
     /// The hidden patterns that it holds for.
     patterns: Vec<String>,
-    /// The commits up to which it has been read.
-    tips: Vec<String>,
+    /// The commits up to which each repository has been read.
+    tips: BTreeMap<RealPath, Vec<String>>,
     /// The versions of hidden files, newest first.
     pub hidden: Vec<(RealPath, ObjectId)>,
 }
@@ -35,17 +35,36 @@ impl Earlier {
     }
 }
 
-/// Goes through the commits that are new since the last time.
-pub fn read_history(host: &Host, policy: &Policy<'_>, register: &mut Register) -> Option<()> {
-    let (git, mut earlier) = (host.own_repository()?, Earlier::read(host, policy));
+/// Goes through the commits that are new since the last time, in the project and its submodules.
+pub fn read_history(host: &Host, policy: &Policy<'_>, register: &mut Register) {
+    let mut earlier = Earlier::read(host, policy);
+    let before = earlier.tips.clone();
+    let submodules = host.all_submodules(&host.project);
+    for git in host.own_repository().into_iter().chain(submodules.iter().filter_map(|root| host.repository(root))) {
+        read_repository(&git, policy, register, &mut earlier);
+    }
+    if earlier.tips != before {
+        earlier.hidden.truncate(limits::MASKED_EARLIER_VERSIONS);
+        register.write(host);
+        super::write_record(host, RECORD, &earlier);
+    }
+}
+
+fn read_repository(
+    git: &Repository<'_>,
+    policy: &Policy<'_>,
+    register: &mut Register,
+    earlier: &mut Earlier,
+) -> Option<()> {
     let tips = text::clean(&git.output(&["rev-parse", "HEAD", "--all"], b"").ok()?);
     let tips = Vec::from_iter(tips.lines().map(str::to_owned));
-    if tips == earlier.tips {
+    let known = earlier.tips.get(&git.root).map_or(&[][..], Vec::as_slice);
+    if tips == known {
         return None;
     }
     let mut objects = git.objects()?;
     let (mut hidden, mut seen) = (Vec::new(), BTreeSet::from_iter(earlier.hidden.iter().map(|(_, id)| *id)));
-    for (file, id) in versions_since(&git, &earlier.tips)? {
+    for (file, id) in versions_since(git, known)? {
         let is_secret = secret_name(file.name()).is_some() && !file.within(&git.root).is_some_and(is_example);
         if policy.hides(&file) && seen.insert(id) {
             hidden.push((file, id));
@@ -56,9 +75,7 @@ pub fn read_history(host: &Host, policy: &Policy<'_>, register: &mut Register) -
         }
     }
     earlier.hidden.splice(0..0, hidden);
-    earlier.hidden.truncate(limits::MASKED_EARLIER_VERSIONS);
-    register.write(host);
-    super::write_record(host, RECORD, &Earlier { tips, ..earlier });
+    earlier.tips.insert(git.root.clone(), tips);
     Some(())
 }
 

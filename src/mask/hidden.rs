@@ -3,6 +3,7 @@
 //! Reading thousands of files for each result would be slow, so the table is kept in the state folder, under a digest
 //! of the files' stamps. A short result reads only the few slots that it needs.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -104,8 +105,10 @@ fn build(host: &Host, files: &[HiddenIn], stamps: &[Stamp], earlier: &[(RealPath
         entries.extend(hashes.into_iter().map(|hash| (hash, number as u64)));
     };
     by_size.iter().for_each(|(number, file)| add(*number, &mut |most| host.read_start(file, most)));
-    if let Some(mut objects) = host.own_repository().filter(|_| !earlier.is_empty()).and_then(|git| git.objects()) {
-        for ((_, id), number) in earlier.iter().zip(stamps.len()..) {
+    let mut readers = BTreeMap::new();
+    for ((file, id), number) in earlier.iter().zip(stamps.len()..) {
+        let Some(git) = host.repository(file) else { continue };
+        if let Some(objects) = readers.entry(git.root.clone()).or_insert_with(|| git.objects()) {
             add(number, &mut |most| objects.read(*id, most.min(limits::FILE_BYTES)).map(|bytes| text::clean(&bytes)));
         }
     }

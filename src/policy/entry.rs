@@ -23,7 +23,7 @@ pub enum Origin {
     TighteningOnly,
     /// A text of another work tree of the clone, with a number that tells it from the rest. It too can only tighten.
     OtherTree(usize),
-    /// The same for a repository that holds the project, as one holds a submodule.
-    OuterRepository(usize),
+    /// The same for a repository that holds the project, and for a submodule of the project.
+    OtherRepository(usize),
     Job,
 }

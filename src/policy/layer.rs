@@ -113,7 +113,7 @@ impl Layer {
     }
 
     pub fn is_of_other_tree(&self) -> bool {
-        matches!(self.origin, Origin::OtherTree(_) | Origin::OuterRepository(_))
+        matches!(self.origin, Origin::OtherTree(_) | Origin::OtherRepository(_))
     }
 
     pub fn observes(&self) -> bool {

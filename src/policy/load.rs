@@ -42,8 +42,8 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<Load
     let (of_clone, records) = layers_of_clone(places)?;
     let with_trust = |layer: Layer| Layer { trusted: is_trusted && layer.origin < Origin::TighteningOnly, ..layer };
     layers.extend(of_clone.into_iter().map(with_trust));
-    for layer in layers_of_outer_repositories(places)? {
-        layers.push(Layer { origin: Origin::OuterRepository(layers.len()), ..layer });
+    for layer in layers_of_other_repositories(places)? {
+        layers.push(Layer { origin: Origin::OtherRepository(layers.len()), ..layer });
     }
 
     // The variable outlives any `cd`, so it is read from the project and not from wherever the hook is started.
@@ -104,16 +104,18 @@ fn layers_of_clone(places: &Places<'_>) -> Result<Loaded> {
     Ok((layers, records))
 }
 
-/// What a repository hides or keeps from changes stays so for an agent that is started in a submodule or a clone inside it.
-fn layers_of_outer_repositories(places: &Places<'_>) -> Result<Vec<Layer>> {
+/// What a repository hides or keeps from changes stays so for an agent that is started in a submodule or a clone inside it,
+/// and for one that is started in the project of which it is a submodule.
+fn layers_of_other_repositories(places: &Places<'_>) -> Result<Vec<Layer>> {
     let host = places.host;
     let above = host.project.ancestors().skip(1).take_while(|folder| *folder != host.home && !folder.is_root());
     let mut layers = Vec::new();
-    for outer in above.filter(|folder| host.is_work_tree(folder) && !places.roots().contains(folder)) {
-        for whole in load_from_tree(host, &outer, Remembered::read(host, &outer).as_ref())?.0 {
+    let outer = above.filter(|folder| host.is_work_tree(folder) && !places.roots().contains(folder));
+    for root in outer.chain(host.all_submodules(&host.project)) {
+        for whole in load_from_tree(host, &root, Remembered::read(host, &root).as_ref())?.0 {
             let Layer { file, source, observe, mut hidden, mut readonly, build_commands, build_readers, .. } = whole;
-            hidden.read_from(&outer);
-            readonly.read_from(&outer);
+            hidden.read_from(&root);
+            readonly.read_from(&root);
             let kept = Layer { file, source, observe, hidden, readonly, ..Layer::default() };
             layers.push(Layer { build_commands, build_readers, ..kept });
         }

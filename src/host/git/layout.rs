@@ -1,5 +1,6 @@
 //! Whether a `.git` is a repository, and where git keeps things. This never starts git.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
 
@@ -51,6 +52,25 @@ impl Host {
         let own = Repository { host: self, root: root.clone() }.pointed_to(root, ".git")?;
         let outer = self.repository(&root.parent())?;
         own.is_within(&outer.own_folder().child("modules")).then_some(outer.root)
+    }
+
+    /// The submodules of the work tree at `root` that are checked out.
+    pub fn submodules(&self, root: &RealPath) -> Vec<RealPath> {
+        let Some(list) = self.read(&root.child(".gitmodules")) else { return Vec::new() };
+        let paths = super::config::settings_in(&list).into_iter().filter(|(key, _)| key.ends_with(".path"));
+        let roots = paths.map(|(_, path)| self.real(&root.join(&path)));
+        roots.filter(|inner| inner != root && inner.is_within(root) && self.is_work_tree(inner)).collect()
+    }
+
+    /// The same with their own submodules, to any depth.
+    pub fn all_submodules(&self, root: &RealPath) -> BTreeSet<RealPath> {
+        let (mut found, mut waiting) = (BTreeSet::new(), self.submodules(root));
+        while let Some(inner) = waiting.pop() {
+            if found.insert(inner.clone()) {
+                waiting.extend(self.submodules(&inner));
+            }
+        }
+        found
     }
 
     /// The work tree that holds a path.

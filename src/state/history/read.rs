@@ -1,6 +1,6 @@
 //! A project's history, as people ask about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -66,6 +66,12 @@ impl History {
     pub fn home_of(&self, event: &Event) -> Option<RealPath> {
         self.store.as_ref().map(|store| store.place.real(&event.home))
     }
+}
+
+/// The sessions that have a checkpoint here. This takes none.
+pub fn known_sessions(host: &Host) -> Result<BTreeSet<String>> {
+    let Some(store) = Store::open_to_read(&Place::of(host))? else { return Ok(BTreeSet::new()) };
+    Ok(store.events()?.into_values().map(|event| event.session).collect())
 }
 
 fn catch_up(host: &Host, settings: Settings<'_>) -> Result<()> {

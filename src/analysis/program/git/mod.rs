@@ -10,6 +10,7 @@ mod remote;
 mod reveal;
 mod settings;
 mod stage;
+mod submodules;
 
 use super::{Command, act};
 use crate::analysis::machine::process::Process;
@@ -48,7 +49,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
     let (own, rest) = argv.split_at(end.min(argv.len()));
     let git = Git::new(command, &Command::new(&command.catalog, "git", own), process);
     git.run_helpers(process);
-    if git.name.is_empty() && git.run_alias(own, rest, process) {
+    if (git.name.is_empty() && git.run_alias(own, rest, process)) || submodules::run_in_each(&git, process) {
         return;
     }
     git.store_filter(process);

@@ -3,7 +3,7 @@
 //! Nothing here starts git. A [`Test::Git`] does, once a walk comes upon a protected file that is in the index.
 
 use super::earlier::Earlier;
-use super::{Git, is_plain};
+use super::{Git, is_plain, submodules};
 use crate::analysis::machine::process::Process;
 use crate::analysis::machine::process::WriteMode;
 use crate::analysis::program::entry::{Mark, Role};
@@ -33,6 +33,10 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) -> Option<String> {
         "branch" if git.given("--show-current") => return Some(format!("{NAME}\n")),
         "clone" => {
             clone(git, process);
+            return None;
+        }
+        "worktree add" => {
+            other_worktree(git, process);
             return None;
         }
         "ls-files" => {
@@ -145,6 +149,17 @@ fn clone(git: &Git<'_>, process: &mut dyn Process) {
     let Some(root) = process.host().repository(&source).map(|found| found.root) else { return };
     if matches!(source.within(&root), Some("" | ".git")) {
         let tree = Tree { skip_options: None, ..narrowed(git, &root, &[], Test::Tracked) };
+        process.access(Access::Read, root.as_str(), Some(tree));
+    }
+}
+
+/// The policy follows the project's own worktrees. That of a repository inside the project is a copy like a clone.
+fn other_worktree(git: &Git<'_>, process: &mut dyn Process) {
+    let host = process.host();
+    let projects = host.projects();
+    let is_inner = |root: &&RealPath| !projects.contains(root) && projects.iter().any(|outer| root.is_within(outer));
+    if let Some(root) = git.root.as_ref().filter(is_inner) {
+        let tree = Tree { skip_options: None, ..narrowed(git, root, &[], Test::Tracked) };
         process.access(Access::Read, root.as_str(), Some(tree));
     }
 }
@@ -315,6 +330,10 @@ fn grep(git: &Git<'_>, process: &mut dyn Process) -> String {
         return process.below(".", narrowed(git, &git.cwd, &paths, Test::All(vec![test, found]))) + "\n";
     } else if !git.command.has(Mark::Quiet) {
         content += &read(git, process, Some(&git.cwd), &paths, test, search::shown(git.command));
+        for root in submodules::reached(git, process).iter().filter(|root| root.is_within(&git.cwd)) {
+            let tree = Tree { search: search::shown(git.command), ..narrowed(git, root, &paths, Test::Tracked) };
+            content += &process.access(Access::Read, root.as_str(), Some(tree));
+        }
     }
     text::derived([content.as_str()]) + "\n"
 }
