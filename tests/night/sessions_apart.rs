@@ -407,3 +407,47 @@ fn a_backup_that_the_session_has_put_back_is_the_file_itself() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.read("list"), "mine\nb\nc\n");
 }
+
+#[test]
+fn a_file_that_has_become_a_folder_waits_until_that_can_go() {
+    let world = World::committed();
+    world.write("config", "only copy\n");
+    world.play_unseen("mv config t; mkdir config; mv t config/default");
+    world.write("config/mine", "");
+    world.drystone(&["rewind", "--yes"]).fails_with("it is a folder now");
+    assert_eq!(world.read("config/default"), "only copy\n");
+    world.sh("mv config/mine .");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("config"), "only copy\n");
+}
+
+#[test]
+fn a_file_that_is_edited_in_a_new_worktree_is_not_taken_for_a_new_one() {
+    let world = World::committed();
+    world.sh("echo one > list; git add list; git commit -qm list");
+    world.play_in("one", "git worktree add -q ../tree && cd ../tree && echo two >> list");
+    world.drystone(&["rewind", "--yes"]);
+    assert!(world.read("../tree/list").starts_with("one\n"));
+}
+
+#[test]
+fn an_edit_is_taken_back_after_a_rewind_has_moved_its_file() {
+    let world = World::committed();
+    world.sh("mkdir old; seq 30 > old/list");
+    world.play_in("one", "mv old new");
+    world.play_in("two", "sed -i s/^25$/two/ new/list");
+    for session in ["one", "two"] {
+        world.drystone(&["rewind", "--session", session, "--yes"]).succeeds();
+    }
+    assert_eq!(world.read("old/list"), world.sh("seq 30"));
+}
+
+#[test]
+fn a_link_that_is_put_back_is_newer_than_what_was_built_from_it() {
+    let world = World::committed();
+    world.sh("echo old > a.h; touch -t 200101010000 a.h; ln -s a.h config.h");
+    world.play_unseen("echo agent > c.h; ln -sf c.h config.h");
+    world.sh("touch -t 200201010000 built");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.sh("[ config.h -nt built ] && cat config.h"), "old\n");
+}

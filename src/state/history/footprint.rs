@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::database;
 use crate::analysis::program;
 use crate::host::{Host, platform};
-use crate::model::effect::{Access, Effect, Step};
+use crate::model::effect::{Access, Effect, Invocation, Step};
 use crate::model::hazard::{Hazard, HazardKind, LostWork};
 use crate::model::path::RealPath;
 use crate::policy::Policy;
@@ -61,6 +61,10 @@ impl Footprint {
                 _ => {}
             }
         }
+        // A file that is edited in a worktree of the call's own making is not new, though it is missing now.
+        if steps.iter().any(|step| matches!(&step.effect, Effect::Run(command) if adds_worktree(command))) {
+            footprint.paths.retain(|path| host.kind(path).is_some());
+        }
         // Where the disk takes both for one name, only the folder's own list shows that one has become the other.
         let spellings = BTreeSet::from_iter(footprint.paths.iter().map(|path| path.as_str().to_lowercase()));
         if spellings.len() < footprint.paths.len() && host.ignores_case() {
@@ -107,6 +111,10 @@ impl Footprint {
             }
         }
     }
+}
+
+fn adds_worktree(command: &Invocation) -> bool {
+    command.program == "git" && command.words.iter().take(2).map(|word| word.text.as_str()).eq(["worktree", "add"])
 }
 
 /// The kernel's files, and temp folders and caches outside the project, are never saved.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blobs::BlobId;
 use super::overwrite::is_mostly_gone;
-use super::past::Change;
+use super::past::{Change, Past};
 use super::store::Store;
 use super::version::Version;
 use crate::host::platform::Time;
@@ -17,7 +17,7 @@ const MOST_COMPARED: usize = 200;
 pub type ByPath<'a> = BTreeMap<&'a RealPath, Vec<&'a Change>>;
 
 /// Where somebody else has moved a file, has the changes that were made under its old name go along to the new one.
-pub fn follow<'a>(by_path: &mut ByPath<'a>, store: &Store, is_sessions: impl Fn(&Change) -> bool) {
+pub fn follow<'a>(by_path: &mut ByPath<'a>, store: &Store, past: &Past, is_sessions: impl Fn(&Change) -> bool) {
     let looks = looks(by_path, |change| !is_sessions(change));
     // A call that names the new name sees only that, and the old one is missed later.
     let ever_new = Arrivals::of(looks.iter().flatten().copied().filter(|change| change.before.is_none()));
@@ -28,7 +28,9 @@ pub fn follow<'a>(by_path: &mut ByPath<'a>, store: &Store, is_sessions: impl Fn(
             let Some(own) = by_path[&gone.path][..earlier].iter().rfind(|change| is_sessions(change)) else { continue };
             let seen_sooner =
                 || ever_new.as_it_was(gone).filter(|it| (own.position..gone.position).contains(&it.position));
-            if let Some(made) = new.as_it_was(gone).or_else(seen_sooner).or_else(|| new.edited(store, gone))
+            let restored = || past.is_restore(&gone.blame).then(|| new.with_content_of(gone))?;
+            if let Some(made) =
+                new.as_it_was(gone).or_else(seen_sooner).or_else(restored).or_else(|| new.edited(store, gone))
                 && by_path[&made.path].first().is_some_and(|first| first.position == made.position)
             {
                 let earlier = Vec::from_iter(by_path.entry(&gone.path).or_default().drain(..earlier));
@@ -106,6 +108,13 @@ impl<'a> Arrivals<'a> {
         // A file that has been written anew has not gone anywhere, though a backup of it has its time.
         let is_displaced = |now: &Version| self.departed.contains(&(now.stamp.modified, now.blob()));
         found.filter(|_| gone.after.as_ref().is_none_or(is_displaced))
+    }
+
+    /// A restore moves a file back by writing it anew, with the present time.
+    fn with_content_of(&self, gone: &Change) -> Option<&'a Change> {
+        let blob = file(&gone.before)?.blob()?;
+        let alike = self.new.iter().filter(|(_, it)| it.blob() == Some(blob)).map(|(made, _)| *made);
+        alike.min_by_key(|made| made.path.name() != gone.path.name())
     }
 
     /// The one that has been both moved and edited.

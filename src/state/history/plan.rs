@@ -78,6 +78,8 @@ pub enum Obstacle {
     NotRecorded,
     #[strum(to_string = "it is the backup of a file that cannot be put back")]
     Backup,
+    #[strum(to_string = "it is a folder now, and somebody else has put something into that")]
+    FolderInUse,
 }
 
 /// A stretch of changes to one path that is to be taken back.
@@ -120,7 +122,8 @@ impl Plan {
             _ => None,
         });
         let mut going = BTreeSet::from_iter(moved);
-        let removals = self.steps.iter().filter(|(_, step)| matches!(step.target, Target::Nothing));
+        let removals =
+            self.steps.iter().filter(|(_, step)| matches!(step.target, Target::Nothing) || step.replaces_folder());
         let mut spared = BTreeSet::new();
         for path in Vec::from_iter(removals.map(|(path, _)| path.clone())).into_iter().rev() {
             let is_folder = stamp_behind_no_link(&path).is_some_and(|stamp| stamp.kind() == Kind::Folder);
@@ -130,7 +133,14 @@ impl Plan {
                 let is_passing = entry.name().starts_with(RESTORING_PREFIX) || entry.has_components(".git");
                 !going.contains(entry) && !is_passing && database::owner_of_journal(entry).is_none()
             });
-            if staying.is_empty() {
+            if self.steps.get(&path).is_some_and(Step::replaces_folder) {
+                // The file's content may have been moved into the folder, so nothing there may go either.
+                if !staying.is_empty() {
+                    self.steps.retain(|other, _| !other.is_within(&path));
+                    self.left.insert(path, Obstacle::FolderInUse);
+                }
+                continue;
+            } else if staying.is_empty() {
                 going.insert(path);
                 continue;
             }
@@ -153,6 +163,14 @@ impl Plan {
     /// Whether it may take an edit of somebody else's out of a file. Giving back a deleted file takes nothing.
     pub fn needs_a_yes(&self) -> bool {
         self.steps.values().any(|step| step.is_doubtful && step.now.is_some())
+    }
+}
+
+impl Step {
+    /// Whether it puts a file where a folder is.
+    fn replaces_folder(&self) -> bool {
+        self.now.as_ref().is_some_and(Version::is_folder)
+            && matches!(&self.target, Target::Version(it) if !it.is_folder())
     }
 }
 

@@ -79,6 +79,8 @@ impl Plan {
         let progress = &mut settings.meter("Restoring", bytes);
         let restorer = Restorer { store: &checkpointer.store, cause: self.cause, steps: &steps, progress, failures };
         let mut failures = restorer.put_all();
+        host.forget();
+        failures.extend(steps.iter().filter_map(|(path, step)| touch_behind_link(host, path, step).err()));
         for (root, loss) in &self.losses {
             host.forget();
             failures.extend(loss.restore(host, &checkpointer.store, root));
@@ -274,6 +276,20 @@ impl Restorer<'_> {
             _ => platform::set_modified(path, Stamp::now())?,
         }
         Ok(())
+    }
+}
+
+/// A build goes by the time of the file behind a link, and would miss that the link leads elsewhere now.
+fn touch_behind_link(host: &Host, path: &RealPath, step: &Ready) -> Result<()> {
+    let is_link = step.target.as_ref().is_some_and(|version| matches!(version.content, Content::Link(_)));
+    let file = (is_link && step.now.is_some()).then(|| host.real(path));
+    match file.filter(|file| {
+        file.is_within(&host.project) && stamp_behind_no_link(file).is_some_and(|it| it.kind() == Kind::File)
+    }) {
+        Some(file) => {
+            platform::set_modified(&file.to_os(), Stamp::now()).with_context(|| format!("cannot touch {}", file.show()))
+        }
+        None => Ok(()),
     }
 }
 

@@ -148,7 +148,7 @@ impl History {
         let mut by_path = self.by_path(from.position);
         by_path.values_mut().for_each(|changes| forget_undone(changes, past, is_sure));
         by_path.retain(|_, changes| !changes.is_empty());
-        self.store.iter().for_each(|store| moves::follow(&mut by_path, store, is_sure));
+        self.store.iter().for_each(|store| moves::follow(&mut by_path, store, past, is_sure));
         let is_new = |root: &&RealPath| {
             by_path
                 .get(&root.child(".git"))
