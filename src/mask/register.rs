@@ -14,10 +14,12 @@ use crate::model::{limits, text};
 use crate::secrets::classify::{Certainty, Classifier, Place};
 use crate::secrets::file::secret_file;
 use crate::secrets::known::Known;
-use crate::secrets::shape;
 use crate::secrets::store::{self, Stored};
+use crate::secrets::{shape, value};
 
 const RECORD: &str = "secrets";
+/// Bytes of a secret of which a part is always masked too.
+const PARTS_COUNT_FROM: usize = 16;
 /// For how long a secret stays known after the last file has lost it.
 const REMEMBERED_SECONDS: i64 = 365 * 24 * 60 * 60;
 
@@ -187,7 +189,9 @@ impl Register {
             let telling = text::to_bytes(&secret.text[shape::public_start(&secret.text)..]);
             self.known.add(&telling, self.entries.len() as u32);
             self.numbers.insert(id, self.entries.len());
-            let least_bytes = if counts_only_whole { telling.len() } else { 0 };
+            // A part of a short password that somebody has made up is mostly just a word.
+            let is_short_word = telling.len() < PARTS_COUNT_FROM && !value::has_jumbled_word(&secret.text);
+            let least_bytes = if counts_only_whole || is_short_word { telling.len() } else { 0 };
             self.entries.push(Entry {
                 id,
                 certainty: secret.certainty,

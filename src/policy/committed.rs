@@ -27,8 +27,17 @@ impl CommittedLines {
     pub fn make_public(&self, name: &str, secret: &Secret) -> bool {
         match secret.certainty {
             Certainty::Weak => self.have_setting(name, &secret.text),
+            Certainty::Likely => self.show(&secret.text, Certainty::Plain) || self.have_default(&secret.text),
             certainty => self.show(&secret.text, certainty),
         }
+    }
+
+    /// Whether one gives this value to something. A word in a comment is no default.
+    fn have_default(&self, value: &str) -> bool {
+        let sets = |line: &CommittedLine| {
+            line.text.split_once(value).is_some_and(|(before, _)| before.contains(['=', ':', '"', '\'']))
+        };
+        self.0.iter().any(|line| line.excuses >= Certainty::Likely && sets(line))
     }
 
     /// Whether one gives this value to this name. A short value stands in many lines by chance, so it must be whole.

@@ -145,11 +145,22 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     if let Some(parts) = (depth < DEEPEST).then(|| parts(hint, value, place, depth)).flatten() {
         return Weighing { reason: if parts.is_empty() { Reason::Location } else { Reason::Part }, secrets: parts };
     }
-    let value = ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|it| value.strip_prefix(it)).unwrap_or(value);
+    let credentials = ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|it| value.strip_prefix(it));
+    let (hint, value) = match credentials {
+        Some(word) if value::has_jumbled_word(word) && !word.contains(' ') => (hint.max(Hint::Token), word),
+        Some(rest)
+            if !rest.contains(' ') && hint >= Hint::Key && (place == Place::SecretFile || !value::is_prose(value)) =>
+        {
+            (hint, rest)
+        }
+        _ => (hint, value),
+    };
     let is_secret = match hint {
         _ if value::is_placeholder(value) || value::is_common(value) => return Weighing::harmless(Reason::Placeholder),
         Hint::Public | Hint::Describes => return Weighing::harmless(Reason::NamedPublic),
-        _ if value::is_class(value) => return Weighing::harmless(Reason::Location),
+        _ if value::is_class(value) || value::is_command(value) => return Weighing::harmless(Reason::Location),
+        _ if value::is_algorithm(value) || (place != Place::SecretFile && value::is_prose(value)) => false,
+        Hint::Token if value::is_name_of_token(value) => false,
         Hint::Password if !value.contains(['/', '\\']) => true,
         _ if value::is_location(value) => return Weighing::harmless(Reason::Location),
         Hint::Password | Hint::Token => true,
@@ -325,6 +336,12 @@ mod tests {
             "PARTITION_KEY=customer_account_id",
             "API_KEY=your-api-key-goes-here",
             "API_KEY=${OTHER_KEY}",
+            "DB_SENHA=«Harbor872Moon21»",
+            "AUTH_HEADER=Basic «Zq8xW3vTk29L»",
+            "apiKeyHelper=pass show shop",
+            "PASSWORD_EVAL=gpg -d /home/dev/shop.gpg",
+            "TOKEN_COOKIE=shop_access_token",
+            "PASSWORD_HASH=pbkdf2_sha512",
             "PASSWORD=<password of the database>",
         ] {
             let plain = case.replace(['«', '»'], "");

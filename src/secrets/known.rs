@@ -213,7 +213,15 @@ fn escaped(text: &str) -> impl Iterator<Item = String> {
         coded(&beyond_ascii, |code| format!("\\x{code:02x}")),
     ];
     let in_quotes = APOSTROPHES.map(|apostrophe| text.replace('\'', apostrophe));
-    percent.into_iter().chain([as_form_data]).chain(in_pages).chain(in_json).chain(in_codes).chain(in_quotes)
+    let in_csv = text.replace('"', "\"\"");
+    percent
+        .into_iter()
+        .chain([as_form_data])
+        .chain(in_pages)
+        .chain(in_json)
+        .chain(in_codes)
+        .chain(in_quotes)
+        .chain([in_csv])
 }
 
 /// A text without what may stand in the middle of a value: a line end and the blanks after it, the zero bytes of UTF-16,

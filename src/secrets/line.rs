@@ -43,7 +43,9 @@ pub fn without_imports(content: &[u8]) -> Vec<&[u8]> {
     let is_import = |line: &Range<usize>| {
         let line = content[line.clone()].trim_ascii();
         let is_of_python = line.starts_with(b"from ") && line.split(|byte| *byte == b' ').nth(2) == Some(b"import");
-        line.len() < 80 && (is_of_python || STARTS.iter().any(|start| line.starts_with(start.as_bytes())))
+        let starts_so =
+            |start: &&str| line.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start.as_bytes()));
+        line.len() < 80 && (is_of_python || STARTS.iter().any(starts_so))
     };
     let (mut parts, mut start) = (Vec::new(), 0);
     for line in lines(content).filter(is_import) {
@@ -120,12 +122,20 @@ pub(super) fn finish(hash: u64) -> LineHash {
     LineHash(mixed ^ mixed >> 29)
 }
 
+/// The mark that a page has spelled out at the start of `text`, and the length of that spelling.
+fn entity(text: &[u8]) -> Option<(u8, usize)> {
+    let length = text.starts_with(b"&").then(|| super::run::markup(text))??;
+    let decoded = html_escape::decode_html_entities(str::from_utf8(&text[..length]).ok()?);
+    let [byte] = *decoded.as_bytes() else { return None };
+    Some((byte, length))
+}
+
 /// One line without its blanks, colours and backslashes. It is used again for each line, to spare allocations.
 #[derive(Default)]
 struct Squeezed {
     bytes: Vec<u8>,
     /// Where each of them stands in the text.
-    places: Vec<usize>,
+    places: Vec<Range<usize>>,
     /// Those of them at which a quoted line may start.
     starts: Vec<usize>,
 }
@@ -156,10 +166,11 @@ impl Squeezed {
             if may_start && self.starts.len() < MOST_STARTS {
                 self.starts.push(self.bytes.len());
             }
-            self.bytes.push(text[at]);
-            self.places.push(at);
-            may_start = !text[at].is_ascii_alphanumeric() && OPENERS.contains(&text[at]);
-            at += 1;
+            let (byte, length) = entity(&text[at..end]).unwrap_or((text[at], 1));
+            self.bytes.push(byte);
+            self.places.push(at..at + length);
+            may_start = !byte.is_ascii_alphanumeric() && OPENERS.contains(&byte);
+            at += length;
         }
     }
 
@@ -171,7 +182,7 @@ impl Squeezed {
             for &start in self.starts.iter().rev().filter(|start| **start + SHORTEST <= end) {
                 hash = self.bytes[start..hashed_from].iter().rev().fold(hash, step);
                 hashed_from = start;
-                let range = self.places[start]..self.places[end - 1] + 1;
+                let range = self.places[start].start..self.places[end - 1].end;
                 if longest.as_ref().is_none_or(|(other, _)| other.len() < range.len()) && is_sought(finish(hash)) {
                     longest = Some((range, finish(hash)));
                 }
@@ -198,6 +209,7 @@ mod tests {
             " 2 | «return n * \x1b[01;31m\x1b[Kmagic\x1b[m\x1b[K(\"seed\");»",
             r#"{"text": "«int solve(int n) {»\r\n\t«return n * magic(\"seed\");»\n«puts(\"the first line»\\n\");"}"#,
             "['«int solve(int n) {»',",
+            "<td><b>«return</b> n * magic(&quot;seed&#34;);»</td>",
             "x++;\n// ----------------\n}\nprint solve(int n) {\nthe first line",
         ] {
             let text = case.replace(['«', '»'], "");

@@ -121,6 +121,12 @@ pub mod tests {
     }
 
     #[test]
+    fn translations_are_no_secrets() {
+        let labels = r#"{"password": "Mot de passe", "badToken": "Token expired", "newPassword": "新しいパスワード"}"#;
+        assert_eq!(secrets_in("labels.json", labels, Place::Elsewhere, &Classifier::default()), []);
+    }
+
+    #[test]
     fn each_format_gives_its_secret_and_nothing_else() {
         const SECRET: &str = "s3cr3t-Value";
         let mut wrong = Vec::new();
@@ -143,6 +149,11 @@ pub mod tests {
             ("mail.yml", "password: <%= ENV['SMTP_PASSWORD'] || '@' %>\nexistingSecret: shop-db-credentials"),
             ("env.rb", "ENV['SMTP_PASSWORD'] ||= '@'"),
             ("env.sh", ": \"${API_TOKEN:=@}\""),
+            ("local.js", "const a = { apiKey: `@`, token: `${other}` }"),
+            ("rootkey.csv", "User name,Secret access key\nshop_reader,@"),
+            ("api.http", "token = @"),
+            ("profiles.clj", "{:db-user \"shop_reader\" :db-password \"@\"}"),
+            ("home.yaml", "password: !secret mqtt_password_main\ntoken: @"),
             ("env.bat", "set DB_PASSWORD=@"),
             ("keys.h", "#define API_KEY \"@\""),
             ("site.conf", "fastcgi_param DB_PASSWORD @;"),

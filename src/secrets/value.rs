@@ -11,6 +11,7 @@ const SHORTEST_RANDOM: usize = 16;
 const COMMON: &str = "admin changeit changeme changethis dev development elastic empty example guest letmein local \
     localhost minioadmin mysql nil none null pass passw0rd passwd password postgres pwd qwerty redis root secret string \
     test testing undefined user";
+const ALGORITHMS: &str = "argon2 argon2i argon2id bcrypt md5 pbkdf2 scram scrypt sha1 sha256 sha512";
 /// A value of words with one of these among them is waiting to be filled in.
 const PLACEHOLDERS: &str = "change changeme dummy example fake here insert placeholder redacted replace replaceme \
     sample todo xxx xxxx your yours";
@@ -50,7 +51,7 @@ pub fn is_weak(value: &str) -> bool {
     value.len() < SHORTEST
         || variety(value.as_bytes()) < 4
         || (is_one_word && value.len() < 12 && value.starts_with(char::is_alphabetic))
-        || is_common(value.trim_end_matches(|c: char| !c.is_ascii_alphabetic()))
+        || is_common(value.trim_end_matches(|c: char| c.is_ascii_digit()))
         || "01234567890".contains(value)
 }
 
@@ -151,6 +152,31 @@ pub fn is_like_a_password(value: &str) -> bool {
         && has(|c| "!#$^".contains(c))
         && !has(|c| " /\\[]{}|,".contains(c))
         && !value.starts_with(['^', '#'])
+}
+
+/// Whether it is a label or a message, as in a file of translations. A passphrase has more words, and long ones.
+pub fn is_prose(value: &str) -> bool {
+    let words = Vec::from_iter(value.split(' '));
+    let is_text = value.chars().all(|c| c.is_alphabetic() || " .,:!?'-()".contains(c) || !c.is_ascii());
+    let is_sentence = words.len() > 1
+        && value.starts_with(|c: char| !c.is_lowercase())
+        && (words.len() < 4 || words.iter().any(|word| word.len() < 4 || name::hint(word) >= Hint::Key));
+    is_text && (is_sentence || !value.contains(|c: char| c.is_ascii_alphabetic()))
+}
+
+/// Whether it is what a cookie or a place in a store is called, as in `shop_access_token`.
+pub fn is_name_of_token(value: &str) -> bool {
+    value.ends_with("_token") && value.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+}
+
+/// Whether it names a way to hash passwords.
+pub fn is_algorithm(value: &str) -> bool {
+    lists(ALGORITHMS, value.to_ascii_lowercase().split(['_', '-', ':']).next().unwrap_or_default()) && is_wordy(value)
+}
+
+/// Whether it is a command that is handed a file, as in `cat ~/keys/shop`.
+pub fn is_command(value: &str) -> bool {
+    value.split(' ').skip(1).any(|word| ["/", "./", "~/"].iter().any(|start| word.len() > 3 && word.starts_with(start)))
 }
 
 /// Whether it names a class by its module, as in `app.auth.Hasher`.

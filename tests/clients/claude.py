@@ -39,6 +39,8 @@ class RealClient(Scene):
         super().setUp()
         self.write(FILES)
         (self.project / "shortcut").symlink_to("restricted")
+        # `init` has git ignore a hidden folder that is untracked, and a search would then pass over it.
+        self.commit()
 
     def init(self, *extra: str) -> None:
         super().init("--hide", "restricted/", "--build", "make", "--build", "cc", *extra)

@@ -13,7 +13,7 @@ from scene import Call, Run, Scene, main, options, shell
 
 PASSWORD = "Zq8xW3vTk29LmN4p"
 # It is in no file in one piece, so only its shape gives it away.
-TOKEN_BODY = "Rb7YcD5eHs1JuA6fGo0KwZq8xW3vTk29LmN4"
+TOKEN_BODY = "Rb7YcD5eHs1JuA6fGo0KwPt4hV9nCj63XbE8"
 HIDDEN_WORD = "guarded_formula"
 NEW_KEY = "Hs1JuA6fGo0KwRb7"
 FILES = {

@@ -134,9 +134,12 @@ fn a_mask_is_never_written_over_the_real_value() {
         &format!("cat > config.yml <<'E'\n{masked}E"),
         "sed -i 's/^password.*/password: [hidden:DB_PASSWORD]/' config.yml",
         "echo 'A=[hidden:A]' >> .env",
+        "drystone show .env > .env.test",
+        "drystone show config.yml | sed s/1/2/ > next.yml && mv next.yml config.yml",
     ] {
         world.hook(world.bash(command)).fails_with("secret.mask");
     }
+    world.hook(world.bash("drystone show .env | grep PORT; echo seen > notes")).succeeds();
     write("new.py", masked).fails_with("secret.mask");
     assert_eq!(
         [write("README.md", "It shows [hidden:SOME_NAME]."), write("config.yml", "port: 2")]

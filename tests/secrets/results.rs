@@ -186,20 +186,20 @@ fn a_read_is_masked_by_what_the_last_prompt_or_command_found_and_by_its_own_fold
         value
     };
     prompt();
-    assert!(is_masked("src/notes.md", PASSWORD) && is_masked("src/notes.md", HIDDEN_LINE));
+    assert!(is_masked("src/notes.log", PASSWORD) && is_masked("src/notes.log", HIDDEN_LINE));
 
     let by_user = add("far/away", 1);
-    assert!(!is_masked("src/notes.md", &by_user), "the read has walked the tree");
+    assert!(!is_masked("src/notes.log", &by_user), "the read has walked the tree");
     prompt();
-    assert!(is_masked("src/notes.md", &by_user));
+    assert!(is_masked("src/notes.log", &by_user));
 
     let by_command = add("made", 2);
     assert_eq!(world.seen(&by_command), "[hidden:API_TOKEN]");
-    assert!(is_masked("src/notes.md", &by_command));
+    assert!(is_masked("src/notes.log", &by_command));
 
     let beside = add("near", 3);
-    assert!(is_masked("near/notes.md", &beside) && is_masked("src/notes.md", &beside));
+    assert!(is_masked("near/notes.log", &beside) && is_masked("src/notes.log", &beside));
 
     let line = "a new and distinctive hidden line, number 12345";
-    assert!(is_masked("restricted/new.c", line) && is_masked("src/notes.md", line));
+    assert!(is_masked("restricted/new.c", line) && is_masked("src/notes.log", line));
 }

@@ -25,7 +25,7 @@ pub fn quoted(text: &str) -> Vec<Setting> {
     let (mut outer, mut name): (Vec<&str>, &str) = (Vec::new(), "");
     for line in text.lines() {
         let mut rest = line;
-        while let Some(start) = rest.find(|c| is_in_name(c) || "\"'([{}])".contains(c)) {
+        while let Some(start) = rest.find(|c| is_in_name(c) || "\"'`([{}])".contains(c)) {
             rest = &rest[start..];
             if rest.starts_with(['(', '[', '{']) {
                 outer.extend((outer.len() < DEEPEST).then_some(name));
@@ -47,7 +47,12 @@ pub fn quoted(text: &str) -> Vec<Setting> {
                 && is_variable
                 && (is_before_text || string.is_some() && after.starts_with(','))
                 && name::hint(word) != Hint::Nothing;
-            if (is_assigned(after) && !PASSING_WORDS.contains(&word) && word.contains(is_in_name)) || announces {
+            // A keyword of Clojure's is followed by its value.
+            let is_keyword = string.is_none() && is_before_text && line[..line.len() - rest.len()].ends_with(':');
+            if is_keyword
+                || (is_assigned(after) && !PASSING_WORDS.contains(&word) && word.contains(is_in_name))
+                || announces
+            {
                 name = word;
             } else if string.is_some() {
                 let value =
@@ -69,23 +74,23 @@ fn is_assigned(after_name: &str) -> bool {
     SIGNS.iter().any(|sign| after.starts_with(sign)) && !after.starts_with("==") && !after.starts_with("::")
 }
 
-/// What stands between the quotes at the start of `text`.
+/// What stands between the quotes at the start of `text`. Several words in backticks may be a command, and do not count.
 fn string_at(text: &str) -> Option<&str> {
-    let quote = text.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+    let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
     let mut is_escaped = false;
     let closes = |c: char| {
         let is_end = c == quote && !is_escaped;
         is_escaped = c == '\\' && !is_escaped;
         is_end
     };
-    text[1..].find(closes).map(|length| &text[1..=length])
+    text[1..].find(closes).map(|length| &text[1..=length]).filter(|inside| quote != '`' || !inside.contains(' '))
 }
 
 /// Each line's `name = value`, `name: value` or `name value`, where the value has no quotes around it.
 pub fn bare(text: &str) -> Vec<Setting> {
     let (mut settings, mut group) = (Vec::new(), "");
     let mut lines = text.lines().map(str::trim);
-    while let Some(line) = lines.next().map(|line| line.trim_start_matches(['#', ';', '-', ' '])) {
+    while let Some(line) = lines.next().map(|line| line.trim_start_matches(['#', ';', '-', ' ', '@'])) {
         if let Some(section) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             group = section;
             continue;

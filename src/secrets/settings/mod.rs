@@ -14,10 +14,11 @@ use super::name::lists;
 const JSON: &str = "json json5 jsonc tfstate";
 const YAML: &str = "yaml yml";
 const XML: &str = "config plist pubxml publishsettings xml";
-const LINES: &str = "bat cfg cmd cnf conf credentials dsn edn hcl hocon ini local mk neon netrc ovpn pkrvars rc secret secrets service \
-    tfbackend tfvars token xcconfig";
+const LINES: &str = "bat cfg cmd cnf conf credentials dsn edn hcl hocon http ini local mk neon netrc ovpn pkrvars rc rest secret \
+    secrets service tfbackend tfvars token xcconfig";
 const SHELL: &str = "bash env envrc fish renviron sh zsh";
-const CODE: &str = "cjs cs dart ex exs go gradle h hpp java jl js kt kts lua m mjs nix php pl ps1 py r rb sbt swift ts";
+const CODE: &str =
+    "cjs clj cs dart ex exs go gradle h hpp java jl js kt kts lua m mjs nix php pl ps1 py r rb sbt swift ts";
 /// What people add to the name of a copy.
 const COPIES: &str = "back backup bak dev local old orig prod production save staging";
 
@@ -31,6 +32,8 @@ pub enum Format {
     Toml,
     Xml,
     Properties,
+    /// A table with names in its first row, as keys are downloaded and passwords exported.
+    Csv,
     /// Lines of names and values, as in INI and HCL.
     Lines,
     /// A program, in which only a quoted text is a value.
@@ -68,6 +71,7 @@ impl Format {
             _ if lists(COPIES, ending) && !stem.is_empty() => return Format::of(stem),
             _ if lists(LINES, ending) || stem.is_empty() => Format::Lines,
             "txt" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Lines,
+            "csv" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Csv,
             _ => return None,
         })
     }
@@ -83,6 +87,7 @@ impl Format {
             Format::Toml => tree::toml(text),
             Format::Xml => xml::read(text),
             Format::Properties => properties(text),
+            Format::Csv => table(text),
             Format::Lines => tree::json(text).or_else(|| xml::read(text)),
         };
         match parsed {
@@ -97,6 +102,15 @@ fn properties(text: &str) -> Option<Vec<Setting>> {
     let mut settings = loose::bare(text);
     let mut lines = java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8);
     lines.read_into(|name, value| settings.push(Setting::new(&name, &value))).ok()?;
+    Some(settings)
+}
+
+fn table(text: &str) -> Option<Vec<Setting>> {
+    let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
+    let (names, mut settings) = (reader.headers().ok()?.clone(), Vec::new());
+    for row in reader.records() {
+        settings.extend(names.iter().zip(&row.ok()?).map(|(name, value)| Setting::new(name, value)));
+    }
     Some(settings)
 }
 

@@ -32,6 +32,8 @@ pub fn yaml(text: &str) -> Option<Vec<Setting>> {
                 (open.len() <= DEEPEST).then_some(())?;
                 continue;
             }
+            // With the tag `!secret`, the text only names an entry of another file.
+            Event::Scalar(_, _, _, Some(tag)) if tag.suffix == "secret" => Value::Null,
             Event::Scalar(text, ..) => Value::from(text),
             Event::Alias(_) => Value::Null,
             Event::SequenceEnd => Value::from(open.pop()?),
