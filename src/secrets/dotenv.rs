@@ -97,9 +97,7 @@ fn setting(text: &str) -> Option<(usize, Setting<'_>)> {
 fn is_setting_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-        && !name
-            .split('_')
-            .any(|part| value::is_made_by_chance(part) || (part.len() > 32 && value::has_jumbled_word(part)))
+        && !name.split('_').any(value::is_made_by_chance)
 }
 
 /// The words of a line as a shell cuts them, without their quotes. Unlike a list of arguments, it may have operators.
