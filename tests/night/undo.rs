@@ -212,7 +212,7 @@ fn an_error_cannot_forge_a_line() {
     world.play_unseen("rm f*FORGED");
     world.write("f\nFORGED/inner", "");
     world.drystone(&["undo", "last"]).fails_with("f\\nFORGED is left as it is");
-    world.drystone(&["undo", "last", "--overwrite"]).fails_with("f\\nFORGED is left as it is: it is a folder now");
+    world.drystone(&["undo", "last", "--overwrite"]).fails_with("f\\nFORGED: it is a folder now");
 }
 
 #[test]

@@ -122,8 +122,9 @@ impl Plan {
             _ => None,
         });
         let mut going = BTreeSet::from_iter(moved);
-        let removals =
-            self.steps.iter().filter(|(_, step)| matches!(step.target, Target::Nothing) || step.replaces_folder());
+        // Only a rewind empties a folder to make way for a file.
+        let makes_way = |step: &Step| self.cause == Cause::Rewind && step.replaces_folder();
+        let removals = self.steps.iter().filter(|(_, step)| matches!(step.target, Target::Nothing) || makes_way(step));
         let mut spared = BTreeSet::new();
         for path in Vec::from_iter(removals.map(|(path, _)| path.clone())).into_iter().rev() {
             let is_folder = stamp_behind_no_link(&path).is_some_and(|stamp| stamp.kind() == Kind::Folder);
