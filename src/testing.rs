@@ -121,7 +121,13 @@ impl World {
         let catalog = Catalog::load(&host).unwrap();
         let steps = analysis::analyse(
             &call,
-            &Context { host: &host, catalog: &catalog, is_sealed: &|real| real.name() == ".env", is_agent: |_| false },
+            &Context {
+                host: &host,
+                catalog: &catalog,
+                is_sealed: &|real| real.name() == ".env",
+                classifier: &Default::default(),
+                is_agent: |_| false,
+            },
         );
         let shown = steps.iter().filter_map(|step| match &step.effect {
             Effect::Run(_) => None,

@@ -178,6 +178,7 @@ fn prepare(json: &mut [u8]) -> usize {
                 Some(0xd800..=0xdfff) => json[at..at + 6].copy_from_slice(br"\ufffd"),
                 _ => at += 1,
             },
+            _ if in_string => at += memchr::memchr2(b'"', b'\\', &json[at + 1..]).unwrap_or(json.len()),
             _ => {}
         }
         at += 1;

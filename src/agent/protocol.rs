@@ -65,6 +65,9 @@ pub struct Protocol {
     /// Which results cannot be replaced, if there are any that nothing else masks.
     pub unmasked: Option<Unmasked>,
     pub start_up: Option<StartUp>,
+    /// What the client's own sandbox keeps its shell from reading, though the start-up script needs it, and the setting that
+    /// would open it.
+    pub closed_to_shell: fn(&Host) -> Option<(WrittenPath, &'static str)>,
     /// It sends a file to the model again when one that it has seen changes.
     pub resends_files: bool,
     /// The hook is told of each prompt, before which the user may have changed anything.
@@ -174,6 +177,7 @@ impl Protocol {
         field_on_stderr: None,
         unmasked: None,
         start_up: None,
+        closed_to_shell: |_| None,
         resends_files: false,
         reports_prompts: false,
         instructions: None,

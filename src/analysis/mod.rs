@@ -19,6 +19,7 @@ use crate::model::hazard::Hazard;
 use crate::model::path::{RealPath, WrittenPath};
 use crate::model::terminal::{Destinations, Position};
 use crate::model::text::Text;
+use crate::secrets::classify::Classifier;
 use machine::choice::Possible;
 use machine::process::Process;
 use machine::state::State;
@@ -31,6 +32,8 @@ pub struct Context<'a> {
     pub catalog: &'a program::Catalog,
     /// Whether the content of a file must stay out of every value, and so out of every message.
     pub is_sealed: &'a dyn Fn(&RealPath) -> bool,
+    /// Tells the secret variables.
+    pub classifier: &'a Classifier,
     /// Tells the names under which agents run.
     pub is_agent: fn(&str) -> bool,
 }
@@ -44,7 +47,7 @@ pub fn analyse(call: &Call, context: &Context<'_>) -> Vec<Step> {
 /// Everything that `call` would do. If it runs in a `terminal` that is open already, also where it would leave that.
 pub fn analyse_from(call: &Call, terminal: Option<&Position>, context: &Context<'_>) -> (Vec<Step>, Destinations) {
     let languages = languages::AllLanguages(context.catalog);
-    let mut machine = Machine::new(context.host, &languages, context.is_sealed, context.is_agent);
+    let mut machine = Machine::new(context.host, &languages, context.is_sealed, context.classifier, context.is_agent);
     let mut destinations = Destinations::default();
     for act in &call.acts {
         machine.each_choice(&mut |machine| {

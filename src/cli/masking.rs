@@ -52,6 +52,10 @@ pub fn of(agent: &Agent, host: &Host, policy: &Policy<'_>) -> Masking {
 
 /// What the agent's settings do to keep the user's shell from reading drystone's start-up file, and how to mend that.
 pub fn shut_out(agent: &Agent, host: &Host) -> Option<(String, String)> {
+    if let Some((place, setting)) = (agent.protocol.closed_to_shell)(host).filter(|_| start_up::IS_POSSIBLE) {
+        let what = format!("its sandbox closes {}, so failed and running commands are not masked", place.show());
+        return Some((what, format!("add that path to `{setting}` in its settings")));
+    }
     let Some(StartUp::Variables(variables)) = agent.protocol.start_up.filter(|_| start_up::IS_POSSIBLE) else {
         return None;
     };

@@ -29,6 +29,7 @@ pub fn judge_from(
         host,
         catalog: policy.catalog(),
         is_sealed: &|real| policy.is_sealed(real),
+        classifier: &policy.classifier(),
         is_agent: |name| Agent::of_program(name).is_some(),
     };
     let (steps, destinations) = analysis::analyse_from(call, terminal, &context);

@@ -6,6 +6,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::earlier::Earlier;
 use super::inventory::HiddenIn;
@@ -20,6 +23,7 @@ use crate::model::text::Text;
 use crate::model::{limits, text};
 use crate::policy::Policy;
 use crate::secrets::line::{self, LineHash};
+use crate::secrets::sieve::Sieve;
 use crate::secrets::{self, run, tripwire};
 
 const RECORD: &str = "lines";
@@ -39,9 +43,17 @@ pub struct HiddenLines {
 }
 
 /// The digest, and then a number of slots that is a power of two.
-enum Table {
-    OnDisk { file: File, slots: usize, reads: usize },
-    InMemory(Vec<u8>),
+struct Table {
+    slots: usize,
+    /// `None` if it has just been built.
+    file: Option<File>,
+    reads: AtomicUsize,
+    whole: OnceLock<WholeTable>,
+}
+
+struct WholeTable {
+    bytes: Vec<u8>,
+    sieve: Sieve,
 }
 
 impl HiddenLines {
@@ -63,17 +75,28 @@ impl HiddenLines {
             if !stamps.iter().any(|stamp| stamp.was_fresh_at(now)) {
                 super::write_bytes(host, RECORD, &bytes);
             }
-            Table::InMemory(bytes)
+            Table::built(bytes)
         });
         Some(HiddenLines { files, earlier, table })
     }
 
-    pub fn has(&mut self, hash: LineHash) -> bool {
+    pub fn has(&self, hash: LineHash) -> bool {
         self.table.file_number(hash).is_some()
     }
 
+    /// Where a text quotes one of the lines, and the part of each run on each line.
+    pub fn find(&self, text: &[u8]) -> Vec<(Range<usize>, LineHash)> {
+        let mut found = line::find(text, |hash| self.has(hash));
+        run::each(text, |range, hash| {
+            if self.has(hash) {
+                found.extend(run::by_line(text, range).map(|part| (part, hash)));
+            }
+        });
+        found
+    }
+
     /// A file that has the line, which must be one that it [`has`](Self::has).
-    pub fn file_with(&mut self, hash: LineHash) -> RealPath {
+    pub fn file_with(&self, hash: LineHash) -> RealPath {
         let mut number = self.table.file_number(hash).unwrap_or(0);
         for HiddenIn { folder, names } in &self.files {
             match names.get(number) {
@@ -147,61 +170,76 @@ fn is_of(slot: u64, hash: LineHash) -> bool {
     slot >> NUMBER_BITS == hash.0 >> NUMBER_BITS
 }
 
+/// What the sieve knows a hash or its slot by.
+fn high_half(slot: u64) -> u32 {
+    (slot >> u32::BITS) as u32
+}
+
+fn slots_in(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes))
+}
+
+impl WholeTable {
+    fn of(bytes: Vec<u8>) -> WholeTable {
+        let filled = || slots_in(&bytes).skip(1).filter(|slot| *slot != 0);
+        WholeTable { sieve: Sieve::of(filled().map(high_half), filled().count()), bytes }
+    }
+}
+
 impl Table {
     fn stored(host: &Host, digest: u64) -> Option<Table> {
         let file = File::open(super::record_file(host, RECORD)).ok()?;
         let slots = (file.metadata().ok()?.len() as usize / SLOT_BYTES).checked_sub(1)?;
         let mut stored_digest = [0; SLOT_BYTES];
         platform::read_exact_at(&file, &mut stored_digest, 0).ok()?;
-        (u64::from_le_bytes(stored_digest) == digest && slots.is_power_of_two()).then_some(Table::OnDisk {
-            file,
-            slots,
-            reads: 0,
-        })
+        let table = Table { slots, file: Some(file), reads: AtomicUsize::new(0), whole: OnceLock::new() };
+        (u64::from_le_bytes(stored_digest) == digest && slots.is_power_of_two()).then_some(table)
     }
 
-    fn slots(&self) -> usize {
-        match self {
-            Table::OnDisk { slots, .. } => *slots,
-            Table::InMemory(bytes) => bytes.len() / SLOT_BYTES - 1,
+    fn built(bytes: Vec<u8>) -> Table {
+        let slots = bytes.len() / SLOT_BYTES - 1;
+        Table { slots, file: None, reads: AtomicUsize::new(0), whole: WholeTable::of(bytes).into() }
+    }
+
+    fn file_number(&self, hash: LineHash) -> Option<usize> {
+        if self.whole.get().is_some_and(|whole| !whole.sieve.may_have(high_half(hash.0))) {
+            return None;
         }
-    }
-
-    fn file_number(&mut self, hash: LineHash) -> Option<usize> {
-        let count = self.slots();
         let mut buffer = [0; SLOTS_PER_READ * SLOT_BYTES];
-        let (mut place, mut seen) = (hash.0 as usize & (count - 1), 0);
-        while seen < count {
-            let slots = self.read(place, &mut buffer[..SLOTS_PER_READ.min(count - place) * SLOT_BYTES]);
-            for slot in slots.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)) {
+        let (mut place, mut seen) = (hash.0 as usize & (self.slots - 1), 0);
+        while seen < self.slots {
+            let count = SLOTS_PER_READ.min(self.slots - place);
+            for slot in slots_in(self.read(place, &mut buffer[..count * SLOT_BYTES])) {
                 if slot == 0 {
                     return None;
                 } else if is_of(slot, hash) {
                     return Some((slot % (1 << NUMBER_BITS)) as usize);
                 }
             }
-            seen += slots.len() / SLOT_BYTES;
-            place = (place + slots.len() / SLOT_BYTES) % count;
+            seen += count;
+            place = (place + count) % self.slots;
         }
         None
     }
 
-    /// As many slots from `place` on as fit in the buffer. A disk that fails is a panic, which withholds the result.
-    fn read<'t>(&'t mut self, place: usize, buffer: &'t mut [u8]) -> &'t [u8] {
-        const FAILURE: &str = "the table of hidden lines cannot be read";
-        if let Table::OnDisk { file, slots, reads: MOST_READS } = self {
-            let mut bytes = vec![0; (*slots + 1) * SLOT_BYTES];
-            platform::read_exact_at(file, &mut bytes, 0).expect(FAILURE);
-            *self = Table::InMemory(bytes);
-        }
+    /// As many slots from `place` on as fit in the buffer.
+    fn read<'t>(&'t self, place: usize, buffer: &'t mut [u8]) -> &'t [u8] {
         let start = (place + 1) * SLOT_BYTES;
-        match self {
-            Table::InMemory(bytes) => &bytes[start..start + buffer.len()],
-            Table::OnDisk { file, reads, .. } => {
-                *reads += 1;
-                platform::read_exact_at(file, buffer, start as u64).expect(FAILURE);
-                buffer
-            }
+        if self.whole.get().is_none() && self.reads.fetch_add(1, Ordering::Relaxed) < MOST_READS {
+            self.read_from_file(start, buffer);
+            return buffer;
         }
+        let whole = self.whole.get_or_init(|| {
+            let mut bytes = vec![0; (self.slots + 1) * SLOT_BYTES];
+            self.read_from_file(0, &mut bytes);
+            WholeTable::of(bytes)
+        });
+        &whole.bytes[start..start + buffer.len()]
+    }
+
+    /// A disk that fails is a panic, which withholds the result.
+    fn read_from_file(&self, start: usize, buffer: &mut [u8]) {
+        let read = self.file.as_ref().and_then(|file| platform::read_exact_at(file, buffer, start as u64).ok());
+        read.expect("the table of hidden lines cannot be read");
     }
 }

@@ -15,6 +15,7 @@ pub mod relay;
 #[cfg(unix)]
 pub mod relay_process;
 pub mod resent;
+mod slices;
 mod sources;
 mod stream;
 #[cfg(unix)]
@@ -36,7 +37,7 @@ use crate::model::path::{RealPath, WrittenPath};
 use crate::model::stored::Stored;
 use crate::model::text;
 use crate::policy::Policy;
-use crate::secrets::{self, line, run, shape};
+use crate::secrets::{self, shape};
 use crate::state::frame;
 use hidden::HiddenLines;
 use inventory::Inventory;
@@ -121,12 +122,8 @@ impl<'a> Masker<'a> {
 
     fn find_hidden(&mut self, text: &[u8]) -> Vec<Span> {
         let mut spans = Vec::new();
-        if let Some(hidden) = &mut self.hidden {
-            let mut runs = Vec::new();
-            run::each(text, |range, hash| runs.extend(hidden.has(hash).then_some((range, hash))));
-            let runs =
-                runs.into_iter().flat_map(|(range, hash)| run::by_line(text, range).map(move |part| (part, hash)));
-            for (range, hash) in line::find(text, |hash| hidden.has(hash)).into_iter().chain(runs) {
+        if let Some(hidden) = &self.hidden {
+            for (range, hash) in slices::find(text, |slice| hidden.find(slice)) {
                 if !self.visible.has(hash, hidden) {
                     spans.push(Span { range, label: label_of(self.host, &hidden.file_with(hash)), is_named: true });
                 }

@@ -86,7 +86,9 @@ pub fn open(destination: OwnedFd) -> io::Result<Opened> {
     let (source, input) = if destination.is_terminal() {
         open_terminal_like(destination.as_fd())?
     } else {
-        io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?
+        let (reader, writer) = io::pipe()?;
+        make_room_like(destination.as_fd(), writer.as_fd());
+        (reader.into(), writer.into())
     };
     // As files they are read and written by the plainest calls, which an agent's own sandbox leaves open.
     let [control, requests] = <[UnixStream; 2]>::from(UnixStream::pair()?).map(|end| File::from(OwnedFd::from(end)));
@@ -96,6 +98,18 @@ pub fn open(destination: OwnedFd) -> io::Result<Opened> {
         input,
     })
 }
+
+/// A file takes any amount at once, and programs count on that: Node drops at its exit what a pipe has not taken yet. So
+/// a pipe that stands in for a file gets as much room as the system allows.
+#[cfg(target_os = "linux")]
+fn make_room_like(destination: BorrowedFd<'_>, pipe: BorrowedFd<'_>) {
+    if rustix::fs::fstat(destination).is_ok_and(|found| rustix::fs::FileType::from_raw_mode(found.st_mode).is_file()) {
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, BYTES_TO_SETTLE);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn make_room_like(_: BorrowedFd<'_>, _: BorrowedFd<'_>) {}
 
 /// Both ends of a terminal that changes no byte, so that a program which had one still behaves as on one.
 fn open_terminal_like(model: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {

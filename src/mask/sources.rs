@@ -14,6 +14,7 @@ use crate::secrets::settings::Format;
 
 /// The settings files that were found to hold no secret, each with its stamp.
 const BARREN: &str = "barren";
+const SHARED_FILES: [&str; 2] = [".env", ".env.local"];
 /// A program with one of these in its name is settings, even if git does not ignore it.
 const WORDS_OF_SETTINGS: [&str; 7] = ["conf", "cred", "env", "local", "private", "secret", "setting"];
 
@@ -36,6 +37,7 @@ pub fn register(
             true => Source::Settings,
             false => Source::Users,
         };
+        files.extend(secret_files_above(host).filter_map(|file| of_name(host, policy, &file)));
         files.extend(policy.files_with_keys().into_iter().map(|file| (file.clone(), source(&file))));
     }
     let mut still_barren = BTreeMap::new();
@@ -57,6 +59,12 @@ pub fn register(
     }
     register.write(host);
     register
+}
+
+/// Loaders look for these in each folder above the project too, and so do Makefiles of several projects that share one.
+fn secret_files_above(host: &Host) -> impl Iterator<Item = RealPath> {
+    let files = host.project.ancestors().skip(1).flat_map(|folder| SHARED_FILES.map(|name| folder.child(name)));
+    files.filter(|file| host.kind(file).is_some())
 }
 
 /// If its name, or the policy, makes it a secret file.

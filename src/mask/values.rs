@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::register::{Entry, Origin, Register, Source};
-use super::{Span, label_of};
+use super::{Span, label_of, slices};
 use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::text;
@@ -83,7 +83,8 @@ impl<'a> Values<'a> {
 
     /// Where the known secrets stand, whether or not they are public.
     pub fn known_in(&self, text: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let found = self.register.known.find(text).into_iter().map(|(range, number)| (range, number as usize));
+        let known = &self.register.known;
+        let found = slices::find(text, |it| known.find(it)).into_iter().map(|(range, number)| (range, number as usize));
         found.filter(|(range, number)| {
             let entry = &self.register.entries[*number];
             range.len() >= entry.least_bytes && !entry.is_agents_own
@@ -97,11 +98,12 @@ impl<'a> Values<'a> {
         let mut found = Vec::from_iter(known.map(|(range, number)| (range, Finder::Known(number))));
         let known = BTreeSet::from_iter(found.iter().map(|(range, _)| (range.start, range.end)));
         if sought != Sought::Known {
-            found.extend(shape::find(text).into_iter().map(|(range, kind)| (range, Finder::Shape(kind))));
+            found.extend(slices::find(text, shape::find).into_iter().map(|(range, kind)| (range, Finder::Shape(kind))));
         }
         if sought == Sought::All {
-            let logins = login::find(text).into_iter().filter(|range| !known.contains(&(range.start, range.end)));
-            found.extend(logins.map(|range| (range, Finder::Shape(login::KIND))));
+            let as_login = |range| (range, Finder::Shape(login::KIND));
+            let logins = slices::find(text, |it| login::find(it).into_iter().map(as_login).collect());
+            found.extend(logins.into_iter().filter(|(range, _)| !known.contains(&(range.start, range.end))));
         }
         let key = |(range, finder): &(Range<usize>, Finder)| (text[range.clone()].to_vec(), *finder);
         self.settle(found.iter().map(key).filter(|key| !self.is_public.contains_key(key)).collect());

@@ -83,7 +83,7 @@ impl<'a> Visible<'a> {
         }
     }
 
-    pub fn has(&mut self, hash: LineHash, hidden: &mut HiddenLines) -> bool {
+    pub fn has(&mut self, hash: LineHash, hidden: &HiddenLines) -> bool {
         while !self.lines.contains(&hash) {
             match self.next_file().filter(|_| self.allowance > 0) {
                 Some(file) => self.read(&file, hidden),
@@ -104,7 +104,7 @@ impl<'a> Visible<'a> {
         self.files.pop()
     }
 
-    fn read(&mut self, file: &RealPath, hidden: &mut HiddenLines) {
+    fn read(&mut self, file: &RealPath, hidden: &HiddenLines) {
         if self.policy.hides(file) {
             return;
         }
@@ -123,7 +123,7 @@ impl<'a> Visible<'a> {
     }
 
     /// What a diff shows of them is no more hidden than it was.
-    fn read_commit(&mut self, hidden: &mut HiddenLines) -> Option<()> {
+    fn read_commit(&mut self, hidden: &HiddenLines) -> Option<()> {
         let git = self.host.own_repository()?;
         let changes =
             git.output(&["diff-index", "--raw", "-z", "--no-renames", "--diff-filter=DM", "HEAD", "--"], b"").ok()?;
@@ -141,7 +141,7 @@ impl<'a> Visible<'a> {
     }
 
     /// `trust` is asked only if the file shares something with a hidden one.
-    fn take_in(&mut self, content: &[u8], trust: impl FnOnce() -> Trust, hidden: &mut HiddenLines) {
+    fn take_in(&mut self, content: &[u8], trust: impl FnOnce() -> Trust, hidden: &HiddenLines) {
         self.allowance = self.allowance.saturating_sub(content.len());
         let mut shared = Vec::from_iter(line::find(content, |hash| hidden.has(hash)).into_iter().map(|(_, hash)| hash));
         let lines = shared.len();

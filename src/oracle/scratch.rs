@@ -140,7 +140,13 @@ impl Scratch {
         };
         analysis::analyse(
             &call,
-            &Context { host: &self.host(), catalog: &Catalog::default(), is_sealed: &|_| false, is_agent: |_| false },
+            &Context {
+                host: &self.host(),
+                catalog: &Catalog::default(),
+                is_sealed: &|_| false,
+                classifier: &Default::default(),
+                is_agent: |_| false,
+            },
         )
     }
 

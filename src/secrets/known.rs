@@ -10,6 +10,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::sieve::Sieve;
 use super::value::SHORTEST;
 
 /// So many bytes in a row give a secret away. A shorter one is found only whole.
@@ -18,7 +19,8 @@ pub const RUN: usize = 12;
 const TELLING_START: usize = 4;
 /// Of a longer secret, only the start is sought in its encodings.
 const LONGEST_ENCODED: usize = 1024;
-const FILTER_BITS_FOR_EACH: usize = 64;
+/// Each byte of a text is tried, so the sieve is made so many times as wide as it need be.
+const SIEVE_WIDTH: usize = 16;
 
 /// What Python's `quote` leaves alone, and then what it does with `safe=""`, and JavaScript's `encodeURIComponent`.
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -37,9 +39,9 @@ pub struct Known {
     prints: Vec<Fingerprint>,
     /// Of the first few bytes of each secret.
     openings: Vec<u16>,
-    /// A bit for the `start` of each fingerprint.
+    /// Of the `start` of each fingerprint.
     #[serde(skip)]
-    filter: Vec<u64>,
+    sieve: Sieve,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,7 +58,7 @@ struct Fingerprint {
 
 impl Known {
     pub fn new(salt: [u8; 32]) -> Known {
-        Known { salt, prints: Vec::new(), openings: Vec::new(), filter: Vec::new() }
+        Known { salt, prints: Vec::new(), openings: Vec::new(), sieve: Sieve::default() }
     }
 
     /// What a whole secret is told from others by.
@@ -102,19 +104,11 @@ impl Known {
         self.prints.dedup();
         self.openings.sort_unstable();
         self.openings.dedup();
-        self.filter = vec![0; (self.prints.len() * FILTER_BITS_FOR_EACH / 64).next_power_of_two()];
-        for print in &self.prints {
-            let (word, bit) = place_in(&self.filter, print.start);
-            self.filter[word] |= bit;
-        }
+        self.sieve = Sieve::of(self.prints.iter().map(|print| print.start), SIEVE_WIDTH * self.prints.len());
     }
 
     fn starting_like(&self, start: [u8; 8]) -> &[Fingerprint] {
         let start = self.quick(start);
-        let (word, bit) = place_in(&self.filter, start);
-        if self.filter[word] & bit == 0 {
-            return &[];
-        }
         let rest = &self.prints[self.prints.partition_point(|print| print.start < start)..];
         &rest[..rest.iter().take_while(|print| print.start == start).count()]
     }
@@ -129,7 +123,8 @@ impl Known {
         let mut found = Vec::new();
         // The stretches that may yet go on.
         let mut open: Vec<(Range<usize>, u32)> = Vec::new();
-        for (at, start) in joined.bytes.array_windows::<SHORTEST>().enumerate() {
+        let starts = joined.bytes.array_windows::<SHORTEST>().enumerate();
+        for (at, start) in starts.filter(|(_, start)| self.sieve.may_have(self.quick(**start))) {
             for print in self.starting_like(*start) {
                 let end = at + usize::from(print.length);
                 if joined.bytes.get(at..end).is_none_or(|it| u32::from_le_bytes(self.digest(it)) != print.digest) {
@@ -157,11 +152,6 @@ impl Known {
         };
         (text.len().saturating_sub(RUN - 1)..text.len()).find(is_cut_short)
     }
-}
-
-fn place_in(filter: &[u64], start: u32) -> (usize, u64) {
-    let bit = ((u64::from(start) * (filter.len() as u64 * 64)) >> u32::BITS) as usize;
-    (bit / 64, 1 << (bit % 64))
 }
 
 /// Each spelling of a secret, and how far apart its fingerprints may be so that no [`RUN`] of the secret is missed.
@@ -236,7 +226,7 @@ impl Joined {
     fn new(text: &[u8]) -> Joined {
         let mut joined = Joined { bytes: Vec::with_capacity(text.len()), gaps: Vec::new() };
         let mut rest = text;
-        while let Some(at) = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r' | 0 | 0x1b | b'\\')) {
+        while let Some(at) = next_gap(rest) {
             joined.bytes.extend_from_slice(&rest[..at]);
             let blanks = || rest[at + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             let length = if rest[at] == b'\n' { 1 + blanks() } else { super::colour_code(&rest[at..]).unwrap_or(1) };
@@ -253,6 +243,16 @@ impl Joined {
         let before = &self.gaps[..self.gaps.partition_point(|(place, _)| *place <= at)];
         at + before.last().map_or(0, |(_, left_out)| *left_out)
     }
+}
+
+/// The first place at which something may be left out.
+fn next_gap(text: &[u8]) -> Option<usize> {
+    const STRIDE: usize = 16;
+    let may_start_gap = |byte: &u8| (*byte < b' ') & (*byte != b'\t') | (*byte == b'\\');
+    // With no early end, a whole stride is tested at once.
+    let is_plain = |stride: &&[u8; STRIDE]| !stride.iter().fold(false, |any, byte| any | may_start_gap(byte));
+    let plain = STRIDE * text.as_chunks().0.iter().take_while(is_plain).count();
+    Some(plain + text[plain..].iter().position(|byte| matches!(byte, b'\n' | b'\r' | 0 | 0x1b | b'\\'))?)
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub mod redact;
 pub mod run;
 pub mod settings;
 pub mod shape;
+pub mod sieve;
 pub mod store;
 pub mod tripwire;
 pub mod value;

@@ -94,11 +94,13 @@ const KEY_GAP: usize = 200;
 /// Where each token stands, and its kind. A private key counts line by line.
 pub fn find(text: &[u8]) -> Vec<(Range<usize>, &'static str)> {
     let mut found = Vec::from_iter(key_lines(text).into_iter().map(|line| (line, PRIVATE_KEY)));
-    let mut at = 0;
-    while at < text.len() {
+    let mut end_of_last = 0;
+    for (at, _) in text.array_windows().enumerate().filter(|(_, pair)| may_begin_shape(**pair)) {
         let token = shapes_at(text, at).iter().find_map(|shape| Some((shape.length_in(&text[at..])?, shape.kind)));
-        found.extend(token.map(|(length, kind)| (at..at + length, kind)));
-        at += token.map_or(1, |(length, _)| length);
+        if let Some((length, kind)) = token.filter(|_| at >= end_of_last) {
+            end_of_last = at + length;
+            found.push((at..end_of_last, kind));
+        }
     }
     found
 }
@@ -141,20 +143,26 @@ pub fn starts_like_token(word: &str) -> bool {
     shapes_at(word.as_bytes(), 0).iter().any(|shape| word.starts_with(shape.start))
 }
 
-/// The shapes with the first two bytes of the word that starts here. None, if no word does.
-fn shapes_at(text: &[u8], at: usize) -> &'static [Shape] {
-    /// For each byte, whether a shape has it as its first, and as its second.
-    const BEGINNINGS: [[bool; 256]; 2] = {
-        let (mut table, mut index) = ([[false; 256]; 2], 0);
+fn may_begin_shape(pair: [u8; 2]) -> bool {
+    /// A bit for each pair of bytes.
+    const BEGINNINGS: [u64; 1024] = {
+        let (mut table, mut index) = ([0; 1024], 0);
         while index < SHAPES.len() {
             let start = SHAPES[index].start.as_bytes();
-            (table[0][start[0] as usize], table[1][start[1] as usize]) = (true, true);
+            let pair = u16::from_le_bytes([start[0], start[1]]) as usize;
+            table[pair / 64] |= 1 << (pair % 64);
             index += 1;
         }
         table
     };
+    let pair = usize::from(u16::from_le_bytes(pair));
+    BEGINNINGS[pair / 64] >> (pair % 64) & 1 == 1
+}
+
+/// The shapes with the first two bytes of the word that starts here. None, if no word does.
+fn shapes_at(text: &[u8], at: usize) -> &'static [Shape] {
     let Some(pair @ &[first, second]) = text.get(at..at + 2) else { return &[] };
-    if !(BEGINNINGS[0][usize::from(first)] && BEGINNINGS[1][usize::from(second)] && ends_between_words(&text[..at])) {
+    if !(may_begin_shape([first, second]) && ends_between_words(&text[..at])) {
         return &[];
     }
     let rest = &SHAPES[SHAPES.partition_point(|shape| shape.start.as_bytes() < pair)..];

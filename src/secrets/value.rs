@@ -199,7 +199,13 @@ pub fn is_location(value: &str) -> bool {
             && it.starts_with(|c: char| c.is_ascii_lowercase())
             && it.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
-    value.chars().all(is_in_name)
+    let is_of_word = |at: usize, byte: u8| byte.is_ascii_lowercase() || (at == 0 && byte.is_ascii_uppercase());
+    // The name of a folder may hold any mark, as `app (copy)` does.
+    let is_below_a_word = || {
+        let top = value.trim_start_matches(['.', '~']).strip_prefix('/').and_then(|rest| rest.split_once('/'));
+        top.is_some_and(|(top, _)| top.len() > 2 && top.bytes().enumerate().all(|(at, it)| is_of_word(at, it)))
+    };
+    (value.chars().all(is_in_name) || is_below_a_word())
         && jumbled_length(value) * 2 <= value.len()
         && (is_rooted || ending.is_some_and(is_ending))
 }

@@ -57,7 +57,7 @@ impl Client {
         self.variables.get(name).map(String::as_str)
     }
 
-    /// What a login shell exports for [`FILE_VARIABLES`]. It is asked only if one of its files names them.
+    /// What a login shell exports for [`FILE_VARIABLES`]. It is asked only if there is a sign that it sets them.
     fn profile_values(&self, host: &Host) -> Option<Vec<(Variable, String)>> {
         let (shell, home) = (self.shell.as_deref()?, host.folder_var("HOME")?);
         let (folder, files, load) = match ShellLanguage::of_program(shell) {
@@ -76,7 +76,10 @@ impl Client {
             let text = host.read(&host.real(&file));
             text.is_some_and(|text| FILE_VARIABLES.iter().any(|variable| text.contains(variable.name())))
         };
-        if !files.iter().any(|name| names_one(folder.join(name))) {
+        // A file that one of them loads may have set it for the hook's own shell.
+        let has_changed =
+            |variable: &Variable| host.var(variable.name()).map(|it| it.as_str()) != self.var(variable.name());
+        if !files.iter().any(|name| names_one(folder.join(name))) && !FILE_VARIABLES.iter().any(has_changed) {
             return None;
         }
         let answer = tempfile::NamedTempFile::new().ok()?;

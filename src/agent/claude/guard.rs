@@ -44,6 +44,22 @@ pub fn added_folders(host: &Host) -> Vec<Value> {
     lists.flatten().collect()
 }
 
+/// The first place that masking needs in the shell, and that `sandbox.filesystem.denyRead` closes.
+pub fn closed_to_shell(host: &Host) -> Option<(WrittenPath, &'static str)> {
+    let layers = Layers::read(host, None);
+    layers.find(|content| content.get("sandbox")?.get("enabled")).filter(|(_, is_on)| **is_on == true)?;
+    let lists = |key: &str, place: &WrittenPath| {
+        let lists =
+            layers.loaded.iter().filter_map(|(_, content)| content.get("sandbox")?["filesystem"][key].as_array());
+        let mut entries = lists.flatten().filter_map(Value::as_str);
+        entries.any(|entry| place.is_within(&host.locate(&WrittenPath::clean(entry.trim_end_matches('*')))))
+    };
+    let scripts = settings::user_folder(host).join("session-env");
+    let mut needed = [scripts, host.state_folder().clone()].into_iter().chain(crate::agent::own_binary().ok());
+    let closed = needed.find(|place| lists("denyRead", place) && !lists("allowRead", place))?;
+    Some((closed, "sandbox.filesystem.allowRead"))
+}
+
 /// How the settings, after a change to the file `changed`, would switch the hook off.
 pub fn change(host: &Host, changed: Option<&WrittenPath>) -> Option<String> {
     let layers = Layers::read(host, changed);

@@ -34,7 +34,10 @@ pub const AGENT: Agent = Agent {
     title: "Claude Code",
     signs: &[".claude", "CLAUDE.md", "CLAUDE.local.md"],
     trust: None,
-    unseen: &[Unseen { what: "your own !command", fix: "ask the agent to run a command that drystone should judge" }],
+    unseen: &[Unseen {
+        what: "your own !command, and what your own hooks print",
+        fix: "ask the agent to run a command that drystone should judge or mask",
+    }],
     protocol: Protocol {
         fits,
         tools: TOOLS,
@@ -47,6 +50,7 @@ pub const AGENT: Agent = Agent {
         added_folders: guard::added_folders,
         replacement: |event| (event.text("hook_event_name") == Some("PostToolUse")).then_some(replace),
         start_up: Some(StartUp::SessionFile("CLAUDE_ENV_FILE")),
+        closed_to_shell: guard::closed_to_shell,
         has_failed: |event| {
             event.text("hook_event_name") == Some("PostToolUseFailure")
                 && matches!(event.tool(), Some("Bash" | "PowerShell"))

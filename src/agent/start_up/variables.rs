@@ -183,7 +183,10 @@ if [[ -r "${{BASH_ENV-}}" ]]; then \builtin . "$BASH_ENV"; fi
             String::from_iter(values.iter().map(|(variable, value)| export(variable.name(), value)))
         };
         let (at_start, from_profile) = (exports(&usual.at_start), exports(&usual.from_profile));
-        let (from_profile, mark) = (shell_words::quote(&from_profile), self.snapshot_mark);
+        // The client exports again each variable that its settings have, if a start-up file has only set it.
+        let unexported = r#"[[ -z "${ZSH_VERSION-}" || ${(t)ZDOTDIR-} = *export* ]] || \builtin unset ZDOTDIR; "#;
+        let from_profile = shell_words::quote(&[unexported, &from_profile].concat()).into_owned();
+        let mark = self.snapshot_mark;
         let resume = Variables::folder(session.agent, host).join(RESUME_FILE);
         let resume = shell_words::quote(resume.as_str());
         let (can_mask, owner, binary) = (session.can_mask(), session.export_owner(), session.program());

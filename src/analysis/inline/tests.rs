@@ -23,8 +23,13 @@ fn call(world: &World, interpreter: &str, code: &str) -> Call {
 }
 
 fn steps(world: &World, interpreter: &str, code: &str) -> Vec<Step> {
-    let context =
-        Context { host: &world.host(), catalog: &Catalog::default(), is_sealed: &|_| false, is_agent: |_| false };
+    let context = Context {
+        host: &world.host(),
+        catalog: &Catalog::default(),
+        is_sealed: &|_| false,
+        classifier: &Default::default(),
+        is_agent: |_| false,
+    };
     analysis::analyse(&call(world, interpreter, code), &context)
 }
 

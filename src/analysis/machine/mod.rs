@@ -27,6 +27,7 @@ use crate::model::effect::{Access, Effect, Invocation, Step};
 use crate::model::hazard::{Excess, Hazard};
 use crate::model::limits;
 use crate::model::path::{RealPath, WrittenPath};
+use crate::secrets::classify::Classifier;
 use choice::Choices;
 use files::{Selection, Source};
 use languages::{Inheritance, Languages};
@@ -42,6 +43,7 @@ pub use wildcards::Globbing;
 pub struct Machine<'h> {
     pub disk: Disk<'h>,
     is_sealed: &'h dyn Fn(&RealPath) -> bool,
+    classifier: &'h Classifier,
     is_agent: fn(&str) -> bool,
     pub languages: &'h dyn Languages,
     steps: Vec<Step>,
@@ -100,11 +102,13 @@ impl<'h> Machine<'h> {
         host: &'h Host,
         languages: &'h dyn Languages,
         is_sealed: &'h dyn Fn(&RealPath) -> bool,
+        classifier: &'h Classifier,
         is_agent: fn(&str) -> bool,
     ) -> Machine<'h> {
         Machine {
             disk: Disk::new(host),
             is_sealed,
+            classifier,
             is_agent,
             languages,
             steps: Vec::new(),

@@ -11,7 +11,7 @@ use crate::model::effect::REMOTE_HOME;
 use crate::model::limits;
 use crate::model::path::RealPath;
 use crate::model::text::{self, Gap, NAME, UNKNOWN};
-use crate::secrets::classify::{Classifier, Place};
+use crate::secrets::classify::Place;
 use crate::secrets::dotenv::{self, DotenvLine};
 use crate::secrets::settings::Setting;
 
@@ -70,11 +70,7 @@ impl Machine<'_> {
             _ if self.state.is_isolated => None,
             _ => {
                 let value = self.disk.host.var(name)?;
-                Some(if Classifier::default().is_secret(name, value) {
-                    self.mask(name, value)
-                } else {
-                    value.to_string()
-                })
+                Some(if self.classifier.is_secret(name, value) { self.mask(name, value) } else { value.to_string() })
             }
         }
     }
@@ -185,8 +181,7 @@ impl Machine<'_> {
             if !self.spend(self.secrets.len() + 5) {
                 break;
             }
-            let is_secret =
-                !Classifier::default().weigh(&Setting::new(name, value), Place::SecretFile).secrets.is_empty();
+            let is_secret = !self.classifier.weigh(&Setting::new(name, value), Place::SecretFile).secrets.is_empty();
             let masked = if is_secret { self.mask(name, value) } else { NAME.to_owned() };
             if self.within.echoes_assignments {
                 self.expose(&masked);

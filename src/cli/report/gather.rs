@@ -6,8 +6,9 @@ use super::summary::{Summary, TakenBack};
 use super::{calls, discards, files, git};
 use crate::cli::log::local_time;
 use crate::cli::{restoring, session, sessions};
-use crate::host::Host;
-use crate::state::history::{Cause, History, NO_PROJECT};
+use crate::host::{Host, ProjectId, TICK};
+use crate::model::text;
+use crate::state::history::{Cause, Event, History, NO_PROJECT, Past, milliseconds};
 use crate::state::policies;
 
 /// A notice that came so many milliseconds before a session began is no news in its report.
@@ -37,6 +38,7 @@ pub fn summary(host: &Host, wanted: Option<&str>, diffs: usize) -> Result<Summar
             let taken = history.past.taken_back();
             files::add(&mut summary, host, &history, first, &taken, diffs);
             discards::add(&mut summary, host, &history, &name, &taken);
+            doubt_new_worktrees(&mut summary, host, &history.past, &saved);
             summary.git = git::outcome(host, &history.past, &name);
         }
         let has_standing = summary.files.iter().any(|file| file.taken_back != Some(TakenBack::Wholly));
@@ -48,6 +50,25 @@ pub fn summary(host: &Host, wanted: Option<&str>, diffs: usize) -> Result<Summar
         summary.warn(&format!("{}: {}", local_time(notice.time), notice.text));
     }
     Ok(summary)
+}
+
+/// A worktree is first listed after the call that has made it, so what that call has changed in it is on no record.
+fn doubt_new_worktrees(summary: &mut Summary, host: &Host, past: &Past, calls: &[&Event]) {
+    let was_in_a_call = |time: u64| {
+        let began_by = time + TICK.as_millis() as u64;
+        calls.iter().any(|call| call.time <= began_by && call.end.is_some_and(|end| time <= milliseconds(end.time)))
+    };
+    for root in host.projects() {
+        if !ProjectId::birth_of(&root).map(milliseconds).is_some_and(was_in_a_call) {
+            continue;
+        }
+        let changes = host.repository(&root).and_then(|git| git.changes().ok()).unwrap_or_default();
+        let unrecorded = changes.iter().filter(|it| past.changes.iter().all(|recorded| recorded.path != it.path));
+        let names = text::some_of(unrecorded.map(|change| host.short(&change.path)));
+        if !names.is_empty() {
+            summary.doubt(&format!("changed by the call that made their worktree, and so not recorded: {names}"));
+        }
+    }
 }
 
 /// Warns of all that the history cannot tell, whichever the session.

@@ -6,7 +6,7 @@ use super::blobs::BlobId;
 use super::overwrite::is_mostly_gone;
 use super::past::{Change, Past};
 use super::store::Store;
-use super::version::Version;
+use super::version::{Version, are_alike};
 use crate::host::platform::Time;
 use crate::model::limits;
 use crate::model::path::{Kind, RealPath};
@@ -66,7 +66,9 @@ pub fn edits_under_other_names<'a>(
         let first_name = |(gone, made): (&'a Change, _)| (first_names.remove(&gone.path).unwrap_or(&gone.path), made);
         for (first_name, made) in Vec::from_iter(at_once.into_iter().map(first_name)) {
             first_names.insert(&made.path, first_name);
-            let while_there = since(made).take_while(|it| it.after.is_some() && !ends.contains(&it.position));
+            // Once the file that it displaced has been put back, it is no longer there.
+            let is_there = |it: &&Change| it.after.is_some() && !are_alike(it.after.as_ref(), made.before.as_ref());
+            let while_there = since(made).take_while(|it| is_there(it) && !ends.contains(&it.position));
             let others = while_there.filter(|it| !is_sessions(it) && made.path != *first_name);
             others.for_each(|edit| edits.entry(first_name).or_default().push(edit));
         }

@@ -37,9 +37,11 @@ impl Past {
                 let Some(aim) = aim.filter(|_| !taken.contains(&restore.position)) else { continue };
                 let earlier = &changes[..at];
                 let is_aimed_at = |change: &&Change| aim.is_some_and(|aim| self.covers(aim, change));
-                taken.extend(earlier.iter().copied().filter(is_aimed_at).map(|change| change.position));
-                // If it has put back an earlier version as that was, all since then is gone.
                 let is_back = |change: &&Change| are_alike(change.before.as_ref(), restore.after.as_ref());
+                // A deleted file may have come back with the changes from before its deletion.
+                let standing = earlier.iter().position(is_back).filter(|_| restore.before.is_none()).unwrap_or(0);
+                taken.extend(earlier[standing..].iter().copied().filter(is_aimed_at).map(|change| change.position));
+                // If it has put back an earlier version as that was, all since then is gone.
                 let first = earlier.iter().position(is_aimed_at).or_else(|| earlier.iter().rposition(is_back));
                 if let Some(first) = first.filter(|first| is_back(&earlier[*first])) {
                     taken.extend(earlier[first..].iter().map(|change| change.position));

@@ -49,7 +49,12 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
     let (own, rest) = argv.split_at(end.min(argv.len()));
     let git = Git::new(command, &Command::new(&command.catalog, "git", own), process);
     git.run_helpers(process);
-    if (git.name.is_empty() && git.run_alias(own, rest, process)) || submodules::run_in_each(&git, process) {
+    let has_run_another = match git.name {
+        "" => git.run_alias(own, rest, process),
+        "submodule foreach" => submodules::run_in_each(&git, process),
+        _ => false,
+    };
+    if has_run_another {
         return;
     }
     git.store_filter(process);
@@ -115,7 +120,7 @@ impl<'c> Git<'c> {
         };
         let output = if let Some(script) = alias.strip_prefix('!') {
             self.root.iter().for_each(|root| process.chdir(root.as_str()));
-            process.shell(&if rest.len() > 1 { format!("{script} \"$@\"") } else { script.to_owned() }, rest)
+            run_script(script, rest, process)
         } else {
             // The process is in its folder already.
             let stay = |(index, word): (usize, &String)| {
@@ -180,6 +185,11 @@ impl<'c> Git<'c> {
         let included = if included.is_empty() { Test::Always(true) } else { Test::Any(included) };
         Tree { keep: Test::All(vec![included, !Test::Any(excluded)]), start: start.as_str().to_owned(), ..Tree::all() }
     }
+}
+
+/// As git has a shell run one: all `words` but the first are added to it as arguments. Returns its output.
+fn run_script(script: &str, words: &[String], process: &mut dyn Process) -> String {
+    process.shell(&if words.len() > 1 { format!("{script} \"$@\"") } else { script.to_owned() }, words)
 }
 
 /// Whether a word can be handed to git as a revision, with no risk of being an option.

@@ -148,9 +148,13 @@ fn clone(git: &Git<'_>, process: &mut dyn Process) {
     let source = process.locate(source.trim_start_matches("file://"), LastLink::Follow).real;
     let Some(root) = process.host().repository(&source).map(|found| found.root) else { return };
     if matches!(source.within(&root), Some("" | ".git")) {
-        let tree = Tree { skip_options: None, ..narrowed(git, &root, &[], Test::Tracked) };
-        process.access(Access::Read, root.as_str(), Some(tree));
+        copy_tracked(git, &root, process);
     }
+}
+
+fn copy_tracked(git: &Git<'_>, root: &RealPath, process: &mut dyn Process) {
+    let tree = Tree { skip_options: None, ..narrowed(git, root, &[], Test::Tracked) };
+    process.access(Access::Read, root.as_str(), Some(tree));
 }
 
 /// The policy follows the project's own worktrees. That of a repository inside the project is a copy like a clone.
@@ -159,8 +163,7 @@ fn other_worktree(git: &Git<'_>, process: &mut dyn Process) {
     let projects = host.projects();
     let is_inner = |root: &&RealPath| !projects.contains(root) && projects.iter().any(|outer| root.is_within(outer));
     if let Some(root) = git.root.as_ref().filter(is_inner) {
-        let tree = Tree { skip_options: None, ..narrowed(git, root, &[], Test::Tracked) };
-        process.access(Access::Read, root.as_str(), Some(tree));
+        copy_tracked(git, root, process);
     }
 }
 
@@ -221,7 +224,7 @@ fn changed(git: &Git<'_>, process: &dyn Process, revisions: &[&str], paths: &[&s
     let count = git.command.value("-n").filter(is_count).or(short).map(|count| format!("--max-count={count}"));
     let since = revisions.first().map(|revision| format!("{revision}.."));
     let history = |name| vec![name, "--format=", "--no-show-signature"];
-    let earlier = Earlier::of(git, process);
+    let earlier = std::cell::LazyCell::new(|| Earlier::of(git, process));
     let mut words = match git.name {
         "show" if earlier.committed && matches!(revisions, [] | ["HEAD"]) => {
             return about_to_be_saved(git, &earlier, &[]);

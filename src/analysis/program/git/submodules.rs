@@ -21,7 +21,7 @@ pub fn reached(git: &Git<'_>, process: &dyn Process) -> Vec<RealPath> {
 
 /// Runs the command of `git submodule foreach` in each submodule. Returns whether there was one to run it in.
 pub fn run_in_each(git: &Git<'_>, process: &mut dyn Process) -> bool {
-    let submodules = if git.name == "submodule foreach" { reached(git, process) } else { Vec::new() };
+    let submodules = reached(git, process);
     let words = git.command.wrapped();
     for root in &submodules {
         process.chdir(root.as_str());
@@ -29,9 +29,7 @@ pub fn run_in_each(git: &Git<'_>, process: &mut dyn Process) -> bool {
         for variable in ["sm_path", "path", "displaypath"] {
             process.set_var(variable, root.within(git.top()));
         }
-        // Only the first word is read by a shell.
-        let script = words.first().map(|first| if words.len() > 1 { format!("{first} \"$@\"") } else { first.clone() });
-        let output = process.shell(&script.unwrap_or_default(), &words);
+        let output = super::run_script(words.first().map_or("", String::as_str), &words, process);
         process.print(&output);
     }
     !submodules.is_empty()

@@ -154,7 +154,13 @@ impl Judge<'_> {
         let is_large = wanted.into_iter().chain(after.get(path)).any(File::is_large);
         let has_no_room = self.is_tight && (is_large || says("no longer kept"));
         let is_in_use = path == DATABASE && wanted.is_none() && says("in use");
-        let is_excused = report.names(path) && (is_in_the_way || has_no_room || is_in_use);
+        // It has what a file had that is left as well.
+        let is_left_with_it = |deed: &Deed| {
+            let had_it = deed.before.as_ref().zip(after.get(path)).is_some_and(|(old, now)| old.content == now.content);
+            had_it && deed.path != path && report.names(&deed.path)
+        };
+        let is_backup = wanted.is_none() && says("is the backup") && self.model.deeds.iter().any(is_left_with_it);
+        let is_excused = report.names(path) && (is_in_the_way || has_no_room || is_in_use || is_backup);
         if is_excused {
             self.tally.count(Law::WhatIsLeftIsNamed);
         }
@@ -286,7 +292,9 @@ impl Judge<'_> {
             if self.model.setbacks.iter().any(|setback| *setback > deeds[0].at) {
                 self.tally.count(Law::OrderOutlivesASetback);
             }
-        } else if deeds.iter().all(|deed| whose(deed) != Whose::Unclear && is_edit(deed)) {
+        } else if deeds.iter().all(|deed| whose(deed) != Whose::Unclear && is_edit(deed))
+            && !self.model.is_displaced(path, session)
+        {
             let set = |file: Option<&File>| BTreeSet::from_iter(lines(file).unwrap_or_default().iter().cloned());
             let mut expected = set(self.model.tree.get(path));
             for run in

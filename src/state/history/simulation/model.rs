@@ -240,38 +240,45 @@ impl Model {
             && self.calls.iter().any(|call| may_be_by(writing, call) && may_be_by(replacing, call))
     }
 
+    /// The removals of the files that may have been moved to where this deed has put one.
+    fn sources_of<'m>(&'m self, arrival: &'m Deed) -> impl Iterator<Item = &'m Deed> {
+        let has_its_lines =
+            |old: &[String]| lines(arrival.after.as_ref()).is_some_and(|new| old.iter().any(|it| new.contains(it)));
+        self.deeds.iter().filter(move |deed| {
+            let is_same = deed.before == arrival.after || lines(deed.before.as_ref()).is_some_and(has_its_lines);
+            deed.at == arrival.at && deed.after.is_none() && is_same
+        })
+    }
+
     /// Whether a file that the session may have changed has been moved to this path, perhaps in several steps.
     pub fn has_inherited(&self, path: &str, session: &str, until: Moment) -> bool {
         let arrivals = self.deeds_at(path).filter(|deed| deed.at < until && deed.after.is_some());
-        arrivals.into_iter().any(|arrival| {
-            let is_source = |deed: &&Deed| {
-                let has_its_lines = |old: &[String]| {
-                    lines(arrival.after.as_ref()).is_some_and(|new| old.iter().any(|it| new.contains(it)))
-                };
-                let is_same = deed.before == arrival.after || lines(deed.before.as_ref()).is_some_and(has_its_lines);
-                deed.at == arrival.at && deed.after.is_none() && is_same
-            };
-            self.deeds.iter().filter(is_source).any(|source| {
-                let mut earlier = self.deeds_at(&source.path).filter(|deed| deed.at < source.at);
-                earlier.any(|deed| self.whose(deed, session) != Whose::Anothers)
-                    || self.has_inherited(&source.path, session, source.at)
-            })
+        arrivals.flat_map(|arrival| self.sources_of(arrival)).any(|source| {
+            let mut earlier = self.deeds_at(&source.path).filter(|deed| deed.at < source.at);
+            earlier.any(|deed| self.whose(deed, session) != Whose::Anothers)
+                || self.has_inherited(&source.path, session, source.at)
         })
+    }
+
+    /// Whether the session may have moved another file onto this path. Later edits are then that file's, and go back with it.
+    pub fn is_displaced(&self, path: &str, session: &str) -> bool {
+        let mut replacements = self.deeds_at(path).filter(|deed| deed.before.is_some() && deed.after.is_some());
+        replacements.any(|it| self.whose(it, session) != Whose::Anothers && self.sources_of(it).next().is_some())
     }
 
     /// Whether somebody else may have changed a file since the session moved it away from this path.
     pub fn is_edited_elsewhere(&self, path: &str, session: &str) -> bool {
-        let mut names = vec![path];
+        let mut names = vec![(path, 0)];
         for gone in self.deeds.iter().filter(|deed| deed.after.is_none()) {
-            let arrivals = self.deeds.iter();
-            if names.contains(&gone.path.as_str()) && self.whose(gone, session) != Whose::Anothers {
-                names.extend(
-                    arrivals.filter(|it| it.call == gone.call && it.before.is_none()).map(|it| it.path.as_str()),
-                );
+            if names.iter().any(|(name, _)| *name == gone.path) && self.whose(gone, session) != Whose::Anothers {
+                let is_arrival = |it: &&Deed| {
+                    it.call == gone.call && (it.before.is_none() || self.sources_of(it).any(|it| it.path == gone.path))
+                };
+                names.extend(self.deeds.iter().filter(is_arrival).map(|it| (it.path.as_str(), it.at)));
             }
         }
         let is_others_edit = |deed: &Deed| deed.before.is_some() && self.whose(deed, session) != Whose::Its;
-        names[1..].iter().any(|name| self.deeds_at(name).any(is_others_edit))
+        names[1..].iter().any(|(name, since)| self.deeds_at(name).any(|it| it.at >= *since && is_others_edit(it)))
     }
 
     pub fn whose(&self, deed: &Deed, session: &str) -> Whose {

@@ -139,7 +139,13 @@ impl Product {
         let (host, call, id) = (&self.host(), &request.call, &request.id);
         let policy = &Policy::read(host, None).unwrap();
         let is_sealed = &|real: &RealPath| policy.is_sealed(real);
-        let context = analysis::Context { host, catalog: policy.catalog(), is_sealed, is_agent: |_| false };
+        let context = analysis::Context {
+            host,
+            catalog: policy.catalog(),
+            is_sealed,
+            classifier: &Default::default(),
+            is_agent: |_| false,
+        };
         let steps = &analysis::analyse(call, &context);
         let findings = policy.decide(call, steps).findings;
         let is_weighed = findings.iter().any(|it| it.subject.lost.is_some() || it.rule == Rule::DataDestroy);
