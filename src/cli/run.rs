@@ -7,8 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Outcome;
+use crate::agent::start_up::inline;
 use crate::agent::{prefix, resend};
-use crate::engine::Grants;
+use crate::engine::Pass;
 use crate::host::Host;
 use crate::model::path::{self, WrittenPath};
 use crate::model::text;
@@ -67,14 +68,15 @@ pub fn as_prefix(project: &WrittenPath, script: &OsStr) -> Result<Outcome> {
         return become_program(&["/bin/sh".into(), "-c".into(), script.to_owned()]);
     }
     refuse_if_halted(&host)?;
-    let command = prefix::command(&script_text);
-    let approved: Grants =
-        command.and_then(|command| approval::accepted(&host, resend::without_comment(&command))).unwrap_or_default();
-    let argv = vec![shell_for(&script_text, &host), "-c".into(), script.to_owned()];
-    if approved.lifts_sandbox() {
-        return become_program(&argv);
+    let command = prefix::command(&script_text).unwrap_or_default();
+    let command = resend::without_comment(&command);
+    let Pass { id, grants } = approval::accepted(&host, command).unwrap_or_default();
+    let shell = shell_for(&script_text, &host);
+    if grants.lifts_sandbox() {
+        return become_program(&[shell, "-c".into(), script.to_owned()]);
     }
-    start(&Job { argv, policy: None, is_judged: true, approved, id: CallId::default() }, &host)
+    let argv = vec![shell, "-c".into(), text::to_os(&inline::without_script(&script_text)).into_owned()];
+    start(&Job { argv, policy: None, judged: Some(command.to_owned()), approved: grants, id }, &host)
 }
 
 /// The shell that the client would have run.

@@ -1,6 +1,6 @@
 //! From a decision to a ruling: what needs asking goes to the client's prompt, or waits for `drystone approve`.
 
-use super::guarding::Guarding;
+use super::guarding::{Door, Guarding};
 use super::judge::Judgement;
 use crate::model::call::Call;
 use crate::model::rule::Rule;
@@ -56,8 +56,11 @@ pub fn rule_on(
             (Ruling::Run, None)
         }
         Settled::Waiting(kept) => {
-            let next =
-                if is_unattended { approval::go_on(&code, &kept) } else { approval::have_approved(&code, &kept) };
+            let next = match guarding.door {
+                _ if is_unattended => approval::go_on(&code, &kept),
+                Door::Stopped { is_asked_on_repeat: true } if kept.is_ok() => approval::repeat(&code),
+                _ => approval::have_approved(&code, &kept),
+            };
             (Ruling::Refuse(format!("{reason}\n{next}")), Some(code))
         }
     }

@@ -21,6 +21,8 @@ const OUTSIDE_RULES: [Rule; 3] = [Rule::OutsideDelete, Rule::OutsideRead, Rule::
 pub struct Guarded {
     pub judgement: Judgement,
     pub ruling: Ruling,
+    /// The code under which it waits for the user.
+    pub waiting: Option<String>,
     /// The call is in the history.
     pub is_saved: bool,
     /// Why the work could not be saved first.
@@ -40,7 +42,7 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
         }
         None => judge_with_consents(call, guarding),
     };
-    let secrets = if guarding.is_routine() {
+    let secrets = if guarding.is_part() {
         Vec::new()
     } else {
         mask::call::take_note(guarding.host, guarding.policy, call, &judgement.steps)
@@ -54,8 +56,8 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
         Ruling::Ask(_) => checkpoint.doubt(guarding.host),
         Ruling::Refuse(_) => checkpoint.cancel(guarding.host),
     }
-    let guarded = Guarded { judgement, ruling, is_saved, unsaved, notices, destinations };
-    record(call, &secrets, &guarded, waiting, guarding);
+    let guarded = Guarded { judgement, ruling, waiting, is_saved, unsaved, notices, destinations };
+    record(call, &secrets, &guarded, guarding);
     guarded
 }
 
@@ -98,7 +100,7 @@ fn save_work<'a>(
     Judgement { steps, decision }: &Judgement,
     guarding: &Guarding<'a>,
 ) -> Checkpoint<'a> {
-    if decision.verdict() == Verdict::Deny || guarding.is_routine() {
+    if decision.verdict() == Verdict::Deny || guarding.is_part() {
         return Checkpoint::default();
     }
     let Guarding { agent, id, policy, host, .. } = guarding;
@@ -132,7 +134,7 @@ fn weigh_checkpoint(checkpoint: &Checkpoint<'_>, judgement: &mut Judgement, guar
     }
 }
 
-fn record(call: &Call, secrets: &[String], guarded: &Guarded, waiting: Option<String>, guarding: &Guarding<'_>) {
+fn record(call: &Call, secrets: &[String], guarded: &Guarded, guarding: &Guarding<'_>) {
     let Guarding { agent, id, policy, host, .. } = guarding;
     let Judgement { steps, decision } = &guarded.judgement;
     if guarding.is_routine() && decision.findings.is_empty() && decision.observed.is_empty() {
@@ -142,7 +144,7 @@ fn record(call: &Call, secrets: &[String], guarded: &Guarded, waiting: Option<St
     let record = Record {
         approved: is_asked && matches!(guarded.ruling, Ruling::Run),
         question: is_asked.then(|| id.key(call)),
-        waiting,
+        waiting: guarded.waiting.clone(),
         saved: guarded.is_saved,
         unsaved: guarded.unsaved.clone(),
         ..Record::new(agent, host, decision).named(id).reaching(steps, policy)

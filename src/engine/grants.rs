@@ -1,43 +1,96 @@
-//! What the user lets a command do inside the wall by approving it.
+//! What the hook lets a command do inside the wall, beyond what the policy leaves open to every command.
 
 use std::collections::BTreeSet;
 
 use super::judge::Judgement;
-use crate::model::effect::Effect;
+use crate::host::Host;
+use crate::model::call::CallId;
+use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::RealPath;
-use crate::model::rule::Rule;
+use crate::model::rule::{Rule, RuleId};
 use crate::model::text::Text;
-use crate::policy::Finding;
-
-const PLACE_RULES: [Rule; 5] =
-    [Rule::AgentSettings, Rule::GitSettings, Rule::OutsideDelete, Rule::OutsideRead, Rule::OutsideWrite];
+use crate::policy::{Finding, Policy, SETTINGS_RULES};
+use crate::state::consent;
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Grants {
-    paths: BTreeSet<RealPath>,
+    /// Each has the id of the rule that is lifted at and below it.
+    places: BTreeSet<(String, RealPath)>,
     hosts: BTreeSet<Text>,
     is_unconfined: bool,
 }
 
+/// What the hook leaves for the wall, for a command that is about to run.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Pass {
+    pub id: CallId,
+    pub grants: Grants,
+}
+
+/// The rule by which the wall would refuse what a finding is about.
+fn rule_in_wall(finding: &Finding) -> Option<Rule> {
+    match finding.rule {
+        RuleId::Drystone(Rule::OutsideDelete) => Some(Rule::OutsideWrite),
+        RuleId::Drystone(rule @ (Rule::AgentSettings | Rule::GitSettings | Rule::OutsideRead | Rule::OutsideWrite)) => {
+            Some(rule)
+        }
+        _ => None,
+    }
+}
+
 impl Grants {
-    /// What the findings on a call ask about.
-    pub fn of(Judgement { steps, decision }: &Judgement) -> Grants {
+    /// For a call that runs: so whatever it was asked about has had a yes.
+    pub fn of(Judgement { steps, decision }: &Judgement, policy: &Policy<'_>, host: &Host) -> Grants {
         let mut grants = Grants::default();
         // A yes of earlier in the session, or an exception, holds inside the wall too.
-        let is_about_place = |finding: &&Finding| PLACE_RULES.iter().any(|rule| finding.rule == *rule);
-        grants.paths.extend(decision.waived.iter().filter(is_about_place).filter_map(|it| it.subject.path.clone()));
-        for finding in &decision.findings {
-            match finding.step.map(|index| &steps[index].effect) {
-                Some(Effect::File(file)) => drop(grants.paths.insert(file.path.real.clone())),
-                Some(Effect::Connect(host)) => drop(grants.hosts.insert(host.clone())),
-                _ => grants.is_unconfined |= finding.rule == Rule::MachineSudo,
+        for finding in decision.findings.iter().chain(&decision.waived) {
+            match (rule_in_wall(finding), &finding.subject.path) {
+                (Some(Rule::OutsideWrite), Some(path)) => grants.add_outside(path, policy, host),
+                (Some(rule), Some(path)) => grants.add(rule.id(), path),
+                _ => {}
             }
+            if let Some(Effect::Connect(name)) = finding.step.map(|index| &steps[index].effect) {
+                grants.hosts.insert(name.clone());
+            }
+        }
+        for finding in &decision.findings {
+            grants.is_unconfined |= finding.rule == Rule::MachineSudo;
+            if let Some(place) = consent::place_of(finding, host) {
+                grants.add(finding.rule.as_str(), &place);
+            }
+        }
+        for root in policy.new_worktrees(steps) {
+            grants.add(Rule::OutsideWrite.id(), root);
+        }
+        for root in steps.iter().filter_map(removed_folder).filter(|root| policy.is_linked_worktree(root)) {
+            SETTINGS_RULES.iter().for_each(|rule| grants.add(rule.id(), root));
         }
         grants
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.paths.is_empty() && self.hosts.is_empty() && !self.is_unconfined
+    /// The same with all that the user has said yes to in a session.
+    pub fn with_consents(mut self, id: &CallId, host: &Host) -> Grants {
+        for consent in id.session.iter().flat_map(|session| consent::given(host, session)) {
+            self.add(&consent.rule, &consent.place);
+        }
+        self
+    }
+
+    /// The settings in a folder that the call itself makes are only copies.
+    fn add_outside(&mut self, path: &RealPath, policy: &Policy<'_>, host: &Host) {
+        self.add(Rule::OutsideWrite.id(), path);
+        if host.kind(path).is_none() && !policy.overlaps_settings(path) {
+            SETTINGS_RULES.iter().for_each(|rule| self.add(rule.id(), path));
+        }
+    }
+
+    pub fn add(&mut self, rule: &str, place: &RealPath) {
+        self.places.insert((rule.to_owned(), place.clone()));
+    }
+
+    pub fn add_all(&mut self, more: Grants) {
+        self.places.extend(more.places);
+        self.hosts.extend(more.hosts);
     }
 
     /// Whether it is for a command that could not work inside the wall at all.
@@ -45,24 +98,27 @@ impl Grants {
         self.is_unconfined
     }
 
-    pub fn add_path(&mut self, real: RealPath) {
-        self.paths.insert(real);
+    /// The places that are open in spite of a rule.
+    pub fn places(&self, rule: &str) -> impl Iterator<Item = &RealPath> {
+        self.places.iter().filter(move |(lifted, _)| lifted == rule).map(|(_, place)| place)
     }
 
     #[cfg(any(target_os = "macos", test))]
     pub fn paths(&self) -> impl Iterator<Item = &RealPath> {
-        self.paths.iter()
+        self.places.iter().map(|(_, place)| place)
     }
 
-    pub fn covers(&self, real: &RealPath) -> bool {
-        self.paths.iter().any(|granted| real.is_within(granted))
-    }
-
-    pub fn has_file_in(&self, folder: &RealPath) -> bool {
-        self.paths.iter().any(|granted| granted.parent() == *folder)
+    pub fn lifts(&self, objection: &Finding, real: &RealPath) -> bool {
+        self.places(objection.rule.as_str()).any(|place| real.is_within(place))
     }
 
     pub fn has_host(&self, name: &str) -> bool {
         self.hosts.contains(name)
     }
+}
+
+fn removed_folder(step: &Step) -> Option<&RealPath> {
+    let Effect::File(file) = &step.effect else { return None };
+    let takes_all = file.access == Access::Delete && file.tree.as_ref().is_some_and(|tree| tree.is_everything());
+    takes_all.then_some(&file.path.real)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::agent::Protocol;
+use crate::agent::{Protocol, prefix};
 use crate::host::{Host, platform};
 use crate::model::call::{Call, CallId};
 use crate::model::path::{RealPath, WrittenPath};
@@ -51,6 +51,11 @@ pub enum Door<'a> {
     },
     /// A program that is about to start inside the wall.
     Wall(InWall<'a>),
+    /// Something that the wall has stopped in the middle of a command, for which the work has been saved.
+    Stopped {
+        /// The hook sees that command, and so can ask when it is repeated.
+        is_asked_on_repeat: bool,
+    },
     /// The call's acts say all that is known of it, as when the shim has it.
     Bare,
 }
@@ -86,6 +91,11 @@ impl<'a> Guarding<'a> {
         matches!(&self.door, Door::Wall(program) if program.is_routine)
     }
 
+    /// Whether it is a part of a command whose work has been saved already.
+    pub(super) fn is_part(&self) -> bool {
+        self.is_routine() || matches!(&self.door, Door::Stopped { .. })
+    }
+
     /// Whether what the call's tool does has only been guessed, so that it may change anything.
     pub(super) fn is_guessed(&self, call: &Call) -> bool {
         matches!(&self.door, Door::Hook { protocol, .. } if !protocol.knows(&call.tool))
@@ -105,12 +115,19 @@ impl<'a> Guarding<'a> {
     pub(super) fn added_folders(&self) -> Vec<RealPath> {
         match &self.door {
             Door::Hook { protocol, roots, .. } => protocol.added_folders(self.host, roots),
-            Door::Wall(_) | Door::Bare => Vec::new(),
+            Door::Wall(_) | Door::Stopped { .. } | Door::Bare => Vec::new(),
         }
     }
 
     /// Whether a finding counts. Every one does, but for some inside the wall.
     pub(super) fn counts(&self, finding: &Finding) -> bool {
+        // Inside Linux's wall, git is not shown a hidden file, and could not read it.
+        let is_in_wall = || matches!(self.door, Door::Wall(_)) || prefix::is_on(self.host) || self.host.is_in_sandbox();
+        let stages_hidden =
+            finding.rule == Rule::SecretCommit && finding.subject.path.as_ref().is_some_and(|it| self.policy.hides(it));
+        if cfg!(target_os = "linux") && stages_hidden && is_in_wall() {
+            return false;
+        }
         let Door::Wall(program) = &self.door else { return true };
         let is_left_to_kernel = program.is_routine && LEFT_TO_THE_KERNEL.iter().any(|rule| finding.rule == *rule);
         // The wall takes the place of the agent's own sandbox, which could not start inside it.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::asking::Ruling;
 use super::before::{Guarded, guard};
 use super::exchange::{Answer, Exchange};
-use super::grants::Grants;
+use super::grants::{Grants, Pass};
 use super::guarding::{Door, Guarding};
 use super::terminal::TerminalCall;
 use super::{after, prompt, resent, session};
@@ -52,6 +52,15 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         None
     };
 
+    let walled_command = match call.acts.first() {
+        Some(Act::Shell(command)) if prefix::is_on(host) => Some(command.clone()),
+        _ => None,
+    };
+    // What the wall refused it the last time is now known to be a part of it, and so can be asked about.
+    if let Some(command) = walled_command.as_ref().filter(|_| !policy.is_unattended()) {
+        call.acts.extend(approval::refused_in(host, command));
+    }
+
     let door = Door::Hook {
         protocol: client.protocol,
         roots: exchange.event.roots(),
@@ -59,7 +68,7 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         terminal: terminal.as_ref().map(|terminal| &terminal.position),
     };
     let Guarded { judgement, ruling, unsaved, notices, destinations, .. } =
-        guard(&call, &Guarding { agent: client.name, id: exchange.id, policy: &policy, host, door });
+        guard(&call, &Guarding { agent: client.name, id: exchange.id.clone(), policy: &policy, host, door });
 
     let failure = unsaved.iter().map(|cause| format!("drystone could not save the work before this call: {cause}"));
     let lines = Vec::from_iter(failure.chain(notices.iter().map(|notice| format!("drystone: {notice}"))));
@@ -70,13 +79,10 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
         (Ruling::Run, Some(output)) => Answer::Replace { output, notice },
         (Ruling::Run, None) => Answer::Allow { notice },
     };
-    if let Some(Act::Shell(command)) = call.acts.first()
-        && prefix::is_on(host)
-        && let grants = Grants::of(&judgement)
-        && !grants.is_empty()
-    {
-        // Should this fail, the sandbox refuses the command and says why.
-        let _ = approval::offer(host, command, &grants);
+    if let Some(command) = walled_command {
+        let grants = Grants::of(&judgement, &policy, host).with_consents(&exchange.id, host);
+        // Should this fail, the sandbox refuses what needs a grant, and says why.
+        let _ = approval::offer(host, &command, &Pass { id: exchange.id, grants });
     }
     if let Some(terminal) = terminal {
         terminal.begin(destinations)?;

@@ -18,7 +18,7 @@ mod settle;
 mod terminal;
 
 pub use exchange::{Answer, Client, Exchange};
-pub use grants::Grants;
+pub use grants::{Grants, Pass};
 pub use hook::answer;
 pub use judge::{Judgement, judge};
 pub use settle::settle;

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::exchange::{Answer, Exchange};
 use super::{prompt, resent};
-use crate::agent::{self, Agent, resend};
+use crate::agent::{self, Agent, prefix, resend};
 use crate::host::Host;
+use crate::model::names::WITHHELD_VARIABLE;
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
-use crate::model::text;
+use crate::model::text::{self, Text};
 use crate::policy::Policy;
 use crate::state::history::{self, Settings};
 use crate::state::{self, frame, log};
@@ -102,11 +103,19 @@ fn mark_of_briefing(Exchange { id, host, .. }: &Exchange<'_>) -> Option<WrittenP
 
 /// What the model is told. Every reason names commands of drystone's, so it has to know how to run them.
 fn briefing(policy: &Policy<'_>, host: &Host) -> String {
-    let is_on_path = host.programs_named("drystone").next().is_some();
-    match agent::own_binary() {
-        Ok(binary) if !is_on_path => {
-            format!("{}\nIf `drystone` is not found, run it as {}.", policy.briefing(), binary.show())
-        }
-        _ => policy.briefing(),
+    let mut lines = vec![policy.briefing()];
+    let withheld = match host.var(WITHHELD_VARIABLE) {
+        _ if prefix::is_on(host) => Vec::from_iter(policy.withheld_variables().into_iter().map(Text::as_str)),
+        Some(names) => names.split_whitespace().collect(),
+        None => Vec::new(),
+    };
+    if !withheld.is_empty() {
+        let names = text::show(&withheld.join(", "), 1000);
+        lines.push(format!("Commands do not get these variables: {names}. The user can list one under `keys.pass`."));
     }
+    let is_on_path = host.programs_named("drystone").next().is_some();
+    if let Some(binary) = agent::own_binary().ok().filter(|_| !is_on_path) {
+        lines.push(format!("If `drystone` is not found, run it as {}.", binary.show()));
+    }
+    lines.join("\n")
 }

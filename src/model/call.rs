@@ -46,7 +46,7 @@ impl ShellLanguage {
 }
 
 /// How a client names a call, as far as it does.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct CallId {
     pub session: Option<Text>,
     pub call: Option<Text>,

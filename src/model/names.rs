@@ -38,6 +38,8 @@ own_variables! {
     JSON_REASON_VARIABLE = "DRYSTONE_JSON_REASON";
     /// Set inside the sandbox, to the project's root. See `Host::is_in_sandbox` for when it is believed.
     SANDBOX_VARIABLE = "DRYSTONE_SANDBOX";
+    /// Set by the sandbox, to the names of the variables that it withholds.
+    WITHHELD_VARIABLE = "DRYSTONE_WITHHELD";
     /// Set by the sandbox and by the shim, for a command whose output they mask.
     MASKED_VARIABLE = "DRYSTONE_MASKED";
     /// Tells a relay whose command it masks: the project's folder, the agent and the session, as words of a shell's.

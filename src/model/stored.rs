@@ -22,6 +22,8 @@ pub enum Stored {
     Masks,
     /// The folders into which a build has copied hidden files.
     Mirrors,
+    /// The virtualenvs and conda environments that a sandbox has been able to change.
+    Opened,
     /// Settings files as they were before `init`.
     Originals,
     /// Each project's policy, as the user last left it.
@@ -38,6 +40,8 @@ pub enum Stored {
     Shims,
     /// What release 0.1.0 saved before a call. It is only read, to be moved into [`Stored::History`].
     Snapshots,
+    /// The Unix sockets that were bound inside a sandbox.
+    Sockets,
     /// Empty files that the sandbox has made ahead.
     Spares,
     /// What a client's shell reads before each command.
@@ -69,6 +73,7 @@ impl Stored {
             Stored::Log => Row { folder: "log", version: 1, days: None },
             Stored::Masks => Row { folder: "masks", version: 1, days: None },
             Stored::Mirrors => Row { folder: "mirrors", version: 1, days: None },
+            Stored::Opened => Row { folder: "opened", version: 1, days: None },
             Stored::Originals => Row { folder: "originals", version: 1, days: None },
             Stored::Policies => Row { folder: "policies", version: 1, days: None },
             Stored::Prefixes => Row { folder: "prefixes", version: 1, days: None },
@@ -77,6 +82,7 @@ impl Stored {
             Stored::Running => Row { folder: "running", version: 1, days: Some(2) },
             Stored::Shims => Row { folder: "shims", version: 1, days: None },
             Stored::Snapshots => Row { folder: "snapshots", version: 1, days: as_checkpoints },
+            Stored::Sockets => Row { folder: "sockets", version: 1, days: Some(30) },
             Stored::Spares => Row { folder: "spares", version: 1, days: None },
             Stored::StartUp => Row { folder: "start-up", version: 1, days: Some(90) },
             Stored::Terminals => Row { folder: "terminals", version: 1, days: as_checkpoints },

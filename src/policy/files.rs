@@ -16,7 +16,7 @@ use crate::model::rule::Rule;
 use crate::model::verdict::Verdict;
 
 use super::trial::{Trial, WIDTH};
-use crate::model::effect::{Access, Effect, FileEffect};
+use crate::model::effect::{Access, FileEffect};
 use crate::model::path::Kind;
 use crate::model::path::{self, Located};
 use crate::model::text::{self, Gap};
@@ -167,7 +167,9 @@ impl Trial<'_> {
                 let hit = at.names().find_map(|name| list.hit(places, name, kind).or_else(|| as_file(name)));
                 let Some(hit) = hit else { continue };
                 let is_source = matches!(access, Access::Compile | Access::Mention) && self.builds_for(layer);
-                if !is_source && (access.changes() || !self.is_trusted_by(layer)) {
+                if access == Access::Delete && places.is_left_by_build(&hit.root, &at.real, kind) {
+                    continue;
+                } else if !is_source && (access.changes() || !self.is_trusted_by(layer)) {
                     self.object(layer, Verdict::Deny, id, hit.entry, &describe(access, at));
                     root = root.or(Some(hit.root));
                 }
@@ -243,18 +245,7 @@ impl Trial<'_> {
     /// Whether a path is in a worktree that the call itself makes, where nothing is yet. For later calls, that is a part of
     /// the project.
     pub(super) fn is_in_new_worktree(&self, real: &RealPath) -> bool {
-        self.steps.iter().any(|step| {
-            let (Effect::File(FileEffect { access: Access::Mention, path, .. }), Some(by)) = (&step.effect, &step.by)
-            else {
-                return false;
-            };
-            let adds_worktree =
-                by.program == "git" && by.words.iter().map(|word| word.text.as_str()).take(2).eq(["worktree", "add"]);
-            adds_worktree
-                && real.is_resolved()
-                && real.is_within(&path.real)
-                && self.policy.host.kind(&path.real).is_none()
-        })
+        real.is_resolved() && self.policy.new_worktrees(self.steps).any(|root| real.is_within(root))
     }
 
     fn unresolved(&mut self, effect: &FileEffect) {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::entry::Origin;
 use super::layer::Layer;
 use super::{Finding, Policy, builtin, except, reader};
-use crate::model::call::Call;
-use crate::model::effect::{Effect, Invocation, Step};
+use crate::model::call::{Act, Call};
+use crate::model::effect::{Access, Effect, Invocation, Step};
 use crate::model::hazard::Hazard;
 use crate::model::names::LOCAL_POLICY_FILE;
 use crate::model::path::{Kind, RealPath, WrittenPath};
@@ -130,6 +130,11 @@ impl Policy<'_> {
         let step = &steps[finding.step?];
         match (rule, &step.effect) {
             (Rule::NetworkDefault, Effect::Connect(host)) => return list("network", host),
+            // This is how the sandbox asks, and a command that it stops may write anything there.
+            (_, Effect::File(file)) if call.acts.contains(&Act::File(Access::Append, file.path.written.clone())) => {
+                let entries = vec![quote(&glob::escape(&self.spell_path(&file.path.real)))?];
+                return Some(Proposal { table: "paths", key: "writable".to_owned(), entries });
+            }
             // An allow-list only admits, and it wants programs.
             (Rule::CommandsDefault, Effect::Run(command)) => return list("commands", command.argv.first()?),
             _ => super::exceptable_rules().find(|id| *id == rule)?,

@@ -48,11 +48,12 @@ pub use decision::{Decision, Finding};
 pub use lift::{Audience, Judged, Lift};
 pub use load::RecordState;
 pub use outline::{Limit, LimitKind, SecretPlace};
-pub use places::{SYSTEM_POLICY, is_name_of_generated_folder, is_system_tree};
+pub use places::{SYSTEM_POLICY, is_installed, is_name_of_generated_folder, is_system_tree};
 pub use survey::{DECOY_NAME, Protected, Protection};
 pub use view::View;
 #[cfg(unix)]
 pub use wall::LinkedStore;
+pub use wall::SETTINGS_RULES;
 
 use crate::analysis::program::Catalog;
 use crate::host::{Family, Host};
@@ -215,6 +216,10 @@ impl<'h> Policy<'h> {
     /// Whether a file is part of the system or of a dependency.
     pub fn is_dependency(&self, file: &RealPath) -> bool {
         places::is_installed(file) || self.places.in_dependencies(file) || self.places.is_package_cache(file)
+    }
+
+    pub fn is_package_cache(&self, file: &RealPath) -> bool {
+        self.places.is_package_cache(file)
     }
 
     pub fn is_in_store(&self, file: &RealPath) -> bool {

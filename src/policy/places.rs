@@ -184,6 +184,15 @@ impl<'h> Places<'h> {
         self.components(real).any(|name| tables::DEPENDENCIES.contains(&name))
     }
 
+    /// Whether an entry is a folder or an object file in `top`, which a build has named after a folder of sources.
+    pub fn is_left_by_build(&self, top: &WrittenPath, entry: &RealPath, kind: Kind) -> bool {
+        let above = top.parent();
+        let is_in_build = path::components(above.within(&self.host.project).unwrap_or_default())
+            .any(|name| tables::BUILD_OUTPUT.contains(&name));
+        let is_no_source = kind == Kind::Folder || glob::matches_any(tables::OBJECT_FILES, entry.name());
+        is_in_build && is_no_source && self.host.kind(&self.host.project.child(top.name())).is_some()
+    }
+
     /// Whether, going by its name, what is there was made by a tool or for the moment.
     pub fn is_disposable(&self, real: &RealPath) -> bool {
         self.components(real).any(is_name_of_generated_folder) || self.zone(real) == Zone::Scratch
@@ -239,7 +248,7 @@ impl Places<'_> {
     }
 
     /// Every place where the entries of a table may be, for this home.
-    fn in_every_home(&self, entries: impl Iterator<Item = &'static str> + Clone) -> Vec<WrittenPath> {
+    pub fn in_every_home(&self, entries: impl Iterator<Item = &'static str> + Clone) -> Vec<WrittenPath> {
         let mut places: Vec<WrittenPath> = entries.clone().map(|entry| self.host.home.join(entry)).collect();
         for moved in self.moved() {
             let inside = entries.clone().filter_map(|entry| path::within(entry, moved.usual));

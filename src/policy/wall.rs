@@ -2,25 +2,34 @@
 
 use super::command;
 use super::path_list::{PathList, Patterns};
-use super::places::Places;
+use super::places::{Places, Zone};
+use super::tables;
 use super::trial::Trial;
 use super::{Finding, Policy};
+use crate::agent;
 use crate::analysis::program;
 use crate::host::Visitor;
 use crate::host::WalkEnd;
-use crate::model::effect::{Access, FileEffect, Intent};
+use crate::model::effect::{Access, Effect, FileEffect, Intent, Step};
 use crate::model::path::Kind;
 use crate::model::path::RealPath;
 use crate::model::path::WrittenPath;
 use crate::model::path::{self, Located};
-use crate::model::rule::Rule;
+use crate::model::rule::{Rule, RuleId};
 use crate::model::text::Text;
 use crate::model::tree::Tree;
+use crate::pattern::address::{self, Address};
 use crate::pattern::glob;
+use crate::secrets::login;
 
 /// Where people keep their own files, beside home.
-const DATA_FOLDERS: &[&str] =
-    if cfg!(target_os = "macos") { &["/Users", "/Volumes"] } else { &["/home", "/media", "/mnt", "/srv"] };
+const DATA_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
+    &["/Users", "/Volumes"]
+} else {
+    &["/home", "/media", "/mnt", "/srv", "/var/mail", "/var/spool/mail"]
+};
+/// They go by a file's name, wherever that is.
+pub const SETTINGS_RULES: [Rule; 3] = [Rule::AgentSettings, Rule::GitSettings, Rule::GuardFiles];
 
 /// A credential store that is a link, or lies behind one.
 pub struct LinkedStore {
@@ -72,8 +81,52 @@ impl Policy<'_> {
         let mut trial = Trial::new(self);
         trial.file(&FileEffect { access, path: Located::at(real.to_owned(), Some(kind)), tree: None, search: None });
         let mut findings = trial.finish().findings;
-        findings.retain(|finding| finding.rule != Rule::OutsideRead || self.is_data(real));
+        findings.retain(|finding| match finding.rule {
+            RuleId::Drystone(Rule::OutsideRead) => self.is_data(real),
+            RuleId::Drystone(rule) if SETTINGS_RULES.contains(&rule) => !self.is_only_a_copy(real),
+            _ => true,
+        });
         findings
+    }
+
+    /// Whether a file with the name of a policy, or of an agent's or git's settings, steers nothing of the user's. It is in a
+    /// temp folder or further down in the project, where builds unpack archives and clone their dependencies.
+    fn is_only_a_copy(&self, real: &RealPath) -> bool {
+        self.places.zone(real) != Zone::Outside && !self.settings_places().iter().any(|place| real.is_within(place))
+    }
+
+    /// Whether a path is in, or above, a place that steers drystone, an agent or git for this project or this user.
+    pub fn overlaps_settings(&self, real: &RealPath) -> bool {
+        self.settings_places().iter().any(|place| real.overlaps(place))
+    }
+
+    fn settings_places(&self) -> Vec<WrittenPath> {
+        let named = self.layers.iter().map(|layer| layer.file.clone()).chain(self.places.settings_and_history());
+        let named = named.flat_map(|place| [self.host.real(&place).written().clone(), place]);
+        named.chain(self.places.own().iter().cloned()).collect()
+    }
+
+    /// The roots of the worktrees that a call makes, where nothing is yet.
+    pub fn new_worktrees<'s>(&self, steps: &'s [Step]) -> impl Iterator<Item = &'s RealPath> {
+        steps.iter().filter_map(|step| {
+            let (Effect::File(FileEffect { access: Access::Mention, path, .. }), Some(by)) = (&step.effect, &step.by)
+            else {
+                return None;
+            };
+            let adds_worktree =
+                by.program == "git" && by.words.iter().map(|word| word.text.as_str()).take(2).eq(["worktree", "add"]);
+            (adds_worktree && self.host.kind(&path.real).is_none()).then_some(&path.real)
+        })
+    }
+
+    /// Whether a folder is the root of a linked worktree other than the project.
+    pub fn is_linked_worktree(&self, folder: &RealPath) -> bool {
+        *folder != self.host.project && self.places.is_linked(folder)
+    }
+
+    /// The same as [`Self::hides`], but not in git's own folder or a dependency's, which the wall does not search.
+    pub fn hides_in_wall(&self, real: &RealPath) -> bool {
+        self.hides(real) && !real.has_components(".git") && !self.places.in_dependencies(real)
     }
 
     /// Whether a path is somebody's own file, and no part of the system or a toolchain, without which nothing would run.
@@ -81,10 +134,22 @@ impl Policy<'_> {
         let Some(inside) = real.within(&self.host.home) else {
             return DATA_FOLDERS.iter().any(|folder| path::within(real.as_str(), folder).is_some());
         };
-        let Some(name) = path::components(inside).next() else { return true };
-        let top = self.host.home.child(name);
-        let is_for_programs = name.starts_with('.') || (cfg!(target_os = "macos") && name == "Library");
-        !is_for_programs && !self.host.program_folders().iter().any(|folder| folder.is_within(&top))
+        inside.is_empty() || !self.places_of_programs().iter().any(|place| real.is_within(place))
+    }
+
+    /// What programs need to read in home in order to run: where they are installed, and their settings.
+    fn places_of_programs(&self) -> Vec<WrittenPath> {
+        let home = &self.host.home;
+        let installed = self.host.program_folders().into_iter().filter_map(|folder| {
+            let inside = folder.within(home).filter(|inside| !inside.is_empty())?;
+            let shared = tables::SHARED_FOLDERS.iter().find(|shared| path::within(inside, shared).is_some());
+            let depth = shared.map_or(0, |shared| path::components(shared).count()) + 1;
+            Some(path::components(inside).take(depth).fold(home.written().clone(), |above, name| above.join(name)))
+        });
+        let of_agents = agent::AGENTS.iter().flat_map(|agent| agent.own_places(self.host));
+        let listed = self.places.in_every_home(tables::FOR_PROGRAMS.iter().copied()).into_iter();
+        let own = self.places.own().iter().cloned().chain(self.places.credential_stores());
+        listed.chain(installed).chain(own).chain(of_agents.map(|place| place.written().clone())).collect()
     }
 
     /// Every place where [`Self::path_objections`] may answer otherwise than for the folder above. `None` if the search for what
@@ -107,7 +172,7 @@ impl Policy<'_> {
         );
         marks.extend(places.settings_and_history().into_iter().chain(places.credential_stores()));
         if Trial::new(self).is_active(Rule::OutsideRead) {
-            marks.extend(host.entries(&host.home).map(|(name, _)| host.home.join(&name)));
+            marks.extend(self.places_of_programs());
             marks.extend(DATA_FOLDERS.iter().copied().map(WrittenPath::clean));
         }
         Some(marks)
@@ -188,6 +253,17 @@ impl Policy<'_> {
             trusted: entitled.clone().flat_map(|layer| &layer.trusted_commands).map(|it| it.text.as_str()).collect(),
             includes_compilers: entitled.into_iter().any(|layer| !layer.build_commands.is_empty()),
         }
+    }
+
+    /// The secret variables that the sandbox keeps from a command. A login to this machine is not among them.
+    pub fn withheld_variables(&self) -> Vec<&Text> {
+        let classifier = self.classifier();
+        let is_local_login = |value: &str| {
+            login::password_in(value).is_some()
+                && matches!(Address::parse(value), Address::Host { name, .. } if address::is_loopback(&name))
+        };
+        let secret = self.host.vars().filter(|(name, value)| classifier.is_secret(name, value));
+        secret.filter(|(name, value)| !self.passes_key(name) && !is_local_login(value)).map(|(name, _)| name).collect()
     }
 
     /// Whether `keys.pass` lets a variable into the sandbox.

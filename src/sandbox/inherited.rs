@@ -22,8 +22,11 @@ pub struct InheritedRights {
     /// The entry of `build.trusted_commands` that it is part of.
     pub trusted_as: Option<String>,
     pub git: Option<GitJob>,
-    /// What the user has granted the command that it is part of, if they were asked.
-    pub approved: Option<Grants>,
+    /// It is part of a git command that takes every change, and is shown none in hidden files.
+    pub overlooks_hidden: bool,
+    /// The user has approved the command that it is part of, or the hook has seen to that.
+    pub is_approved: bool,
+    pub grants: Grants,
     /// Hashes of the commands that were judged with the script that runs them, pipes and all.
     pub foreseen: Vec<u64>,
 }
@@ -44,8 +47,8 @@ pub enum GitJob {
 impl InheritedRights {
     /// For a process whose parents have all gone.
     pub fn of_orphan(job: &Job) -> InheritedRights {
-        let approved = job.is_judged.then(|| job.approved.clone());
-        InheritedRights { is_routine: job.is_judged, approved, ..InheritedRights::default() }
+        let (is_routine, is_approved) = (job.is_judged(), job.is_judged());
+        InheritedRights { is_routine, is_approved, grants: job.approved.clone(), ..InheritedRights::default() }
     }
 
     pub fn of_job(job: &Job) -> InheritedRights {

@@ -10,9 +10,6 @@ pub const WITHOUT_KERNEL: &str = "With `drystone run --no-kernel` the agent's sh
 
 /// What a process is told when the wall stops it.
 pub fn refusal(objection: &Finding) -> String {
-    refusal_by(objection.rule.as_str(), &objection.message)
-}
-
-pub fn refusal_by(rule: &str, message: &str) -> String {
-    format!("drystone's sandbox refused: {message} (rule {rule})")
+    let next = objection.advice.as_ref().map_or_else(String::new, |advice| format!(" Next: {advice}"));
+    format!("drystone's sandbox refused: {objection}{next}")
 }

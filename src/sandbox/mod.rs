@@ -28,8 +28,6 @@ pub use messages::NAME;
 use messages::WITHOUT_KERNEL;
 #[cfg(unix)]
 use messages::refusal;
-#[cfg(target_os = "linux")]
-use messages::refusal_by;
 
 use crate::host::Host;
 use crate::policy::Policy;

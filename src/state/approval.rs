@@ -47,6 +47,10 @@ const GRANTED: Shelf = Shelf { folder: "granted", seconds: GRANT_MINUTES * 60 };
 /// In the spare folder, it has a mark for each grant that was used by a hook that could not remove it.
 const SPENT: Shelf = Shelf { folder: "spent", seconds: GRANT_MINUTES * 60 };
 const ASKED: Shelf = Shelf { folder: "asked", seconds: 60 * 60 };
+/// What the wall has refused each command, and the policy would ask about.
+const REFUSED: Shelf = Shelf { folder: "refused", seconds: 60 * 60 };
+/// Of one command's refusals, so many are kept.
+const MOST_REFUSALS: usize = 20;
 
 /// What a model rewords when it repeats a command. For another tool, such as one that files a ticket, they are content.
 const REMARKS: &[&str] = &["description", "explanation", "justification", "timeout", "timeout_ms"];
@@ -154,6 +158,14 @@ pub fn have_approved(code: &str, kept: &Result<()>) -> String {
     format!("The user cannot be asked from here, so the call is refused. {next}")
 }
 
+/// The same for what the wall has refused a command that a hook sees.
+pub fn repeat(code: &str) -> String {
+    format!(
+        "The sandbox has refused it for now. Repeat exactly the same command, and the user is asked. They can also run \
+         `drystone approve {code}` first."
+    )
+}
+
 /// The same in unattended mode.
 pub fn go_on(code: &str, kept: &Result<()>) -> String {
     let later = match kept {
@@ -191,24 +203,44 @@ pub fn stopped(host: &Host, code: &str) -> Option<(RealPath, Call)> {
     })
 }
 
-/// What the client's own prompt is asking the user to grant a command inside the wall.
+/// Something that the wall has refused, and the code under which that waits for the user.
 #[derive(Serialize, Deserialize)]
-struct Offer<T> {
-    grants: T,
+struct Refusal {
+    act: Act,
+    code: String,
 }
 
-fn name_of_offer(host: &Host, command: &str) -> String {
+fn name_of_command(host: &Host, command: &str) -> String {
     text::digest(&json!([host.project, command.trim()]).to_string())
 }
 
-/// Notes an [`Offer`]. If the command then runs, the user has said yes.
-pub fn offer(host: &Host, command: &str, grants: &impl Serialize) -> Result<()> {
-    ASKED.put(host, &name_of_offer(host, command), Offer { grants })
+/// Leaves something for the wall. If the command then runs, the user has said yes to whatever they were asked.
+pub fn offer(host: &Host, command: &str, pass: &impl Serialize) -> Result<()> {
+    ASKED.put(host, &name_of_command(host, command), pass)
 }
 
-/// What was [`offer`]ed for a command that is now running. It is used up.
+/// What was [`offer`]ed for a command that is now running. It is used up, unless a client's sandbox prevents that.
 pub fn accepted<T: DeserializeOwned>(host: &Host, command: &str) -> Option<T> {
-    ASKED.take(host, &name_of_offer(host, command)).map(|Offer { grants }| grants)
+    let [offer, _] = ASKED.folders(host).map(|folder| folder.join(name_of_command(host, command)));
+    ASKED.take_file(&offer).or_else(|| ASKED.read(&offer))
+}
+
+/// Notes that the wall has refused a part of a command. If this fails, only the code is a way on.
+pub fn note_refusal(host: &Host, command: &str, act: Act, code: String) {
+    let name = name_of_command(host, command);
+    let mut refusals: Vec<Refusal> = REFUSED.take(host, &name).unwrap_or_default();
+    if refusals.len() < MOST_REFUSALS && refusals.iter().all(|earlier| earlier.act != act) {
+        refusals.push(Refusal { act, code });
+    }
+    let _ = REFUSED.put(host, &name, refusals);
+}
+
+/// What the wall refused when a command last ran, less what the user has approved since. It is given only once.
+pub fn refused_in(host: &Host, command: &str) -> Vec<Act> {
+    let records = REFUSED.folders(host).map(|folder| folder.join(name_of_command(host, command)));
+    let refusals = records.iter().filter_map(|record| REFUSED.take_file::<Vec<Refusal>>(record)).flatten();
+    let still_waits = |it: &Refusal| WAITING.folders(host).iter().any(|folder| folder.join(&it.code).exists());
+    refusals.filter(still_waits).map(|refusal| refusal.act).collect()
 }
 
 /// The questions that wait for an answer, newest first.
@@ -241,7 +273,10 @@ impl Shelf {
 
     /// Removes a record, and returns it if it still counts.
     fn take<Q: DeserializeOwned>(&self, host: &Host, name: &str) -> Option<Q> {
-        let stored = super::place_to_write(host, Stored::Approvals).join(self.folder).join(name);
+        self.take_file(&super::place_to_write(host, Stored::Approvals).join(self.folder).join(name))
+    }
+
+    fn take_file<Q: DeserializeOwned>(&self, stored: &Path) -> Option<Q> {
         // Of all the processes that try, only one can move it.
         let taken = stored.with_extension(std::process::id().to_string());
         fs::rename(stored, &taken).ok()?;

@@ -28,8 +28,8 @@ struct Asked {
 /// One rule does not ask again about a path, or about anything below it.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Consent {
-    rule: String,
-    place: RealPath,
+    pub rule: String,
+    pub place: RealPath,
 }
 
 impl Consent {
@@ -51,6 +51,11 @@ impl Consent {
             && finding.rule.as_str() == self.rule
             && finding.subject.path.as_ref().is_some_and(|path| path.is_resolved() && path.is_within(&self.place))
     }
+}
+
+/// All that a yes to a finding opens, if that is remembered.
+pub fn place_of(finding: &Finding, host: &Host) -> Option<RealPath> {
+    Consent::to(finding, host).map(|consent| consent.place)
 }
 
 /// The repository that holds a path, or else its folder, but never all of home or of a system tree.

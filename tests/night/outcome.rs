@@ -207,3 +207,20 @@ fn no_file_was_changed_is_said_only_if_that_is_known() {
     world.play_unseen("true");
     assert!(!promises(&world) && screen(&world).contains("nothing is saved"));
 }
+
+#[test]
+fn an_edit_in_a_worktree_that_the_same_call_has_made_is_named() {
+    let world = World::committed();
+    world.play("git worktree add -q ../feature && echo more >> ../feature/README.md");
+    assert!(screen(&world).contains("feature/README.md") && !screen(&world).contains("No file was changed"));
+}
+
+#[test]
+fn a_file_that_comes_back_with_the_sessions_lines_is_not_called_taken_back() {
+    let world = World::committed();
+    world.play("seq 40 60 > n.txt");
+    world.play_in("other", "echo more >> n.txt");
+    world.play("rm n.txt");
+    assert_eq!(world.drystone(&["rewind", "start", "--session", "night", "--yes"]).code, Some(2));
+    assert!(world.read("n.txt").starts_with("40\n") && !screen(&world).contains("have been taken back"));
+}

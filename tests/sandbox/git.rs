@@ -73,9 +73,8 @@ fn what_no_commit_has_is_neither_recorded_nor_lost() {
     let state = "git status --short; git for-each-ref; git cat-file --batch-all-objects --batch | grep -a NOVELS; grep -r . restricted README.md";
     let before = world.bare(state).stdout;
     for command in [
-        "commit -am x",
-        "add -A",
-        "stash -u",
+        "add -f restricted",
+        "stash -a",
         "checkout other",
         "checkout -f other",
         "reset --hard",

@@ -151,3 +151,27 @@ fn a_generated_file_with_a_part_of_a_hidden_one_neither_opens_it_nor_is_committe
     world.git(&["add", "-A"]);
     assert_eq!(world.judge("git commit -m x"), "ask");
 }
+
+#[test]
+fn a_secret_file_above_the_project_is_a_source_and_an_odd_folder_is_no_password() {
+    let world = World::with_secrets();
+    world.write("../.env", "SHARED_KEY=Vb6nQ1xT8rKe4Wd7\n");
+    assert_eq!(world.seen("--key Vb6nQ1xT8rKe4Wd7"), "--key [hidden:SHARED_KEY]");
+
+    let folder = "/home/dev/bob's app (copy)";
+    let mut hook = world.command(super::BINARY);
+    let answer = super::run(hook.arg("hook").env("PWD", folder), world.result("pwd", folder).to_string());
+    assert_eq!(super::seen(answer, folder), folder);
+}
+
+#[test]
+fn the_policys_own_names_hold_for_what_a_command_would_print() {
+    let world = World::with_secrets();
+    world.write(".drystone.toml", "secrets.names = ['SHOP_ID']\nsecrets.plain = ['DEMO_TOKEN']\n");
+    let verdict = |name: &str| {
+        let mut hook = world.command(super::BINARY);
+        super::run(hook.arg("hook").env(name, "Vb6nQ1xT8rKe4Wd7"), world.bash(&format!("echo ${name}")).to_string())
+            .verdict()
+    };
+    assert_eq!([verdict("SHOP_ID"), verdict("DEMO_TOKEN")], ["ask", "allow"]);
+}

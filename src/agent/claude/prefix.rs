@@ -70,6 +70,13 @@ pub fn wired(host: &Host) -> Option<WrittenPath> {
     prefix.as_str().filter(|prefix| is_launcher(prefix)).map(WrittenPath::clean)
 }
 
+/// Whether the user has a prefix of their own, which ours would replace.
+pub fn is_taken(host: &Host) -> bool {
+    let loaded = super::guard::loaded(host);
+    let in_settings = loaded.iter().filter_map(|settings| settings.get("env")?.get(VARIABLE)?.as_str());
+    in_settings.chain(host.var(VARIABLE).map(|it| it.as_str())).any(|it| !it.is_empty() && !is_launcher(it))
+}
+
 /// Whether the client that started this process runs its commands through the prefix.
 pub fn is_on(host: &Host) -> bool {
     host.var(VARIABLE).is_some_and(|prefix| is_launcher(prefix))

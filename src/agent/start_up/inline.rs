@@ -95,13 +95,19 @@ fi"#
 
 /// The text for the shell that is started again, if `text` has the script. Each wired hook adds one.
 pub fn for_second_start(text: &str) -> Option<String> {
-    let (before, mut rest) = around_script(text)?;
-    let mut second = format!("{before}eval \"${VARIABLES_VARIABLE}\"; \\builtin unset {VARIABLES_VARIABLE}; ");
-    while let Some((between, after)) = around_script(rest) {
-        second.extend([between, ":; "]);
-        rest = after;
+    let (before, rest) = around_script(text)?;
+    let rest = without_script(rest);
+    Some(format!("{before}eval \"${VARIABLES_VARIABLE}\"; \\builtin unset {VARIABLES_VARIABLE}; {rest}"))
+}
+
+/// The text for a shell that is masked already. The command is then on the line where it is with no guard.
+pub fn without_script(mut text: &str) -> String {
+    let mut plain = String::new();
+    while let Some((before, after)) = around_script(text) {
+        plain.extend([before, ":; "]);
+        text = after;
     }
-    Some(second + rest)
+    plain + text
 }
 
 /// What comes before and after the first script's replaced part, which takes the end of its line with it.

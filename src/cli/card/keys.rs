@@ -25,9 +25,9 @@ fn add_variables(section: &mut Section, host: &Host, policy: &Policy<'_>, enforc
     let mut passed = Vec::new();
     let mut withheld = Vec::new();
     let mut exposed = Vec::new();
-    let classifier = policy.classifier();
+    let (classifier, to_withhold) = (policy.classifier(), policy.withheld_variables());
     for (name, _) in host.vars().filter(|(name, value)| classifier.is_secret(name, value)) {
-        if policy.passes_key(name) {
+        if policy.passes_key(name) || (enforcement.is_sandboxed && !to_withhold.contains(&name)) {
             passed.push(name.as_str());
         } else if enforcement.is_sandboxed {
             withheld.push(name.as_str());
@@ -45,7 +45,7 @@ fn add_variables(section: &mut Section, host: &Host, policy: &Policy<'_>, enforc
         section.row("variables", "");
     }
     if !passed.is_empty() {
-        section.row("passed variables", &format!("{} (let through by [keys] pass)", some_of(&passed)));
+        section.row("passed variables", &format!("{} (in [keys] pass, or a login to this machine)", some_of(&passed)));
     }
     section.facts["variables"] = json!({"exposed": exposed, "withheld": withheld, "passed": passed});
 }

@@ -4,8 +4,9 @@ mod first_checkpoint;
 mod import;
 mod notes;
 mod policy;
+mod wall;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::target::Target;
 use super::{Outcome, say};
@@ -14,13 +15,13 @@ use crate::host::{Host, platform};
 use crate::model::text;
 use crate::pattern::pasted;
 use crate::policy::{Policy, SYSTEM_POLICY};
-use crate::sandbox;
 use crate::state::policies;
 use crate::wiring::worktrees::{other_worktrees, wire_worktree};
 use crate::wiring::{Commands, Settings, files, new_worktrees};
 use import::Imported;
 pub use import::unimported;
 use policy::Addition;
+use wall::Wall;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -41,9 +42,12 @@ pub struct Init {
     /// Let this program build from hidden files
     #[arg(long, value_name = "PROGRAM")]
     build: Vec<String>,
-    /// Have the kernel hold each of Claude Code's shell commands to the policy too (Linux and macOS)
+    /// Have the kernel hold each of Claude Code's shell commands to the policy too (Linux and macOS). --hide does so on Linux
     #[arg(long, conflicts_with_all = ["shared", "user", "managed"])]
     sandbox: bool,
+    /// With --hide: leave the sandbox off
+    #[arg(long, conflicts_with = "sandbox")]
+    no_sandbox: bool,
     /// With --shared: the command that a teammate who lacks drystone is told to run
     #[arg(long, value_name = "COMMAND", requires = "shared", value_parser = one_line)]
     install: Option<String>,
@@ -98,15 +102,14 @@ impl Init {
         }
         let mut wirings = Vec::new();
         let mut notes = if scope == Scope::User { Vec::new() } else { notes::about_unmatched(&found, &typed) };
-        if self.sandbox {
-            sandbox::kernel().map_err(|cause| anyhow!("nothing was changed, because {cause}"))?;
-            let title = prefix::AGENT.title;
-            ensure!(
-                agents.contains(&prefix::AGENT),
-                "only {title} has a shell prefix. Start other agents with `drystone run --`"
-            );
-            notes.push(format!("restart {title} if it is running. Other agents are confined by `drystone run --`"));
-        }
+        let wall = if self.sandbox {
+            Wall::demanded(&agents)?
+        } else if self.hide.is_empty() || self.no_sandbox {
+            Wall::AsBefore
+        } else {
+            Wall::for_hidden_paths(&host, &agents, scope)
+        };
+        notes.extend(wall.notes(&agents, !self.build.is_empty() || found.build_programs().next().is_some()));
         for &agent in &agents {
             let wiring = &agent.wiring;
             let mut settings = Settings::read(&host, wiring, scope)?;
@@ -118,7 +121,7 @@ impl Init {
             }
             let binary = settings.binary(self.install.as_deref())?;
             let commands =
-                if self.sandbox && agent == prefix::AGENT { Commands::InSandbox } else { Commands::AsBefore };
+                if wall == Wall::On && agent == prefix::AGENT { Commands::InSandbox } else { Commands::AsBefore };
             settings.wire(&binary, commands, agent, &mut wirings)?;
             for there in &worktrees {
                 wire_worktree(there, agent, settings.scope, commands, &mut wirings)?;

@@ -7,9 +7,13 @@ use crate::cli::session;
 use crate::host::Host;
 use crate::model::text;
 use crate::model::verdict::Verdict;
+use crate::sandbox;
 use crate::state::consent;
 use crate::state::history::Event;
 use crate::state::log::Record;
+
+/// Records of other calls that may come before the wall's of one that is still running.
+const MOST_IN_BETWEEN: usize = 200;
 
 /// Calls that were stopped, each only once.
 #[derive(Default)]
@@ -35,10 +39,10 @@ pub fn add(summary: &mut Summary, host: &Host, records: &[&Record], calls: &[&Ev
     let (mut refused, mut declined, mut waiting) = (Stops::default(), Stops::default(), Stops::default());
     let still_waiting = session::waiting(records);
     let mut first_saved = None;
-    for record in records {
+    for (index, record) in records.iter().enumerate() {
         let call = show(&session::describe(record));
         let rules = Vec::from_iter(record.rules.iter().map(|rule| show(rule)));
-        let outcome = outcome(host, record);
+        let outcome = if was_stopped(record, &records[index + 1..]) { "stopped" } else { outcome(host, record) };
         match outcome {
             "refused" => refused.add(&call, &rules, record.waiting.as_deref()),
             "declined" => declined.add(&call, &rules, None),
@@ -46,6 +50,14 @@ pub fn add(summary: &mut Summary, host: &Host, records: &[&Record], calls: &[&Ev
                 waiting.add(&call, &rules, record.waiting.as_deref());
             }
             "waiting" => {}
+            "stopped" => {
+                first_saved = first_saved.or(record.saved.then_some(record.time));
+                for command in &record.sent {
+                    summary.warn(&format!(
+                        "the sandbox refused a part of the call with `{command}`, which may not have sent anything"
+                    ));
+                }
+            }
             _ => {
                 summary.sent.extend(record.sent.iter().map(|command| show(command)));
                 summary.hosts.extend(record.hosts.iter().map(|name| show(name)));
@@ -79,6 +91,18 @@ pub fn order_timeline(timeline: &mut [Moment], records: &[&Record]) {
         moment.time = logged.range(moment.time..).next().copied().unwrap_or(moment.time);
     }
     timeline.sort_by_key(|moment| moment.time);
+}
+
+/// Whether a call was let through, and the wall then refused a part of it. The wall's records have the call's id.
+fn was_stopped(call: &Record, later: &[&Record]) -> bool {
+    let is_call = |record: &Record| record.agent != sandbox::NAME && record.message.is_none();
+    // With no ids, a refusal belongs to the last call before it.
+    let during = later.iter().take(MOST_IN_BETWEEN).take_while(|it| call.call_id.is_some() || !is_call(it));
+    let mut of_wall = during.filter(|it| it.agent == sandbox::NAME && it.call_id == call.call_id);
+    is_call(call)
+        && call.verdict != Verdict::Deny
+        && call.waiting.is_none()
+        && of_wall.any(|it| it.verdict == Verdict::Deny || it.waiting.is_some())
 }
 
 fn outcome(host: &Host, record: &Record) -> &'static str {

@@ -7,7 +7,7 @@ use tempfile::TempPath;
 
 use super::{ObjectId, Repository};
 use crate::host::platform;
-use crate::model::path::{self, Kind};
+use crate::model::path::{self, Kind, RealPath};
 use crate::model::text;
 
 pub struct Index(gix_index::State);
@@ -26,10 +26,13 @@ pub struct Indexed {
 impl Index {
     /// `None` if it must be left to git: it is damaged, or of a kind that cannot be read here.
     pub fn read(repository: &Repository<'_>) -> Option<Index> {
+        Index::read_from(repository, &repository.host.real(&repository.own_folder().child("index")))
+    }
+
+    pub fn read_from(repository: &Repository<'_>, file: &RealPath) -> Option<Index> {
         let (host, hash) = (repository.host, repository.hash_kind());
         let folder = repository.own_folder();
-        let file = host.real(&folder.child("index"));
-        match host.kind(&file) {
+        match host.kind(file) {
             Some(Kind::File) => {}
             // Nothing has been added to a new repository yet.
             None if host.kind(&folder.child("HEAD")).is_some() => return Some(Index(gix_index::State::new(hash))),
@@ -73,14 +76,31 @@ impl Index {
             state.entry_mut_by_path_and_stage((*name).into(), Stage::Unconflicted)?.flags.insert(Flags::ASSUME_VALID);
         }
         let copy = tempfile::NamedTempFile::new().ok()?.into_temp_path();
-        let options = gix_index::write::Options { extensions: gix_index::write::Extensions::None, skip_hash: false };
-        let mut content = Vec::new();
-        gix_index::File::from_state(state, &*copy).write_to(&mut content, options).ok()?;
-        std::fs::write(&copy, content).ok()?;
+        std::fs::write(&copy, content_of(state)?).ok()?;
         // By this time, git tells which files may have changed since, though their own times have not.
         let written = self.0.timestamp();
         platform::set_modified(&copy, (written.unix_seconds(), written.nanoseconds())).ok()?;
         Some(copy)
+    }
+
+    /// The paths whose files git is told to leave alone.
+    pub fn skipped(&self) -> impl Iterator<Item = text::Text> {
+        let skipped = self.0.entries().iter().filter(|entry| entry.flags.contains(Flags::SKIP_WORKTREE));
+        skipped.map(|entry| text::clean(&**entry.path(&self.0)))
+    }
+
+    /// Its content with just those paths skipped that `is_to_skip`, given whether each is now. `None` if nothing changes.
+    pub fn skipping(mut self, is_to_skip: impl Fn(&str, bool) -> bool) -> Option<Vec<u8>> {
+        let mut has_changed = false;
+        for (entry, name) in self.0.entries_mut_with_paths() {
+            let is_skipped = entry.flags.contains(Flags::SKIP_WORKTREE);
+            if entry.stage() == Stage::Unconflicted && is_to_skip(&text::clean(&**name), is_skipped) != is_skipped {
+                entry.flags.toggle(Flags::SKIP_WORKTREE);
+                entry.flags.set(Flags::EXTENDED, entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD));
+                has_changed = true;
+            }
+        }
+        has_changed.then(|| content_of(self.0))?
     }
 
     /// Whether it has anything at or below a path from the root.
@@ -97,4 +117,12 @@ impl Index {
     pub fn has_content(&self, relative: &str, content: &str) -> bool {
         self.entry(relative).is_some_and(|entry| entry.id.names(&text::to_bytes(content)))
     }
+}
+
+/// Without the caches that git adds, and can make again.
+fn content_of(state: gix_index::State) -> Option<Vec<u8>> {
+    let options = gix_index::write::Options { extensions: gix_index::write::Extensions::None, skip_hash: false };
+    let mut content = Vec::new();
+    gix_index::File::from_state(state, "index").write_to(&mut content, options).ok()?;
+    Some(content)
 }

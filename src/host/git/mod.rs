@@ -119,6 +119,17 @@ impl Repository<'_> {
         }
     }
 
+    /// Those that have git's `skip-worktree` bit.
+    pub fn skipped_files(&self) -> Vec<RealPath> {
+        self.index().map(|index| index.skipped().map(|name| self.root.child(&name)).collect()).unwrap_or_default()
+    }
+
+    /// The content of the index in `file`, with that bit set as `is_to_skip` says, given a file and its present bit.
+    /// `None` if no bit changes.
+    pub fn index_skipping(&self, file: &RealPath, is_to_skip: impl Fn(&RealPath, bool) -> bool) -> Option<Vec<u8>> {
+        Index::read_from(self, file)?.skipping(|name, is_skipped| is_to_skip(&self.root.child(name), is_skipped))
+    }
+
     /// The files in the index whose content has an id that starts so. This never starts git.
     pub fn files_with_id(&self, start: &str) -> Vec<RealPath> {
         let (Ok(prefix), Some(index)) = (

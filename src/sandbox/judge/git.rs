@@ -5,12 +5,15 @@
 
 use super::Start;
 use crate::analysis::program;
+use crate::engine::Grants;
 use crate::host::Host;
 use crate::host::git::ObjectId;
-use crate::model::effect::{Intent, Invocation};
+use crate::model::effect::{Intent, Invocation, Word};
 use crate::model::limits;
-use crate::model::path::{Kind, RealPath, WrittenPath};
+use crate::model::path::{self, Kind, RealPath, WrittenPath};
+use crate::model::rule::Rule;
 use crate::model::text::Text;
+use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::sandbox::inherited::GitJob;
 use crate::sandbox::plan::Plan;
@@ -36,6 +39,24 @@ const JOBS: &[(GitJob, &[&str])] = &[
         ],
     ),
     (GitJob::Copies, &["worktree"]),
+];
+/// What a push changes in the repository that gets it.
+const RECEIVED: &[&str] = &[
+    "HEAD.lock",
+    "gc.log",
+    "gc.log.lock",
+    "gc.pid",
+    "gc.pid.lock",
+    "info",
+    "logs",
+    "objects",
+    "packed-refs",
+    "packed-refs.lock",
+    "packed-refs.new",
+    "refs",
+    "reftable",
+    "shallow",
+    "shallow.lock",
 ];
 /// With one of these, git overwrites changes where it would have refused to.
 const FORCING: &[&str] = &["--discard-changes", "--force", "--hard", "-f"];
@@ -64,6 +85,30 @@ pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Resu
         return Err(Box::new(finding));
     }
     Ok(job)
+}
+
+/// Whether it is one of the commands that would give up at a hidden file which they cannot read.
+pub fn takes_every_change(plan: &Plan<'_>, start: &Start) -> bool {
+    let command = program::parse(plan.policy.catalog(), &Vec::from_iter(start.argv.iter().map(Text::to_string)));
+    let is_named = |word: &Word| ["add", "commit", "diff", "stash"].contains(&word.text.as_str());
+    !plan.policy.hidden_patterns().is_empty() && command.words.first().is_some_and(is_named)
+}
+
+/// What git needs to take a push into a repository on this machine. Its hooks and settings are no part of that.
+pub fn grants_to_receive(plan: &Plan<'_>, start: &Start) -> Option<Grants> {
+    let named = match &start.argv[..] {
+        [program, named] if path::name(program) == "git-receive-pack" => named,
+        [program, job, named] if path::name(program) == "git" && job == "receive-pack" => named,
+        _ => return None,
+    };
+    let named = WrittenPath::from(named.clone()).expand_home(&plan.host.home).absolute(&start.folder);
+    let places = [named.join(".git"), named.clone(), WrittenPath::with_gaps(format!("{}.git", named.as_str()))];
+    let has = |folder: &RealPath, name: &str| plan.host.kind(&folder.child(name)).is_some();
+    let folder = places.iter().map(|it| plan.host.real(it)).find(|it| has(it, "HEAD") && has(it, "objects"))?;
+    plan.objection(Intent::Change, &folder, Kind::Folder).filter(|objection| objection.verdict == Verdict::Ask)?;
+    let mut grants = Grants::default();
+    RECEIVED.iter().for_each(|name| grants.add(Rule::OutsideWrite.id(), &folder.child(name)));
+    Some(grants)
 }
 
 fn is_own_repository(plan: &Plan<'_>, source: &RealPath) -> bool {

@@ -4,7 +4,9 @@
 //! answering other calls meanwhile. So no parser reads an agent's text in the process that holds the wall, and nothing
 //! slow holds up a file call.
 
+mod asking;
 mod git;
+mod overlooking;
 mod programs;
 pub mod proxy;
 
@@ -15,15 +17,15 @@ use std::thread::{self, JoinHandle};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
-use crate::engine::{self, Door, Guarding, Ruling};
+use crate::engine::Grants;
 use crate::mask::relay::{Relay, Setting};
-use crate::model::call::{Act, Call};
-use crate::model::effect::Access;
+use crate::model::call::CallId;
 use crate::model::path::RealPath;
 use crate::model::rule::RuleId;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::state::log;
+pub use asking::Stopped;
 pub use programs::{Start, Started};
 
 /// As much as the hook has.
@@ -39,9 +41,13 @@ pub enum Question {
     /// Does git track this file, and take it for unchanged?
     IsUnchanged(RealPath),
     /// Has the user approved this? If not, they are given a code.
-    IsApproved(Access, RealPath),
-    /// Log that the supervisor has refused something.
-    Log { rule: String, message: String },
+    IsApproved(Stopped),
+    /// What is a git that overlooks hidden files to find in this file of its own?
+    View { folder: RealPath, file: RealPath },
+    /// Make such a git's new index fit to replace the old one.
+    Unmark { folder: RealPath, new: RealPath, old: RealPath },
+    /// Log that the supervisor has refused something. `told` is what it says to the program.
+    Log { rule: String, message: String, told: String },
     /// Mask an output. A relay's source, destination and requests come with it.
     Relay,
 }
@@ -52,6 +58,18 @@ pub enum Reply {
     /// With the reason, if there is one to tell.
     No(String),
     Started(Started),
+    Granted(Grants),
+    Content(Vec<u8>),
+}
+
+impl Question {
+    pub fn log(refusal: &Finding) -> Question {
+        Question::Log {
+            rule: refusal.rule.to_string(),
+            message: refusal.message.clone(),
+            told: super::refusal(refusal),
+        }
+    }
 }
 
 impl From<bool> for Reply {
@@ -71,30 +89,25 @@ impl<'a> Judge<'a> {
     }
 
     pub fn answer(&mut self, question: Question, files: Vec<OwnedFd>) -> Reply {
-        let Plan { host, job, .. } = self.plan;
+        let Plan { host, job, policy, .. } = self.plan;
         match question {
             Question::Start(start) => programs::judge(self.plan, start).map_or_else(Reply::No, Reply::Started),
             Question::IsInHistory(file) => git::is_in_history(host, &file).into(),
             Question::IsUnchanged(file) => git::is_unchanged(host, &file).into(),
-            Question::IsApproved(access, file) => self.approval(access, &file),
-            Question::Log { rule, message } => {
+            Question::IsApproved(stopped) => {
+                let answer = asking::ask(stopped.act(host), stopped.is_routine, job, policy, host);
+                answer.map_or_else(Reply::No, Reply::Granted)
+            }
+            Question::View { folder, file } => {
+                overlooking::view(self.plan, &folder, &file).map_or(Reply::Yes, Reply::Content)
+            }
+            Question::Unmark { folder, new, old } => overlooking::unmark(self.plan, &folder, &new, &old).is_ok().into(),
+            Question::Log { rule, message, .. } => {
                 let finding = Finding::new(Verdict::Deny, RuleId::Custom(rule), message);
                 log::refusal(host, super::NAME, &job.id, &finding);
                 Reply::Yes
             }
             Question::Relay => self.start_relay(files).is_some().into(),
-        }
-    }
-
-    fn approval(&self, access: Access, file: &RealPath) -> Reply {
-        let Plan { host, job, policy, .. } = self.plan;
-        host.forget();
-        let acts = vec![Act::File(access, file.written().clone())];
-        let call = Call { cwd: host.project.written().clone(), acts, ..Call::default() };
-        let guarding = Guarding { agent: super::NAME, id: job.id.clone(), policy, host, door: Door::Bare };
-        match engine::guard(&call, &guarding).ruling {
-            Ruling::Run => Reply::Yes,
-            Ruling::Ask(reason) | Ruling::Refuse(reason) => Reply::No(reason),
         }
     }
 
@@ -106,7 +119,8 @@ impl<'a> Judge<'a> {
             project: host.project.clone(),
             policy: job.policy.clone(),
             agent: super::NAME.to_owned(),
-            id: job.id.clone(),
+            // A mask with no call is known to be a relay's.
+            id: CallId { call: None, ..job.id.clone() },
         };
         let relay = Relay { source, destination, requests };
         self.relays.retain(|thread| !thread.is_finished());

@@ -38,6 +38,8 @@ pub struct Started {
     pub inherited: InheritedRights,
     /// Its outputs are to go through relays.
     pub is_to_be_masked: bool,
+    /// The agent's own login, which its commands do not get.
+    pub withheld: Vec<Text>,
 }
 
 /// The error is the reason to refuse it.
@@ -54,7 +56,7 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     inherited.is_routine |= is_agents_shell && agent.is_some_and(|agent| agent.is_own_script(argv));
     let is_gits_own = parent == "git" && name.starts_with("git");
     let is_internal = inherited.is_routine && (tools::TOOLCHAIN.contains(&name) || is_gits_own);
-    let is_foreseen = (before.is_first && plan.job.is_judged) || before.foreseen.contains(&hash_of(argv));
+    let is_foreseen = (before.is_first && plan.job.is_judged()) || before.foreseen.contains(&hash_of(argv));
     if !(is_internal || is_foreseen) || halt::current(plan.host).is_some() {
         guard(plan, &start, &mut inherited)?;
     }
@@ -64,6 +66,10 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
             log::refusal(plan.host, sandbox::NAME, &plan.job.id, &finding);
             sandbox::refusal(&finding)
         })?;
+        inherited.overlooks_hidden |= git::takes_every_change(plan, &start);
+    }
+    if let Some(grants) = git::grants_to_receive(plan, &start) {
+        inherited.grants.add_all(grants);
     }
 
     let is_command = match agent {
@@ -84,7 +90,8 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
         }
     }
     inherited.is_routine |= inherited.is_in_build();
-    Ok(Started { inherited, is_to_be_masked })
+    let withheld = if is_command && agent.is_some() { plan.policy.withheld_variables() } else { Vec::new() };
+    Ok(Started { inherited, is_to_be_masked, withheld: withheld.into_iter().cloned().collect() })
 }
 
 fn is_build_tool(plan: &Plan<'_>, name: &str) -> bool {
@@ -107,17 +114,16 @@ fn guard(plan: &Plan<'_>, start: &Start, inherited: &mut InheritedRights) -> Res
     let seen = plan.host.seen_with(variables.collect());
     let call =
         Call { cwd: start.folder.written().clone(), acts: vec![Act::Exec(start.argv.clone())], ..Call::default() };
-    let InheritedRights { is_routine, is_agent, .. } = *inherited;
-    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved: inherited.approved.is_some() });
+    let InheritedRights { is_routine, is_agent, is_approved, .. } = *inherited;
+    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved });
     let guarding =
         Guarding { agent: sandbox::NAME, id: plan.job.id.clone(), policy: plan.policy, host: plan.host, door };
     let Guarded { judgement, ruling, .. } = engine::guard(&call, &guarding);
-    let grants = Grants::of(&judgement);
     if let Ruling::Refuse(reason) = ruling {
         return Err(reason);
-    } else if judgement.decision.verdict() == Verdict::Ask || (inherited.approved.is_none() && !grants.is_empty()) {
-        inherited.approved = Some(grants);
     }
+    inherited.is_approved |= judgement.decision.verdict() == Verdict::Ask;
+    inherited.grants.add_all(Grants::of(&judgement, plan.policy, plan.host));
     let hash_of_run = |step: &Step| if let Effect::Run(run) = &step.effect { Some(hash_of(&run.argv)) } else { None };
     let mut foreseen = Vec::from_iter(judgement.steps.iter().skip(1).filter_map(hash_of_run));
     if !foreseen.is_empty() {

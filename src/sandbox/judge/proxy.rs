@@ -1,9 +1,8 @@
 //! The HTTP proxy through which allowed hosts are reached when the policy denies the rest. It runs in the judge, and
 //! looks names up itself, so nothing inside the wall needs DNS.
 
-use crate::model::call::CallId;
-use crate::model::path::RealPath;
 use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use http_body_util::{Either, Full};
@@ -12,12 +11,14 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use crate::agent::Agent;
+use super::asking;
 use crate::engine::Grants;
 use crate::host::{Environment, Host};
-use crate::model::path::WrittenPath;
+use crate::model::call::Act;
+use crate::model::path::RealPath;
 use crate::model::rule::Rule;
 use crate::model::text;
+use crate::model::verdict::Verdict;
 use crate::sandbox::Job;
 use crate::state::policies;
 
@@ -28,10 +29,9 @@ type Reply = Response<Either<Incoming, Full<Bytes>>>;
 struct Checker {
     environment: Environment,
     project: RealPath,
-    policy: Option<WrittenPath>,
-    id: CallId,
-    agent: Option<&'static Agent>,
-    approved: Grants,
+    job: Job,
+    /// It grows as the user approves hosts.
+    approved: Arc<Mutex<Grants>>,
 }
 
 /// The variables that send programs to the proxy.
@@ -48,10 +48,8 @@ pub fn start(listener: TcpListener, job: &Job, host: &Host) {
     let checker = Checker {
         environment: host.environment.clone(),
         project: host.project.clone(),
-        policy: job.policy.clone(),
-        id: job.id.clone(),
-        agent: job.agent(),
-        approved: job.approved.clone(),
+        job: job.clone(),
+        approved: Arc::new(job.approved.clone().into()),
     };
     std::thread::spawn(move || {
         tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(serve(listener, checker))
@@ -88,17 +86,21 @@ impl Checker {
     fn refusal(&self, request: &Request<Incoming>) -> Option<String> {
         let name = text::clean(&host_of(request));
         let host = Host::new(self.environment.clone(), &self.project);
-        match policies::load(&host, self.policy.as_ref()) {
-            Ok(policy) => {
-                let objection = policy.host_objection(&name)?;
-                let is_needed =
-                    objection.rule == Rule::NetworkDefault && self.agent.is_some_and(|agent| agent.needs_host(&name));
-                (!is_needed && !self.approved.has_host(&name)).then(|| {
-                    crate::state::log::refusal(&host, crate::sandbox::NAME, &self.id, &objection);
-                    crate::sandbox::refusal(&objection)
-                })
-            }
-            Err(error) => Some(format!("drystone: {error:#}")),
+        let policy = match policies::load(&host, self.job.policy.as_ref()) {
+            Ok(policy) => policy,
+            Err(error) => return Some(format!("drystone: {error:#}")),
+        };
+        let objection = policy.host_objection(&name)?;
+        let mut approved = self.approved.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_needed = self.job.agent().is_some_and(|agent| agent.needs_host(&name));
+        if (is_needed && objection.rule == Rule::NetworkDefault) || approved.has_host(&name) {
+            None
+        } else if objection.verdict == Verdict::Ask {
+            let answer = asking::ask(Act::Fetch(name), true, &self.job, &policy, &host);
+            answer.map(|grants| approved.add_all(grants)).err()
+        } else {
+            crate::state::log::refusal(&host, crate::sandbox::NAME, &self.job.id, &objection);
+            Some(crate::sandbox::refusal(&objection))
         }
     }
 }
@@ -109,7 +111,7 @@ fn reply(status: StatusCode, reason: &str) -> Reply {
         Response::new(Either::Right(Full::from(if reason.is_empty() { String::new() } else { format!("{reason}\n") })));
     *reply.status_mut() = status;
     if !reason.is_empty()
-        && let Ok(phrase) = hyper::ext::ReasonPhrase::try_from(text::show(reason, 300))
+        && let Ok(phrase) = hyper::ext::ReasonPhrase::try_from(text::show(&reason.replace('\n', " "), 900))
     {
         reply.extensions_mut().insert(phrase);
     }

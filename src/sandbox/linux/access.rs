@@ -14,11 +14,10 @@ use crate::model::effect::Intent;
 use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::text;
-use crate::model::verdict::Verdict;
 use crate::pattern::glob;
 use crate::policy::Finding;
 use crate::sandbox::inherited::GitJob;
-use crate::sandbox::judge::Question;
+use crate::sandbox::judge::{Question, Reply};
 use crate::sandbox::plan::readers::{Opening, Process};
 use crate::sandbox::plan::{Operation, covers};
 
@@ -31,16 +30,28 @@ pub struct Exceptions {
     temporary: HashSet<RealPath>,
     /// The judge's word on protected files. Each is used once, since git may then change the file.
     is_gits: HashMap<(RealPath, Intent), bool>,
+    /// git's own files that the judge has just seen to.
+    settled: HashSet<RealPath>,
 }
 
 impl Exceptions {
-    pub fn learn(&mut self, question: Question, is_so: bool) {
-        match question {
-            Question::IsApproved(_, file) => self.approved.add_path(file),
-            Question::IsInHistory(file) => drop(self.is_gits.insert((file, Intent::Read), is_so)),
-            Question::IsUnchanged(file) => drop(self.is_gits.insert((file, Intent::Change), is_so)),
-            Question::Start(_) | Question::Log { .. } | Question::Relay => {}
+    pub fn learn(&mut self, question: Question, reply: Reply) {
+        let is_so = matches!(reply, Reply::Yes);
+        match (question, reply) {
+            (Question::IsApproved(stopped), Reply::Granted(grants)) => {
+                self.approved.add_all(grants);
+                self.approved.add(&stopped.rule, &stopped.file);
+            }
+            (Question::IsInHistory(file), _) => drop(self.is_gits.insert((file, Intent::Read), is_so)),
+            (Question::IsUnchanged(file), _) => drop(self.is_gits.insert((file, Intent::Change), is_so)),
+            (Question::View { file, .. } | Question::Unmark { new: file, .. }, _) => drop(self.settled.insert(file)),
+            _ => {}
         }
+    }
+
+    /// It says so only once.
+    pub fn is_settled(&mut self, file: &RealPath) -> bool {
+        self.settled.remove(file)
     }
 
     /// A name is about to be free again.
@@ -51,21 +62,24 @@ impl Exceptions {
 
 impl Supervisor<'_> {
     pub fn check(&mut self, caller: &Caller, operation: Operation, real: &RealPath, kind: Kind) -> Handled<()> {
-        let Some(mut objection) = self.plan.objection(operation.intent(), real, kind) else { return Ok(()) };
-        let origin = self.lineage.origin(caller).clone();
-        let grants = [origin.inherited.approved.as_ref(), Some(&self.exceptions.approved)];
-        let is_approved = |test: &dyn Fn(&Grants) -> bool| grants.into_iter().flatten().any(test);
-        let is_outside = objection.rule == Rule::OutsideWrite && operation == Operation::Make;
-        if self.exceptions.temporary.contains(real)
-            || (objection.verdict == Verdict::Ask && is_approved(&|grants| grants.covers(real)))
-            || (is_outside && kind == Kind::Folder && self.plan.leads_to_writable(real))
-        {
+        let objections = self.plan.objections(operation.intent(), real, kind);
+        if objections.is_empty() || self.exceptions.temporary.contains(real) {
             return Ok(());
         }
-        // Editing an approved file may take a temporary one beside it.
-        if is_outside && kind == Kind::File && is_approved(&|grants| grants.has_file_in(&real.parent())) {
-            self.exceptions.temporary.insert(real.clone());
-            return Ok(());
+        let origin = self.lineage.origin(caller).clone();
+        let grants = [&origin.inherited.grants, &self.exceptions.approved];
+        let stands = |objection: &Finding| !grants.iter().any(|grants| grants.lifts(objection, real));
+        let Some(mut objection) = objections.into_iter().find(stands) else { return Ok(()) };
+        if objection.rule == Rule::OutsideWrite && operation == Operation::Make {
+            let mut granted = grants.into_iter().flat_map(|grants| grants.places(Rule::OutsideWrite.id()));
+            if kind == Kind::Folder {
+                if granted.any(|place| place.is_within(real)) || self.plan.leads_to_writable(real) {
+                    return Ok(());
+                }
+            } else if self.plan.is_draft(real, granted) {
+                self.exceptions.temporary.insert(real.clone());
+                return Ok(());
+            }
         }
         objection.subject.path = Some(real.clone());
         let Some(process) = self.process(caller, &origin) else { return Err(objection.into()) };
@@ -84,7 +98,7 @@ impl Supervisor<'_> {
                 self.exceptions.temporary.insert(real.clone());
                 Ok(())
             }
-            Opening::StandIn(text) => Err(in_memory(&text).unwrap_or(Errno::ACCESS.into())),
+            Opening::StandIn(text) => Err(in_memory(&text::to_bytes(&text), real)),
             Opening::Closed(None) => Err(objection.into()),
             Opening::Closed(Some(why)) => {
                 Err(Finding { message: format!("{} {why}", objection.message), ..objection }.into())
@@ -121,6 +135,7 @@ impl Supervisor<'_> {
                 process.inherited.is_agent
             }
             Rule::SecretCredentials => return plan.open_to_owner(process, operation.intent(), real),
+            Rule::OutsideRead => plan.is_own_setting(process, real),
             Rule::GitSettings => process.is(plan, &["git"]),
             // The hook, called by an agent inside the wall, keeps its log. The agent may see that, and may halt itself.
             Rule::GuardFiles if covers(plan.host.state_folder(), real) => {
@@ -138,6 +153,11 @@ impl Supervisor<'_> {
             _ => false,
         };
         if is_open { Opening::Open } else { Opening::Closed(None) }
+    }
+
+    /// Whether the caller is a git that is shown no change in a hidden file.
+    pub fn overlooks_hidden(&self, caller: &Caller) -> bool {
+        self.lineage.of(caller).overlooks_hidden && caller.open_entry("exe").is_ok_and(|it| it.real.name() == "git")
     }
 
     /// A git that makes a work tree has that as its folder by the time that it fills it.
@@ -183,8 +203,13 @@ impl Supervisor<'_> {
     }
 }
 
-fn in_memory(content: &str) -> Option<Answer> {
-    let mut file = std::fs::File::from(fs::memfd_create("source", MemfdFlags::CLOEXEC).ok()?);
-    file.write_all(&text::to_bytes(content)).and_then(|()| file.rewind()).ok()?;
-    Some(Answer::File(file.into(), OFlags::CLOEXEC))
+/// Other content in a file's place, with that file's time.
+pub fn in_memory(content: &[u8], real: &RealPath) -> Answer {
+    let make = || {
+        let mut file = std::fs::File::from(fs::memfd_create("source", MemfdFlags::CLOEXEC)?);
+        file.write_all(content).and_then(|()| file.rewind())?;
+        file.set_modified(std::fs::metadata(real.to_os())?.modified()?)?;
+        std::io::Result::Ok(Answer::File(file.into(), OFlags::CLOEXEC))
+    };
+    make().unwrap_or(Errno::ACCESS.into())
 }

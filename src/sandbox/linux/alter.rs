@@ -14,6 +14,7 @@ impl Supervisor<'_> {
     pub fn alter(&mut self, caller: &Caller, file: &Target, change: &Change) -> Handled {
         let object = caller.target(file)?;
         let found = fs::fstat(&object.handle)?;
+        let object = self.as_hidden(object, &found);
         // A pipe, a terminal or a file with no name is the caller's own. Times on /dev/null harm nothing.
         let is_own = found.st_nlink == 0 || !object.real.is_absolute() || object.real.as_str().starts_with("/dev/pts/");
         if !is_own {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
-use super::sys;
+use super::{procfs, sys};
 use crate::model::text::Text;
 use crate::model::{limits, text};
 
@@ -27,7 +27,7 @@ pub struct Image(u64);
 /// The start of one of a thread's files in `/proc`, in one read.
 fn read_entry(thread: u32, name: &str) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 2048];
-    let file = fs::open(format!("/proc/{thread}/{name}"), OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let file = fs::open(procfs::entry(thread, name), OFlags::CLOEXEC, Mode::empty()).ok()?;
     let length = rustix::io::read(file, &mut bytes).ok()?;
     bytes.truncate(length);
     Some(bytes)
@@ -45,14 +45,14 @@ pub fn status(thread: u32, name: &str, radix: u32) -> Option<u64> {
 }
 
 pub fn process_of(thread: u32) -> u32 {
-    status(thread, "Tgid:", 10).map_or(thread, |process| process as u32)
+    status(thread, "Tgid:", 10).map_or(thread, |process| procfs::own(process as u32))
 }
 
 /// A process's parent and the time that it started, which tells it from a later one with the same number.
 pub fn parent_and_start(process: u32) -> Option<(u32, u64)> {
     let stat = text::clean(&read_entry(process, "stat")?);
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    Some((fields.nth(1)?.parse().ok()?, fields.nth(17)?.parse().ok()?))
+    Some((procfs::own(fields.nth(1)?.parse().ok()?), fields.nth(17)?.parse().ok()?))
 }
 
 /// The device number of its controlling terminal.
@@ -63,7 +63,7 @@ pub fn terminal_of(process: u32) -> Option<u64> {
 
 /// It goes by the program's file and the random addresses that the kernel gave it, which the filter keeps from changing.
 pub fn image_of(thread: u32) -> Option<Image> {
-    let file = fs::stat(format!("/proc/{thread}/exe")).ok()?;
+    let file = fs::stat(procfs::entry(thread, "exe")).ok()?;
     let mut hasher = DefaultHasher::new();
     (file.st_dev, file.st_ino, read_entry(thread, "auxv")?).hash(&mut hasher);
     Some(Image(hasher.finish()))
@@ -120,9 +120,19 @@ impl Caller {
         Ok(strings)
     }
 
+    /// Takes some variables out of the list at an address, which it has made for a program that it is about to start.
+    pub fn drop_variables(&self, address: u64, names: &[Text]) -> Result<()> {
+        let variables = self.strings(address)?;
+        let pointers = self.bytes(address, variables.len() * size_of::<u64>())?;
+        let stays = |variable: &Text| !names.iter().any(|name| variable.split('=').next() == Some(name.as_str()));
+        let kept = pointers.as_chunks::<8>().0.iter().zip(&variables).filter(|(_, variable)| stays(variable));
+        let kept = Vec::from_iter(kept.map(|(pointer, _)| *pointer).chain([[0; 8]]));
+        if kept.len() > variables.len() { Ok(()) } else { sys::write_memory(self.thread, address, kept.as_flattened()) }
+    }
+
     /// The path of one of its entries in `/proc`.
     pub fn entry(&self, name: &str) -> String {
-        format!("/proc/{}/{name}", self.thread)
+        procfs::entry(self.thread, name)
     }
 
     pub fn process(&self) -> u32 {
@@ -147,7 +157,7 @@ impl Caller {
         let Ok(status) = std::fs::read(self.entry("status")) else { return false };
         let [own, shared, blocked] =
             ["SigPnd:", "ShdPnd:", "SigBlk:"].map(|name| field(&status, name, 16).unwrap_or(0));
-        let is_first = field(&status, "Tgid:", 10) == Some(self.thread.into());
+        let is_first = field(&status, "Tgid:", 10) == Some(procfs::listed(self.thread).into());
         (own | if is_first { shared } else { 0 }) & !blocked != 0
     }
 

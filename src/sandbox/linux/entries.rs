@@ -16,6 +16,7 @@ use crate::model::effect::Intent;
 use crate::model::path::{Kind, LastLink, RealPath};
 use crate::model::rule::Rule;
 use crate::policy::Finding;
+use crate::sandbox::judge::Question;
 use crate::sandbox::plan::Operation;
 
 impl Supervisor<'_> {
@@ -78,7 +79,9 @@ impl Supervisor<'_> {
         }
         self.check(caller, Operation::Remove, &slot.real, kind_of(&found))?;
         self.exceptions.forget(&slot.real);
-        self.bound.forget(&slot.real);
+        if FileType::from_raw_mode(found.st_mode) == FileType::Socket {
+            self.bound.forget(self.plan.host, &slot.real);
+        }
         if self.landlock.grants(&slot.parent.real, WRITE) {
             return Ok(Answer::Kernel);
         }
@@ -90,25 +93,31 @@ impl Supervisor<'_> {
 
     pub fn rename(&mut self, caller: &Caller, from: &Named, to: &Named, flags: RenameFlags) -> Handled {
         let (from, to) = (caller.slot(from, LastLink::Keep)?, caller.slot(to, LastLink::Keep)?);
+        let mut sockets = Vec::new();
         if !from.is_dots() && !to.is_dots() {
             let (moved, replaced) = (from.found()?.ok_or(Errno::NOENT)?, to.found()?);
-            self.check_move(caller, &from, &moved, &to)?;
+            sockets = self.check_move(caller, &from, &moved, &to)?;
             match replaced {
                 Some(replaced) if flags.contains(RenameFlags::EXCHANGE) => {
-                    self.check_move(caller, &to, &replaced, &from)?
+                    self.check_move(caller, &to, &replaced, &from)?;
                 }
                 Some(replaced) => self.check(caller, Operation::Change, &to.real, kind_of(&replaced))?,
                 None => {}
             }
         }
+        if to.real.name() == "index" && self.overlooks_hidden(caller) && !self.exceptions.is_settled(&from.real) {
+            let folder = caller.open_entry("cwd")?.real;
+            return Err(Question::Unmark { folder, new: from.real, old: to.real }.into());
+        }
         self.confirm(caller)?;
         fs::renameat_with(&from.parent.handle, &from.name[..], &to.parent.handle, &to.name[..], flags)?;
         self.exceptions.forget(&from.real);
-        self.bound.follow(&from.real, &to.real);
+        self.follow_sockets(&sockets, &from.real, &to.real);
         Ok(Answer::Done(Ok(())))
     }
 
-    fn check_move(&mut self, caller: &Caller, from: &Slot, moved: &fs::Stat, to: &Slot) -> Handled<()> {
+    /// Returns the sockets that go along.
+    fn check_move(&mut self, caller: &Caller, from: &Slot, moved: &fs::Stat, to: &Slot) -> Handled<Vec<RealPath>> {
         let kind = kind_of(moved);
         for slot in [from, to] {
             self.check(caller, Operation::Change, &slot.real, kind)?;
@@ -133,8 +142,9 @@ impl Supervisor<'_> {
             return Err(objection.into());
         }
         self.check(caller, Operation::Make, &slot.real, Kind::File)?;
+        let mut sockets = Vec::new();
         if kind_of(&found) == Kind::File {
-            self.check_sockets_in(&source.real, &found)?;
+            sockets = self.check_sockets_in(&source.real, &found)?;
             // The new name would be a way to change it. Programs answer this error by copying.
             self.check(caller, Operation::Change, &source.real, Kind::File).map_err(|_| Errno::XDEV)?;
         }
@@ -143,6 +153,7 @@ impl Supervisor<'_> {
         }
         self.confirm(caller)?;
         fs::linkat(CWD, through(&source.handle), &slot.parent.handle, &slot.name[..], AtFlags::SYMLINK_FOLLOW)?;
+        self.follow_sockets(&sockets, &source.real, &slot.real);
         Ok(Answer::Done(Ok(())))
     }
 }

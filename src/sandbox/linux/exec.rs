@@ -52,8 +52,10 @@ impl Supervisor<'_> {
 
     pub fn finish_start(&mut self, Call { caller, request, .. }: &Call, argv: Vec<Text>, reply: Reply) -> Handled {
         self.borrowed.keep_ruling(caller, argv.clone(), reply.clone());
-        let (Request::Execute { program, .. }, Reply::Started(Started { mut inherited, is_to_be_masked })) =
-            (request, reply.clone())
+        let (
+            Request::Execute { program, variables, .. },
+            Reply::Started(Started { mut inherited, is_to_be_masked, withheld }),
+        ) = (request, reply.clone())
         else {
             return Ok(Answer::Stopped(if let Reply::No(reason) = reply { reason } else { String::new() }));
         };
@@ -62,6 +64,9 @@ impl Supervisor<'_> {
             inherited.is_masked |= self.mask_outputs(caller)?;
         }
         self.confirm(caller)?;
+        if !withheld.is_empty() {
+            caller.drop_variables(*variables, &withheld)?;
+        }
         self.lineage.note(caller, inherited, argv);
         if without_rule.is_empty() { Ok(Answer::Kernel) } else { self.start_from_stage(caller, &without_rule) }
     }
@@ -76,10 +81,8 @@ impl Supervisor<'_> {
             if !is_program || found.st_nlink == 0 {
                 break;
             } else if let Some(objection) = self.plan.objection(Intent::Read, &file.real, Kind::File) {
-                let reason = crate::sandbox::refusal(&objection);
-                let question = Question::Log { rule: objection.rule.to_string(), message: objection.message };
-                self.judge.ask(Pending { question, files: Vec::new(), call: None });
-                return Err(Answer::Stopped(reason));
+                self.judge.ask(Pending { question: Question::log(&objection), files: Vec::new(), call: None });
+                return Err(Answer::Stopped(crate::sandbox::refusal(&objection)));
             }
             let from_cwd = |path: &[u8]| Named { folder: libc::AT_FDCWD, path: path.to_vec() };
             next = interpreter_of(&file).and_then(|path| caller.object(&from_cwd(&path), LastLink::Follow).ok());

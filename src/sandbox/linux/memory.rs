@@ -11,6 +11,7 @@ use rustix::process::{Pid, Resource, Rlimit};
 
 use super::caller::{self, Caller, Image};
 use super::lineage::SHORTEST_TO_PRUNE;
+use super::procfs;
 use super::request::Target;
 use super::supervisor::{Answer, Handled, Supervisor};
 use crate::model::path::RealPath;
@@ -56,11 +57,11 @@ impl Memory {
         if self.notes.len() >= self.prune_at.max(SHORTEST_TO_PRUNE) {
             let numbers = |folder: String| {
                 let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-                entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok())
+                entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(procfs::own)
             };
             // A process whose first thread has ended shows its image only in the others.
             let image =
-                |process| image_mark(process).or_else(|| numbers(format!("/proc/{process}/task")).find_map(image_mark));
+                |process| image_mark(process).or_else(|| numbers(procfs::entry(process, "task")).find_map(image_mark));
             let marks = numbers("/proc".to_owned()).flat_map(|process| [image(process), process_mark(process)]);
             let living: HashSet<Mark> = marks.flatten().collect();
             self.notes.retain(|mark, _| living.contains(mark));
@@ -96,7 +97,7 @@ impl Supervisor<'_> {
     pub fn load_code(&mut self, caller: &Caller, descriptor: i32) -> Handled {
         let library = caller.target(&Target::Descriptor(descriptor))?;
         let has_a_name = fs::fstat(&library.handle)?.st_nlink > 0;
-        if has_a_name && (self.memory.libraries.contains(&library.real) || self.plan.is_fixed(&library.real)) {
+        if has_a_name && (self.memory.libraries.contains(&library.real) || self.plan.is_fixed_library(&library.real)) {
             self.memory.libraries.insert(library.real);
         } else {
             let how = || format!("it has loaded {}, which the sandbox can change", library.real.show());

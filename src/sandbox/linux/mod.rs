@@ -11,8 +11,10 @@
 
 mod access;
 mod address;
+mod aliases;
 mod alter;
 mod borrow;
+mod bound;
 mod caller;
 mod entries;
 mod exec;
@@ -27,6 +29,7 @@ mod link;
 mod memory;
 mod open;
 mod output;
+mod procfs;
 mod reaper;
 mod request;
 mod resolve;

@@ -6,11 +6,15 @@ use rustix::io::Errno;
 
 use super::caller::{self, Caller};
 use super::landlock::{READ, WRITE};
+use super::procfs;
 use super::request::Named;
 use super::resolve::{Object, kind_of, through};
 use super::supervisor::{Answer, Handled, Supervisor};
 use crate::model::path::{self, Kind, LastLink, RealPath, WrittenPath};
-use crate::sandbox::plan::Operation;
+use crate::model::rule::Rule;
+use crate::model::text;
+use crate::sandbox::judge::Question;
+use crate::sandbox::plan::{Operation, finding};
 
 /// Most opens are of these, and Landlock answers them rightly unless a link leads out, so they are not even resolved.
 const SYSTEM: [&str; 7] =
@@ -67,9 +71,20 @@ impl Supervisor<'_> {
             return is_system(path);
         }
         fs::readlink(caller.entry(&format!("fd/{folder}")), Vec::new()).is_ok_and(|real| {
+            let folder = RealPath::assume(WrittenPath::clean(real.as_bytes()));
+            let may_be_hidden = || {
+                let file = folder.child(&text::clean(path));
+                self.plan.hides(&file) || fs::lstat(&*file.to_os()).is_ok_and(|found| found.st_nlink > 1)
+            };
             is_system(real.as_bytes())
-                || self.landlock.grants(&RealPath::assume(WrittenPath::clean(real.as_bytes())), READ)
+                || (self.landlock.grants(&folder, READ) && !(self.hides_files && may_be_hidden()))
         })
+    }
+
+    /// A file under its hidden name, if it has one.
+    pub fn as_hidden(&mut self, object: Object, found: &fs::Stat) -> Object {
+        let hidden = self.hides_files.then(|| self.aliases.hidden_name(&self.plan, &object.real, found)).flatten();
+        Object { real: hidden.unwrap_or(object.real), ..object }
     }
 
     fn create(&mut self, caller: &Caller, named: &Named, last_link: LastLink, flags: OFlags, mode: Mode) -> Handled {
@@ -96,10 +111,22 @@ impl Supervisor<'_> {
             && let Some(terminal) = self.outputs.open_terminal(caller, flags)
         {
             return Ok(Answer::File(terminal, flags));
-        } else if is_the_kernels(&object.real) || (!changes && self.landlock.grants_within(&object.real, READ)) {
+        } else if is_the_kernels(&object.real) {
             return Ok(Answer::Kernel);
         }
+        let is_gits = !changes && self.hides_files && ["index", "exclude"].contains(&object.real.name());
+        if is_gits && self.overlooks_hidden(caller) && !self.exceptions.is_settled(&object.real) {
+            return Err(Question::View { folder: caller.open_entry("cwd")?.real, file: object.real }.into());
+        }
         let found = fs::fstat(&object.handle)?;
+        let object = self.as_hidden(object, &found);
+        let has_come_to_be_hidden = || self.hides_files && self.plan.hides(&object.real);
+        if !changes && self.landlock.grants_within(&object.real, READ) && !has_come_to_be_hidden() {
+            return Ok(Answer::Kernel);
+        } else if changes && is_linked_program(&found) && self.plan.is_in_cache(&object.real) {
+            let message = format!("It would write {}, and so each installed copy of that program.", object.real.show());
+            return Err(finding(Rule::OutsideWrite, message).into());
+        }
         let (form, is_nameless) = (FileType::from_raw_mode(found.st_mode), flags.contains(OFlags::TMPFILE));
         match form {
             _ if flags.contains(OFlags::DIRECTORY) && form != FileType::Directory => return Err(Errno::NOTDIR.into()),
@@ -129,15 +156,20 @@ impl Supervisor<'_> {
 
     /// Landlock lets nothing in `/proc` be written, and a debugger writes there.
     fn open_memory(&mut self, caller: &Caller, memory: Object, flags: OFlags) -> Handled {
-        let thread = memory.real.parent().name().parse().map_err(|_| Errno::ACCESS)?;
+        let thread = procfs::own(memory.real.parent().name().parse().map_err(|_| Errno::ACCESS)?);
         self.reach_into(caller, thread)?;
-        let tracer = caller::status(thread, "TracerPid:", 10).map(|tracer| caller::process_of(tracer as u32));
+        let tracer =
+            caller::status(thread, "TracerPid:", 10).map(|tracer| caller::process_of(procfs::own(tracer as u32)));
         if tracer != Some(caller.process()) && caller::process_of(thread) != caller.process() {
             return Ok(Answer::Kernel);
         }
         self.confirm(caller)?;
         Ok(reopen(&memory, flags, Mode::empty()))
     }
+}
+
+fn is_linked_program(found: &fs::Stat) -> bool {
+    FileType::from_raw_mode(found.st_mode).is_file() && found.st_nlink > 1 && found.st_mode & 0o111 != 0
 }
 
 fn truncates_unasked(flags: OFlags) -> bool {

@@ -9,6 +9,7 @@ use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::caller::{self, Caller};
+use super::procfs;
 use super::request::{Named, Target};
 use crate::model::path::{self, Kind, LastLink, RealPath, WrittenPath};
 use crate::model::{limits, text};
@@ -138,8 +139,10 @@ impl Caller {
             }
             links += 1;
             let target = match (is_in_proc(&here), &name[..]) {
-                (true, b"self") => self.process().to_string().into_bytes(),
-                (true, b"thread-self") => format!("{}/task/{}", self.process(), self.thread).into_bytes(),
+                (true, b"self") => procfs::listed(self.process()).to_string().into_bytes(),
+                (true, b"thread-self") => {
+                    format!("{}/task/{}", procfs::listed(self.process()), procfs::listed(self.thread)).into_bytes()
+                }
                 (true, b"mounts" | b"net") | (false, _) => fs::readlinkat(&next, "", Vec::new())?.into_bytes(),
                 (true, _) => {
                     here = self.follow_own_link(here, &name)?;
@@ -158,7 +161,7 @@ impl Caller {
     fn follow_own_link(&self, folder: OwnedFd, name: &[u8]) -> Result<OwnedFd> {
         let folder = Object::new(folder)?;
         match folder.real.components().nth(1).and_then(|number| number.parse().ok()) {
-            Some(thread) if caller::process_of(thread) == self.process() => {
+            Some(thread) if caller::process_of(procfs::own(thread)) == self.process() => {
                 fs::openat(&folder.handle, name, PLACE_ONLY, Mode::empty())
             }
             _ => Err(FOREIGN),

@@ -1,7 +1,6 @@
 //! `connect` and `bind`. The supervisor makes the call on the caller's own socket, so options and registrations made
 //! earlier stay, and the address cannot change after it has been judged.
 
-use std::collections::HashSet;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::time::Instant;
@@ -13,7 +12,6 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 use super::address::{Address, parse, path_address};
 use super::caller::Caller;
 use super::landlock::WRITE;
-use super::lineage::SHORTEST_TO_PRUNE;
 use super::request::Named;
 use super::resolve::through;
 use super::supervisor::{Answer, Handled, Supervisor};
@@ -34,39 +32,6 @@ const SERVICES: [&str; 8] = [
     "/run/mysqld",
     "/tmp/.s.PGSQL.*",
 ];
-
-/// The sockets that were bound inside the wall.
-#[derive(Default)]
-pub struct Bound {
-    paths: HashSet<RealPath>,
-    abstract_names: HashSet<Vec<u8>>,
-    prune_at: usize,
-}
-
-impl Bound {
-    pub fn forget(&mut self, real: &RealPath) {
-        self.paths.remove(real);
-    }
-
-    /// Something has been renamed.
-    pub fn follow(&mut self, from: &RealPath, to: &RealPath) {
-        let moved = Vec::from_iter(self.paths.extract_if(|path| path.is_within(from)));
-        self.paths
-            .extend(moved.iter().filter_map(|path| Some(RealPath::assume(to.join(path.within(from)?).normalized()))));
-    }
-
-    fn prune(&mut self) {
-        if self.paths.len() + self.abstract_names.len() < self.prune_at.max(SHORTEST_TO_PRUNE) {
-            return;
-        }
-        self.paths.retain(|path| path.to_os().exists());
-        // It lists the sockets that are still open, with `@` for each zero byte.
-        let listed = std::fs::read("/proc/net/unix").unwrap_or_default();
-        let shown = |name: &[u8]| Vec::from_iter(name.iter().map(|byte| if *byte == 0 { b'@' } else { *byte }));
-        self.abstract_names.retain(|name| memchr::memmem::find(&listed, &shown(name)).is_some());
-        self.prune_at = 2 * (self.paths.len() + self.abstract_names.len());
-    }
-}
 
 fn closed(verb: &str, name: &str, advice: &str) -> Answer {
     let message =
@@ -93,7 +58,7 @@ impl Supervisor<'_> {
                 address = path_address(through(&object.handle).as_bytes());
                 target = Some(object);
             }
-            Address::Abstract(name) if !self.bound.abstract_names.contains(&name) => {
+            Address::Abstract(name) if !self.bound.has_abstract(self.plan.host, &name) => {
                 return Err(closed("connect to", &format!("@{}", text::clean(&name[1..])), ""));
             }
             Address::Internet(address) => {
@@ -117,8 +82,8 @@ impl Supervisor<'_> {
     }
 
     fn is_open_socket(&self, real: &RealPath) -> bool {
-        self.bound.paths.contains(real)
-            || real.is_within(&self.plan.host.project)
+        real.is_within(&self.plan.host.project)
+            || self.bound.has_path(self.plan.host, real)
             || SERVICES.iter().any(|place| covers(&WrittenPath::clean(*place), real))
             || self.plan.policy.opens_socket(real)
     }
@@ -133,7 +98,8 @@ impl Supervisor<'_> {
     }
 
     /// A socket is open for where it is, so a closed one must not get another name, by itself or with its folder.
-    pub fn check_sockets_in(&self, real: &RealPath, found: &fs::Stat) -> Handled<()> {
+    /// Returns the sockets, which are all open.
+    pub fn check_sockets_in(&self, real: &RealPath, found: &fs::Stat) -> Handled<Vec<RealPath>> {
         let form = FileType::from_raw_mode(found.st_mode);
         let mut sockets = Vec::from_iter((form == FileType::Socket).then(|| real.clone()));
         let mut folders =
@@ -148,20 +114,28 @@ impl Supervisor<'_> {
                 }
             }
         }
-        sockets
-            .iter()
-            .find(|socket| !self.is_open_socket(socket))
-            .map_or(Ok(()), |it| Err(closed("move or link", it.as_str(), "")))
+        match sockets.iter().find(|socket| !self.is_open_socket(socket)) {
+            Some(socket) => Err(closed("move or link", socket.as_str(), "")),
+            None => Ok(sockets),
+        }
+    }
+
+    /// Keeps open the `sockets` at or below a path that has just got a new name.
+    pub fn follow_sockets(&mut self, sockets: &[RealPath], from: &RealPath, to: &RealPath) {
+        for inside in sockets.iter().filter_map(|socket| socket.within(from)) {
+            self.bound.add_path(self.plan.host, RealPath::assume(to.join(inside).normalized()));
+        }
     }
 
     pub fn bind(&mut self, caller: &Caller, socket: i32, address: &[u8]) -> Handled {
-        self.bound.prune();
+        let host = self.plan.host;
         let path = match parse(address) {
             Address::Path(path) => path,
             Address::Abstract(name) => {
                 // Only a name that it really gets counts as inside.
-                sys::bind(self.share(caller, socket)?.as_fd(), address)?;
-                self.bound.abstract_names.insert(name);
+                let socket = self.share(caller, socket)?;
+                sys::bind(socket.as_fd(), address)?;
+                self.bound.add_abstract(host, name, fs::fstat(&socket)?.st_ino);
                 return Ok(Answer::Done(Ok(())));
             }
             Address::Internet(_) | Address::Other => return Ok(Answer::Kernel),
@@ -172,7 +146,7 @@ impl Supervisor<'_> {
         }
         self.check(caller, Operation::Make, &slot.real, Kind::File)?;
         if self.landlock.grants(&slot.parent.real, WRITE) {
-            self.bound.paths.insert(slot.real);
+            self.bound.add_path(host, slot.real);
             return Ok(Answer::Kernel);
         }
         caller.adopt_umask();
@@ -180,7 +154,9 @@ impl Supervisor<'_> {
         rustix::process::fchdir(&slot.parent.handle)?;
         let result = sys::bind(socket.as_fd(), &path_address(&slot.name));
         rustix::process::chdir("/")?;
-        self.bound.paths.extend(result.is_ok().then_some(slot.real));
+        if result.is_ok() {
+            self.bound.add_path(host, slot.real);
+        }
         Ok(Answer::Done(result))
     }
 

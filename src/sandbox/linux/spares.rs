@@ -17,7 +17,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, StatxFlags, inotify};
 
 use super::landlock::{Landlock, READ};
 use super::resolve::Slot;
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::names::SPARES_PREFIX;
 use crate::model::path::{Kind, RealPath, WrittenPath};
 use crate::model::stored::Stored;
@@ -30,12 +30,21 @@ const LONGEST_STAY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 #[derive(Default)]
 pub struct SpareFiles {
-    /// It is locked for as long as it is in use.
-    pool: Option<(PathBuf, File)>,
+    /// The first has the spare folders, if there are any.
+    pools: Vec<Pool>,
+    /// Where a pool can be made later, since a rule covers all that is in there.
+    home: Option<RealPath>,
     folders: Vec<PathBuf>,
     returned: usize,
     /// Tells when a file on the stage is opened.
     openings: Option<OwnedFd>,
+}
+
+struct Pool {
+    folder: PathBuf,
+    mount: Option<u64>,
+    /// It is locked for as long as it is in use.
+    lock: File,
 }
 
 /// Programs that are on the stage.
@@ -52,14 +61,15 @@ fn mount_of(real: &RealPath) -> Option<u64> {
 }
 
 /// Makes a pool, and locks it before anybody can take it for a leftover.
-fn make_pool(home: &Path) -> io::Result<(PathBuf, File)> {
-    fs::create_dir_all(home)?;
-    let home_lock = File::open(home)?;
+fn make_pool(home: &RealPath) -> io::Result<Pool> {
+    fs::create_dir_all(home.to_os())?;
+    let home_lock = File::open(home.to_os())?;
     home_lock.lock_shared()?;
-    let pool = tempfile::Builder::new().prefix(SPARES_PREFIX).tempdir_in(home)?.keep();
-    let lock = File::open(&pool)?;
+    let folder = tempfile::Builder::new().prefix(SPARES_PREFIX).tempdir_in(home.to_os())?.keep();
+    let lock = File::open(&folder)?;
     lock.lock()?;
-    Ok((pool, lock))
+    fs::create_dir(folder.join(STAGE))?;
+    Ok(Pool { folder, mount: mount_of(home), lock })
 }
 
 /// Removes the pools that nobody uses, unless a killed supervisor has left a program on the stage.
@@ -81,34 +91,37 @@ fn sweep(home: &Path) -> io::Result<()> {
 
 impl SpareFiles {
     pub fn new(landlock: &mut Landlock, host: &Host, count: usize) -> Result<SpareFiles> {
+        let home = host.real(&host.stored(Stored::Spares));
+        let mut spares = SpareFiles::default();
+        if home.to_os().is_dir() || platform::make_private_folder(&home.to_os()).is_ok() {
+            landlock.grant(&home, READ)?;
+            spares.home = Some(home.clone());
+        }
         if !landlock.splits_reads {
-            return Ok(SpareFiles::default());
+            return Ok(spares);
         }
         // On the project's mount, and out of git's sight.
         let dot_git = host.project.child(".git");
         let has_history = host.kind(&dot_git) == Some(Kind::Folder) && host.is_work_tree(&host.project);
-        let beside_history = if has_history { dot_git } else { host.project.clone() };
-        let homes = [host.real(&host.stored(Stored::Spares)), beside_history];
+        let homes = [home, if has_history { dot_git } else { host.project.clone() }];
         let mut usable = homes.iter().filter(|home| mount_of(home) == mount_of(&host.project));
-        let Some((pool, lock)) = usable.find_map(|home| make_pool(&home.to_os()).ok()) else {
-            return Ok(SpareFiles::default());
-        };
+        let Some(pool) = usable.find_map(|home| make_pool(home).ok()) else { return Ok(spares) };
         let real = |folder: &Path| RealPath::assume(WrittenPath::clean(folder));
-        fs::create_dir(pool.join(STAGE))?;
-        landlock.grant(&real(&pool.join(STAGE)), READ)?;
-        let folders = Vec::from_iter((0..count).map(|index| pool.join(index.to_string())));
-        for folder in &folders {
+        landlock.grant(&real(&pool.folder.join(STAGE)), READ)?;
+        spares.folders.extend((0..count).map(|index| pool.folder.join(index.to_string())));
+        for folder in &spares.folders {
             fs::create_dir(folder)?;
             landlock.grant_spare(&real(folder))?;
         }
-        Ok(SpareFiles { pool: Some((pool, lock)), folders, ..SpareFiles::default() })
+        spares.pools.push(pool);
+        Ok(spares)
     }
 
-    /// Removes the pool, and any that killed supervisors have left beside it.
+    /// Removes the pools, and any that killed supervisors have left beside them.
     pub fn remove(self) {
-        if let Some((pool, lock)) = self.pool {
+        for Pool { folder, lock, .. } in self.pools {
             drop(lock);
-            let _ = pool.parent().map(sweep);
+            let _ = folder.parent().map(sweep);
         }
     }
 
@@ -127,25 +140,28 @@ impl SpareFiles {
     /// Removes an empty spare folder by taking it back into the pool. Returns whether it could.
     pub fn take_folder(&mut self, parent: BorrowedFd<'_>, name: &[u8], real: &RealPath) -> bool {
         let is_empty = |folder: &Path| fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-        let Some((pool, _)) = self.pool.as_ref().filter(|_| is_empty(&real.to_os())) else { return false };
+        let Some(pool) = self.pools.first().filter(|_| is_empty(&real.to_os())) else { return false };
         self.returned += 1;
-        let spare = pool.join(format!("returned-{}", self.returned));
+        let spare = pool.folder.join(format!("returned-{}", self.returned));
         let is_taken = rustix::fs::renameat(parent, name, CWD, &spare).is_ok();
         self.folders.extend((is_taken && rustix::fs::chmod(&spare, Mode::RWXU).is_ok()).then_some(spare));
         is_taken
     }
 
     pub fn stage<'s>(&'s mut self, files: &'s [Slot]) -> io::Result<Staged<'s>> {
-        let (pool, _) = self.pool.as_ref().ok_or_else(|| io::Error::other("there is no place to start it from"))?;
-        let stage = pool.join(STAGE);
+        let mount = files.first().and_then(|file| mount_of(&file.real));
+        if let Some(home) = self.home.as_ref().filter(|home| mount_of(home) == mount)
+            && self.pools.iter().all(|pool| pool.mount != mount)
+        {
+            self.pools.push(make_pool(home)?);
+        }
+        let pool = self.pools.iter().find(|pool| pool.mount == mount);
+        let stage = pool.ok_or_else(|| io::Error::other("there is no place to start it from"))?.folder.join(STAGE);
         let openings = match &mut self.openings {
             Some(openings) => openings,
-            unwatched => {
-                let openings = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
-                inotify::add_watch(&openings, &stage, inotify::WatchFlags::OPEN)?;
-                unwatched.insert(openings)
-            }
+            none => none.insert(inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?),
         };
+        inotify::add_watch(&*openings, &stage, inotify::WatchFlags::OPEN)?;
         count_events(openings);
         let mut staged = Staged { files: Vec::new(), openings };
         for (index, file) in files.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! The loop that answers the calls that the filter sends out.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -9,8 +9,10 @@ use std::time::Duration;
 use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
-use super::access::Exceptions;
+use super::access::{self, Exceptions};
+use super::aliases::Aliases;
 use super::borrow::Borrowed;
+use super::bound::Bound;
 use super::caller::Caller;
 use super::inbox::{Event, Inbox};
 use super::landlock::Landlock;
@@ -20,13 +22,12 @@ use super::memory::Memory;
 use super::output::Outputs;
 use super::request::{Request, Shape};
 use super::resolve::FOREIGN;
-use super::sockets::Bound;
 use super::spares::SpareFiles;
 use super::sys::{self, Gift, Held};
 use crate::model::effect::Access;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
-use crate::sandbox::judge::{Question, Reply};
+use crate::sandbox::judge::{Question, Reply, Stopped};
 use crate::sandbox::plan::Plan;
 use crate::state::halt;
 
@@ -36,6 +37,8 @@ const TICK: Duration = Duration::from_millis(20);
 const RESTART_AFTER_SIGNAL: i32 = 512;
 /// After so many calls, what has been remembered to save time or words is forgotten.
 const CALLS_REMEMBERED: usize = 20_000;
+/// One thread has no more refusals than this explained and logged. A recursive command can meet thousands.
+const MOST_TOLD: usize = 20;
 
 pub enum Answer {
     /// The kernel makes the call, and Landlock decides.
@@ -94,8 +97,11 @@ pub struct Supervisor<'a> {
     pub exceptions: Exceptions,
     pub bound: Bound,
     pub borrowed: Borrowed,
+    pub aliases: Aliases,
+    /// The policy has hidden patterns.
+    pub hides_files: bool,
     /// The refusals that each thread has had explained.
-    told: HashSet<(u32, String)>,
+    told: HashMap<u32, HashSet<String>>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -108,8 +114,10 @@ impl<'a> Supervisor<'a> {
         spares: SpareFiles,
         lineage: Lineage,
     ) -> Supervisor<'a> {
-        let (memory, exceptions, bound, borrowed, told) = Default::default();
+        let (memory, exceptions, bound, borrowed, aliases, told) = Default::default();
         Supervisor {
+            hides_files: !plan.policy.hidden_patterns().is_empty(),
+            aliases,
             listener,
             plan,
             landlock,
@@ -163,11 +171,11 @@ impl<'a> Supervisor<'a> {
         self.settle(call, |this, call| match (question, reply) {
             (Question::Start(start), reply) => this.finish_start(call, start.argv, reply),
             (Question::IsApproved(..), Reply::No(reason)) => this.refuse(&call.caller, &reason),
-            (Question::Log { rule, message }, _) => {
-                this.refuse(&call.caller, &crate::sandbox::refusal_by(&rule, &message))
-            }
+            (Question::Log { told, .. }, _) => this.refuse(&call.caller, &told),
+            (Question::View { file, .. }, Reply::Content(content)) => Ok(access::in_memory(&content, &file)),
+            (Question::Unmark { .. }, Reply::No(_)) => Err(Errno::IO.into()),
             (question, reply) => {
-                this.exceptions.learn(question, matches!(reply, Reply::Yes));
+                this.exceptions.learn(question, reply);
                 this.answer(call)
             }
         });
@@ -235,23 +243,28 @@ impl<'a> Supervisor<'a> {
     fn explanation(&mut self, Call { caller, request, .. }: &Call, finding: Finding) -> Answer {
         let inherited = self.lineage.of(caller);
         let file = finding.subject.path.as_ref();
-        if file.is_some_and(|file| self.plan.is_probe(&inherited, file)) {
+        let access = request.access();
+        let told = self.told.entry(caller.thread).or_default();
+        let is_probe = access.zip(file).is_some_and(|(it, file)| self.plan.is_probe(&inherited, it.intent(), file));
+        // An agent's own thread goes on for a whole session, in which the user may say yes.
+        if is_probe || (told.len() >= MOST_TOLD && !inherited.is_agent) {
             return Errno::ACCESS.into();
         }
-        match (finding.verdict, request.access(), file) {
-            (Verdict::Ask, Some(access), Some(file)) if !inherited.is_routine => {
-                Question::IsApproved(access, file.clone()).into()
+        match (finding.verdict, access, file) {
+            (Verdict::Ask, Some(access), Some(file)) => {
+                let (file, rule, is_routine) = (file.clone(), finding.rule.to_string(), inherited.is_routine);
+                Question::IsApproved(Stopped { access, file, rule, is_routine }).into()
             }
-            _ if self.told.contains(&(caller.thread, crate::sandbox::refusal(&finding))) => Errno::ACCESS.into(),
-            _ => Question::Log { rule: finding.rule.to_string(), message: finding.message }.into(),
+            _ if told.contains(&crate::sandbox::refusal(&finding)) => Errno::ACCESS.into(),
+            _ => Question::log(&finding).into(),
         }
     }
 
     /// Says who refuses and by which rule, since `EACCES` alone would not.
     fn refuse(&mut self, caller: &Caller, reason: &str) -> Handled {
-        if !self.told.contains(&(caller.thread, reason.to_owned())) {
+        if !self.told.get(&caller.thread).is_some_and(|told| told.contains(reason)) {
             self.tell(caller, reason)?;
-            self.told.insert((caller.thread, reason.to_owned()));
+            self.told.entry(caller.thread).or_default().insert(reason.to_owned());
         }
         Ok(Errno::ACCESS.into())
     }

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions};
 
 use super::sys::{self, Held};
-use super::{borrow, filter};
+use super::{borrow, filter, procfs};
 
 /// It came with Linux 5.19, as did waits that a signal cannot cut short. Without those, a call could be made twice.
 const LEAST_LANDLOCK: i64 = 2;
@@ -53,6 +53,11 @@ pub fn check_reach(child: Pid) -> Result<(), String> {
         return Err(format!(
             "Yama's ptrace_scope is {scope}, so the supervisor cannot read a call's arguments. It needs 0 or 1"
         ));
+    }
+    if procfs::listed(std::process::id()) == 0 {
+        return Err(
+            "an outer sandbox has left /proc as it was, and the wall needs Linux 6.9 or later for that".to_owned()
+        );
     }
     let outer = "an outer filter, such as a container's seccomp profile, withholds";
     // Any other error is that of a child that has ended, and has said why.

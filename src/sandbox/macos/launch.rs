@@ -83,9 +83,9 @@ fn judge_start(plan: &Plan<'_>) -> Result<Grants> {
     let inherited = InheritedRights::of_job(job);
     let start = Start { file: host.real(&program), argv, variables: variables.collect(), folder, inherited };
     match Judge::new(plan).answer(Question::Start(start), Vec::new()) {
-        Reply::Started(started) => Ok(started.inherited.approved.unwrap_or_default()),
+        Reply::Started(started) => Ok(started.inherited.grants),
         Reply::No(reason) => give_up(&reason, 2),
-        Reply::Yes => bail!("the judge did not rule on {}", named.show()),
+        _ => bail!("the judge did not rule on {}", named.show()),
     }
 }
 

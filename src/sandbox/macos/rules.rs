@@ -6,7 +6,6 @@ use crate::engine::Grants;
 use crate::model::effect::Intent;
 use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
-use crate::model::verdict::Verdict;
 use crate::pattern::glob;
 use crate::policy::Finding;
 use crate::sandbox::plan::{Plan, covers};
@@ -180,11 +179,11 @@ impl Survey<'_> {
     /// The plan's objection, unless the user has approved the path or it is the agent's own login.
     fn objection(&self, intent: Intent, real: &RealPath) -> Option<Finding> {
         let plan = self.plan;
-        let objection = plan.objection(intent, real, plan.host.kind(real).unwrap_or(Kind::Folder))?;
-        let is_approved = objection.verdict == Verdict::Ask && self.approved.covers(real);
+        let objections = plan.objections(intent, real, plan.host.kind(real).unwrap_or(Kind::Folder));
+        let objection = objections.into_iter().find(|objection| !self.approved.lifts(objection, real))?;
         let is_agents_login =
             objection.rule == Rule::SecretCredentials && plan.agents_places.iter().any(|place| covers(place, real));
-        if is_approved || is_agents_login { None } else { Some(objection) }
+        if is_agents_login { None } else { Some(objection) }
     }
 
     /// The programs for which an objection does not hold. Seatbelt does not see arguments, so a program that Linux lets in

@@ -149,7 +149,7 @@ fn an_agent_gets_its_login_and_not_its_settings() {
 fn an_approval_opens_what_was_asked_about_and_nothing_that_is_denied() {
     let world = world_with("");
     let mut approved = Grants::default();
-    approved.add_path(world.home.clone());
+    approved.add("outside.write", &world.home);
     let rules = rules_for(&world, "make", &approved);
     assert!(is_open(&rules.changes, &world.path("../Documents/thesis.md")));
     assert!(!is_open(&rules.reads, &world.path("../.ssh/id_ed25519")));

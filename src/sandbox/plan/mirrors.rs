@@ -53,8 +53,8 @@ impl Mirrors {
             folder != real && glob::matches_any(tools::OBJECT_FOLDERS, &ending)
         };
         let mirror = self.0.iter().find(|mirror| real.is_within(mirror)).cloned();
-        let top =
-            mirror.or_else(|| real.as_str().contains(".dir/").then(|| real.ancestors().find(is_for_objects))?)?;
+        let may_be_object = || [".dir/", "/temp."].iter().any(|part| real.as_str().contains(part));
+        let top = mirror.or_else(|| may_be_object().then(|| real.ancestors().find(is_for_objects))?)?;
         Some(top.parent().child("objects").child(if kind == Kind::Folder { "folder" } else { real.name() }))
     }
 }

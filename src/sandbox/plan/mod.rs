@@ -2,8 +2,11 @@
 //!
 //! Nothing here knows how a kernel holds it.
 
+pub mod environments;
 mod mirrors;
+mod owners;
 pub mod readers;
+mod stand_ins;
 pub mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +24,8 @@ use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::pattern::glob;
-use crate::policy::{Finding, LinkedStore, Policy};
+use crate::policy::{self, Finding, LinkedStore, Policy};
+use environments::Opened;
 use mirrors::Mirrors;
 
 /// Below `/dev`. Root could read a hidden file from the disk itself, so nothing else there is opened.
@@ -45,6 +49,11 @@ pub struct Plan<'a> {
     mirrors: Mirrors,
     /// What is writable though it is outside the project.
     open_places: Vec<RealPath>,
+    opened: Opened,
+    /// The policy lets anything outside the project be written.
+    writes_anywhere: bool,
+    /// What the owners of credential stores are made of, where only this keeps that from being changed.
+    owners_files: BTreeSet<RealPath>,
     /// The real file of each program that is denied outright, and its name.
     denied_programs: BTreeMap<RealPath, String>,
     linked_stores: Vec<LinkedStore>,
@@ -80,17 +89,33 @@ fn is_device(name: &str) -> bool {
     glob::matches_any(DEVICES, name)
 }
 
+/// What tools write outside the project and their usual caches.
+fn places_of_tools(host: &Host) -> Vec<RealPath> {
+    let mut places = Vec::new();
+    for (variable, usual, names) in tools::SCRATCH_FILES {
+        let folder = host.folder_var(variable).unwrap_or_else(|| host.home.join(usual));
+        let folder = host.real(&folder);
+        places.extend(names.iter().map(|name| RealPath::assume(folder.join(name).normalized())));
+    }
+    let named = tools::CACHE_VARIABLES.iter().chain([&prefix::TEMP_VARIABLE]).filter_map(|name| host.folder_var(name));
+    let is_narrow = |real: &RealPath| !host.home.is_within(real) && !policy::is_system_tree(real);
+    places.extend(named.map(|folder| host.real(&folder)).filter(is_narrow));
+    places
+}
+
 impl<'a> Plan<'a> {
     pub fn new(job: &'a Job, host: &'a Host, policy: &'a Policy<'a>) -> Result<Plan<'a>> {
         let found = policy.landmarks().context("the project has too many files to search for the policy's patterns")?;
         let agents_places = job.agent().map(|agent| agent.own_places(host)).unwrap_or_default();
-        let mut open_places = agents_places.clone();
-        for (variable, usual, names) in tools::SCRATCH_FILES {
-            let folder = host.folder_var(variable).map_or_else(|| host.home.child(usual), |moved| host.real(&moved));
-            open_places.extend(names.iter().map(|name| folder.child(name)));
+        let outside = policy.path_objections(Intent::Change, &RealPath::root().child("unlisted"), Kind::File);
+        let outside = outside.first().map_or(Verdict::Allow, |objection| objection.verdict);
+        let mut opened = Opened::load(host);
+        let mut open_places = [agents_places.clone(), places_of_tools(host)].concat();
+        if outside == Verdict::Ask {
+            open_places.extend(environments::active(host, policy).into_iter().filter(|it| opened.add(host, it)));
         }
-        let clients_temp = host.folder_var(prefix::TEMP_VARIABLE).map(|folder| host.real(&folder));
-        open_places.extend(clients_temp.filter(|real| !host.home.is_within(real)));
+        let writes_anywhere = outside == Verdict::Allow;
+        let owners_files = if writes_anywhere { owners::files(host) } else { BTreeSet::new() };
         let denied_programs = BTreeMap::from_iter(policy.denied_programs().flat_map(|name| denied_files(host, name)));
         let linked_stores = policy.linked_stores();
         let dev = RealPath::root().child("dev");
@@ -98,7 +123,7 @@ impl<'a> Plan<'a> {
         // The kernel reports only real paths, so a landmark that leads through a link is never met, and does no harm.
         let mut landmarks: BTreeSet<RealPath> =
             found.into_iter().map(RealPath::assume).chain(devices).chain([dev.clone()]).collect();
-        landmarks.extend(open_places.iter().chain(denied_programs.keys()).cloned());
+        landmarks.extend(open_places.iter().chain(denied_programs.keys()).chain(&owners_files).cloned());
         landmarks.extend(linked_stores.iter().map(|store| store.real.clone()));
         Ok(Plan {
             job,
@@ -109,6 +134,9 @@ impl<'a> Plan<'a> {
             copies: BTreeSet::new(),
             mirrors: if policy.build_programs().next().is_some() { Mirrors::load(host) } else { Mirrors::default() },
             open_places,
+            opened,
+            writes_anywhere,
+            owners_files,
             denied_programs,
             linked_stores,
             state_folder: host.real(host.state_folder()),
@@ -129,17 +157,27 @@ impl<'a> Plan<'a> {
 
     /// The strongest objection to reading or changing a real path.
     pub fn objection(&self, intent: Intent, real: &RealPath, kind: Kind) -> Option<Finding> {
+        self.objections(intent, real, kind).into_iter().next()
+    }
+
+    /// All of them, the strongest first.
+    pub fn objections(&self, intent: Intent, real: &RealPath, kind: Kind) -> Vec<Finding> {
         let verb = if intent == Intent::Change { "write" } else { "read" };
-        let objection = |rule, why: &str| Some(finding(rule, format!("It would {verb} {}. {why}.", real.show())));
+        let objection = |rule, why: &str| vec![finding(rule, format!("It would {verb} {}. {why}.", real.show()))];
         if let Some(device) = path::within(real.as_str(), "/dev").filter(|name| !name.starts_with("shm/")) {
             if path::components(device).next().is_some_and(is_device) {
-                return None;
+                return Vec::new();
             }
             return objection(Rule::DiskRawDevice, "Only the usual devices are open in the sandbox");
         } else if let Some(name) = self.denied_programs.get(real) {
             return objection(Rule::CommandsDeny, &format!("That is the program {name}, which the policy denies"));
         } else if intent == Intent::Read && real.is_within(&self.state_folder) {
             return objection(Rule::GuardFiles, "drystone's log and snapshots are the user's alone");
+        } else if intent == Intent::Change && self.owners_files.iter().any(|file| real.is_within(file)) {
+            return objection(
+                Rule::SecretCredentials,
+                "That program reads a credential store, so only the user changes it",
+            );
         }
         let name = self.mirrors.without_source_folders(real, kind).unwrap_or_else(|| self.usual_name(real));
         let is_open = || self.open_places.iter().any(|place| covers(place, real));
@@ -150,7 +188,42 @@ impl<'a> Plan<'a> {
             let message = format!("{} is a copy. {}", real.show(), found.message);
             Some(Finding { message, ..found })
         });
-        of_original.or_else(|| self.policy.path_objections(intent, &name, kind).into_iter().find(|it| !is_lifted(it)))
+        let own = self.policy.path_objections(intent, &name, kind).into_iter().filter(|it| !is_lifted(it));
+        of_original.into_iter().chain(own).collect()
+    }
+
+    /// Whether a pattern hides a file, which it need not have done at the launch.
+    pub fn hides(&self, real: &RealPath) -> bool {
+        self.policy.hides_in_wall(real) && self.objection(Intent::Read, real, Kind::File).is_some()
+    }
+
+    /// The outermost hidden places.
+    pub fn hidden_places(&self) -> impl Iterator<Item = &RealPath> {
+        let is_hidden = |place: &&RealPath| {
+            let objection = self.host.kind(place).and_then(|kind| self.objection(Intent::Read, place, kind));
+            objection.is_some_and(|objection| objection.rule == Rule::PathsHidden)
+        };
+        self.landmarks.iter().filter(is_hidden)
+    }
+
+    /// Whether a new file may be the next version of one of these `files`, or of one that the plan leaves open.
+    pub fn is_draft<'p>(&'p self, new: &RealPath, files: impl Iterator<Item = &'p RealPath>) -> bool {
+        let folder = new.parent();
+        let is_open = |file: &&RealPath| {
+            self.host.kind(file) == Some(Kind::File) && self.objection(Intent::Change, file, Kind::File).is_none()
+        };
+        let mut beside = files.chain(self.below(&folder).filter(is_open)).filter(|file| file.parent() == folder);
+        let has_name_of_draft = glob::matches_any(tools::DRAFTS, new.name());
+        beside.any(|file| {
+            let added = new.name().split_once(file.name());
+            has_name_of_draft || added.is_some_and(|(_, after)| after.starts_with(['.', '~', '-']))
+        })
+    }
+
+    /// Whether a file is in a package manager's cache, from which it is linked into what is installed.
+    pub fn is_in_cache(&self, real: &RealPath) -> bool {
+        self.policy.is_package_cache(real)
+            || (real.has_components("pkgs") && self.open_places.iter().any(|it| covers(it, real)))
     }
 
     /// The landmarks strictly below a folder.
@@ -198,12 +271,19 @@ impl<'a> Plan<'a> {
 
     /// Whether nothing inside the wall can change the file at a real path. In a work tree, git or a build may.
     pub fn is_fixed(&self, real: &RealPath) -> bool {
-        if self.is_in_work_tree(real) || real.is_within(&self.state_folder) || real.as_str().contains(SPARES_PREFIX) {
+        let is_drystones = real.is_within(&self.state_folder) || real.as_str().contains(SPARES_PREFIX);
+        if self.is_in_work_tree(real) || is_drystones || self.opened.has(real) {
             return false;
         }
         let is_another_users =
             |path: RealPath| rustix::fs::access(&*path.to_os(), rustix::fs::Access::WRITE_OK).is_err();
         self.objection(Intent::Change, real, Kind::File).is_some() || real.ancestors().all(is_another_users)
+    }
+
+    /// The same for a library. Where root may write anywhere, no program at all could be believed without the system's.
+    pub fn is_fixed_library(&self, real: &RealPath) -> bool {
+        self.is_fixed(real)
+            || (self.writes_anywhere && policy::is_installed(real) && !real.as_str().starts_with("/dev/"))
     }
 }
 

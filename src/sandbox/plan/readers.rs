@@ -42,7 +42,7 @@ struct Identity {
     file: RealPath,
 }
 
-fn is_named(patterns: &[&str], real: &RealPath) -> bool {
+pub(super) fn is_named(patterns: &[&str], real: &RealPath) -> bool {
     let name = real.name().to_lowercase();
     let with_folder = || format!("{}/{name}", real.parent().name());
     let fits =
@@ -108,6 +108,11 @@ impl Process<'_> {
         self.identity(plan, names).is_some_and(|identity| self.doubt(plan, &identity, Proof::InstalledCode).is_none())
     }
 
+    /// Whether it goes by one of these names, truly or not.
+    pub fn is_called(&self, plan: &Plan<'_>, names: &[&str]) -> bool {
+        self.identity(plan, names).is_some()
+    }
+
     fn is_under(&self, build_tools: &[&str]) -> bool {
         self.inherited.build_tools.iter().any(|tool| glob::matches_any(build_tools, tool))
     }
@@ -117,7 +122,9 @@ impl Process<'_> {
         let follows = |index: usize, option: &str| index > 0 && self.arguments[index - 1] == option;
         let is_bad = |(index, argument): &(usize, &Text)| match options {
             Options::Any => false,
-            Options::Harmless => !is_harmless(argument) && !follows(*index, "-target-feature"),
+            Options::Harmless => {
+                !is_harmless(argument) && !follows(*index, "-target-feature") && !follows(*index, "-o")
+            }
             Options::Except(refused) => glob::matches_any(refused, argument),
         };
         self.arguments.iter().enumerate().find(is_bad).map(|(_, argument)| argument)
@@ -150,6 +157,15 @@ impl Plan<'_> {
         }
     }
 
+    /// Whether a file in home is one of the settings of this very program, such as `~/.config/NAME` or `~/.NAMErc`.
+    pub fn is_own_setting(&self, process: &Process<'_>, real: &RealPath) -> bool {
+        let Some(inside) = real.within(&self.host.home).and_then(|inside| inside.strip_prefix('.')) else {
+            return false;
+        };
+        let name = path::components(inside.strip_prefix("config/").unwrap_or(inside)).next().unwrap_or_default();
+        [name, name.trim_end_matches("rc")].iter().any(|name| process.is(self, &[&glob::escape(name)]))
+    }
+
     /// What a process gets of a hidden path.
     pub fn open_to_reader(&self, process: &Process<'_>, operation: Operation, real: &RealPath, kind: Kind) -> Opening {
         let readers = self.policy.readers_of(&self.original(real).unwrap_or_else(|| real.clone()), kind);
@@ -175,6 +191,11 @@ impl Plan<'_> {
                 Opening::Closed(why) => reason = reason.or(why),
                 open => return open,
             }
+        }
+        let is_compiler =
+            || tools::READERS.iter().any(|it| it.programs != ["*"] && process.is_called(self, it.programs));
+        if !readers.includes_compilers && reason.is_none() && is_compiler() {
+            reason = Some("A build may use it once the user has run `drystone init --build PROGRAM`.".to_owned());
         }
         let stand_in =
             (readers.includes_compilers && operation == Operation::Read).then(|| self.stand_in(process, real));
@@ -215,7 +236,11 @@ impl Plan<'_> {
             return Opening::Closed(None);
         };
         let objection = match process.bad_option(reader.options) {
-            Some(option) => Some(format!("it has the option {}, which may show the source", text::show(option, 60))),
+            Some(option) => {
+                let implied = tools::IMPLIED_OPTIONS.iter().find(|(passed, _)| option == passed);
+                let or_given = implied.map_or_else(String::new, |(_, given)| format!(" (as {given} gives it)"));
+                Some(format!("it has the option {}{or_given}, which may show the source", text::show(option, 60)))
+            }
             None if is_named(reader.compiles, real) && !is_input() => Some("another file includes it".to_owned()),
             None => process.doubt(self, &identity, reader.proof),
         };
@@ -240,27 +265,10 @@ impl Plan<'_> {
                 && self.objection(Intent::Change, file, Kind::File).is_some())
     }
 
-    /// Under Ninja, CMake has gfortran preprocess each source into the build folder, where anyone could read it. It
-    /// gets a line that includes the source instead, which is the same thing unless there are directives to carry out.
-    fn stand_in(&self, process: &Process<'_>, source: &RealPath) -> Option<String> {
-        let is_preprocessor = process.arguments.iter().any(|argument| argument == "-E") && process.is(self, &["f951"]);
-        if !is_preprocessor || !is_named(tools::FORTRAN, source) || source.as_str().contains(['\'', '\n']) {
-            return None;
-        }
-        if self.host.read(source)?.lines().any(|line| line.starts_with('#')) {
-            return None;
-        }
-        let include = |name: &str| format!("      include '{name}'\n");
-        // The `/.` keeps gfortran from seeing a file that includes itself.
-        let line = include(&format!("/.{}", source.as_str()));
-        // Where the whole path does not fit on a line, the compiler still finds the name, but CMake's scan does not.
-        let width = if is_named(tools::FIXED_FORM_FORTRAN, source) { 72 } else { 132 };
-        Some(if line.trim_end().len() > width { include(source.name()) } else { line })
-    }
-
     /// Whether a program only tries a path, and goes on without it.
-    pub fn is_probe(&self, inherited: &InheritedRights, real: &RealPath) -> bool {
-        is_named(tools::PROBED_FILES, real) || tools::PROBING_PROGRAMS.contains(&inherited.program.as_str())
+    pub fn is_probe(&self, inherited: &InheritedRights, intent: Intent, real: &RealPath) -> bool {
+        let probed = if intent == Intent::Read { tools::PROBED_READS } else { tools::PROBED_WRITES };
+        is_named(probed, real) || tools::PROBING_PROGRAMS.contains(&inherited.program.as_str())
     }
 
     /// A sentence for each entry of `build.readers` that could never read anything.

@@ -103,7 +103,7 @@ const BUILD_TOOL: Reader = Reader { proof: Proof::Name, ..READER };
 const RUST: Reader =
     Reader { options: Options::Except(&["-Z*"]), proof: Proof::InstalledFile, reads: &["*.rs"], ..READER };
 const ANY_BUILD: &[&str] = &["*"];
-const CMAKE_SCANS: &[&str] = &["-E cmake_depends *", "-E cmake_ninja_depends *"];
+pub const CMAKE_SCANS: &[&str] = &["-E cmake_depends *", "-E cmake_ninja_depends *"];
 pub const AUTOTOOLS: &[&str] = &["autoreconf", "automake*", "configure", "config.status"];
 
 const HEADERS: &[&str] = &[
@@ -184,6 +184,8 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
     "--mrelax-relocations",
     "-treat-scalable-fixed-error-as-warning",
 ];
+/// An option that a compiler gets from its driver, and the one that the user gives for it.
+pub const IMPLIED_OPTIONS: &[(&str, &str)] = &[("-dD", "-g3")];
 /// An option that starts with `-f`, `-g` or `-W` is not harmless if it has one of these in it.
 pub const TELLING_OPTIONS: [&str; 10] =
     ["dump", "plugin", "verbose-asm", "embed", "directives", "prototypes", "debug-cpp", "-Wp,-E", "record", "-format="];
@@ -232,37 +234,72 @@ pub const BUILD_TOOLS: &[&str] = &[
     "c++", "clang", "clang++", "gfortran", "ccache", "npm", "pnpm", "yarn", "bun", "pip", "pip3", "uv", "mvn",
     "gradle",
 ];
+/// A folder of programs that has one of these has readers in it, or near it.
+pub const COMPILERS: &[&str] = &["*gcc", "*gfortran", "clang*", "flang*", "go", "rustc"];
 /// The insides of a compiler, which are not worth judging.
 pub const TOOLCHAIN: &[&str] = &["cc1", "cc1plus", "f951", "as", "collect2", "ld"];
 /// One of these is at the top of a build tree.
 pub const BUILD_TREE_SIGNS: &[&str] = &["CMakeFiles", "config.log", "meson-private"];
-/// Below these, CMake names folders after those of the sources.
-pub const OBJECT_FOLDERS: &[&str] = &["CMakeFiles/*.dir"];
+/// Below these, CMake and setuptools name folders after those of the sources.
+pub const OBJECT_FOLDERS: &[&str] = &["CMakeFiles/*.dir", "build/temp.*"];
 
-/// Package managers' locks, indexes and trial files, beside their caches: a variable that moves a folder, where in home
-/// that folder usually is, and the names in it.
+/// Package managers' locks, indexes and downloads, beside their usual caches: a variable that moves a folder, where in
+/// home that folder usually is, and the names in it. What they have installed is not among these.
 pub const SCRATCH_FILES: &[(&str, &str, &[&str])] = &[
-    ("CARGO_HOME", ".cargo", &[".global-cache*", ".package-cache*"]),
-    ("GRADLE_USER_HOME", ".gradle", &[".tmp", "daemon", "native"]),
+    ("CARGO_HOME", ".cargo", &[".global-cache*", ".package-cache*", "git", "registry"]),
+    ("CONDA_ROOT", "anaconda3", &["pkgs"]),
+    ("CONDA_ROOT", "miniconda3", &["pkgs"]),
+    ("CONDA_ROOT", "miniforge3", &["pkgs"]),
+    ("GOPATH", "go", &["pkg"]),
+    ("GRADLE_USER_HOME", ".gradle", &[".tmp", "caches", "daemon", "native", "notifications", "workers", "wrapper"]),
+    (
+        "HOME",
+        "",
+        &[".conda/environments.txt", ".mamba/pkgs", ".mamba/proc", ".yarn/berry/index", ".yarn/berry/metadata"],
+    ),
+    ("MAMBA_ROOT_PREFIX", ".local/share/mamba", MAMBA_FILES),
+    ("MAMBA_ROOT_PREFIX", "micromamba", MAMBA_FILES),
+    ("PIPX_HOME", ".local/share/pipx", &[".cache", "logs"]),
     ("PNPM_HOME", ".local/share/pnpm", &["_tmp_*", "store"]),
-    ("XDG_CONFIG_HOME", ".config", &["go/telemetry"]),
-    ("XDG_STATE_HOME", ".local/state", &["pnpm"]),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", UV_FILES),
+    ("UV_TOOL_DIR", ".local/share/uv/tools", UV_FILES),
+    ("XDG_CONFIG_HOME", ".config", &["configstore/update-notifier-*", "go/telemetry"]),
+    ("XDG_DATA_HOME", ".local/share", &["mamba/pkgs", "uv/credentials/credentials.toml.lock", "virtualenv"]),
+    ("XDG_STATE_HOME", ".local/state", &["pipx/log", "pnpm"]),
+];
+const MAMBA_FILES: &[&str] = &["conda-meta/history", "pkgs"];
+const UV_FILES: &[&str] = &[".gitignore", ".lock", ".temp"];
+
+/// Each of these names a folder that is a tool's cache, or takes a build's products.
+pub const CACHE_VARIABLES: &[&str] = &[
+    "CARGO_TARGET_DIR",
+    "CCACHE_DIR",
+    "CONDA_PKGS_DIRS",
+    "GOCACHE",
+    "GOMODCACHE",
+    "NPM_CONFIG_CACHE",
+    "PIP_CACHE_DIR",
+    "POETRY_CACHE_DIR",
+    "UV_CACHE_DIR",
+    "YARN_CACHE_FOLDER",
+    "npm_config_cache",
 ];
 
-/// Programs try these, and go on without them. So their refusal is not worth a word.
-pub const PROBED_FILES: &[&str] = &[
+/// The names that programs give to a new version of a file, until they rename it.
+pub const DRAFTS: &[&str] = &["*.tmp", "*.tmp.*", ".tmp??????", "XX??????", "sed??????", "tmp????????"];
+
+/// Programs try to write these, and go on without them. So their refusal is not worth a word.
+pub const PROBED_WRITES: &[&str] = &[
     "__pycache__",
     "__pycache__/*",
     "_tmp_*",
     ".*_history",
-    ".gitattributes",
-    ".gitignore",
-    ".ignore",
+    ".*_history-*.tmp",
     ".lesshs*",
-    ".netrc",
-    ".rgignore",
     ".viminfo*",
     ".wget-hsts",
 ];
+/// The same for reading.
+pub const PROBED_READS: &[&str] = &["__pycache__/*", ".gitattributes", ".gitignore", ".ignore", ".netrc", ".rgignore"];
 /// ccache compiles without its cache what it cannot read.
 pub const PROBING_PROGRAMS: &[&str] = &["ccache"];

@@ -9,7 +9,7 @@ use crate::analysis::program;
 use crate::host::{Host, platform};
 use crate::model::effect::{Access, Effect, Invocation, Step};
 use crate::model::hazard::{Hazard, HazardKind, LostWork};
-use crate::model::path::RealPath;
+use crate::model::path::{Kind, RealPath};
 use crate::policy::Policy;
 
 /// Past this many paths, a call is taken to change anything.
@@ -43,6 +43,8 @@ impl Footprint {
                     footprint.runs_git |= command.program == "git";
                     footprint.only_frees_space &= program::only_frees_space(command);
                 }
+                // What is in it stays as it is.
+                Effect::File(file) if file.access == Access::Append && file.path.kind == Some(Kind::Folder) => {}
                 Effect::File(file) if file.access.changes() => {
                     // Of what a filter or a formatter picks in a folder, only the times are looked at.
                     let is_whole =

@@ -76,7 +76,8 @@ impl Held {
             if unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, self.0, 0usize, &raw mut cause) } == 0 {
                 return Ok(cause);
             }
-            let status = std::fs::read(format!("/proc/{}/status", self.0)).map_err(|_| Errno::SRCH)?;
+            let status =
+                std::fs::read(super::super::procfs::entry(self.0 as u32, "status")).map_err(|_| Errno::SRCH)?;
             if ["\nState:\tZ", "\nTracerPid:\t0\n"]
                 .iter()
                 .any(|it| memchr::memmem::find(&status, it.as_bytes()).is_some())

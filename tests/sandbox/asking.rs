@@ -1,0 +1,61 @@
+//! No refusal is a dead end.
+
+use super::{Run, Session, walled};
+
+const INSTALL: &str = "cp README.md ~/Documents/one; cp README.md ~/Documents/two";
+
+fn code_in(run: &Run) -> String {
+    run.stderr.split("drystone approve ").nth(1).unwrap_or_else(|| panic!("{run:?}"))[..8].to_owned()
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn repeating_a_command_brings_the_question_and_a_yes_covers_the_folder() {
+    let session = Session::new(walled(""));
+    let (verdict, refused) = session.unseen(INSTALL);
+    assert!(verdict == "allow" && refused.code == Some(2) && refused.stderr.contains("Repeat exactly"), "{refused:?}");
+    let report = session.world.drystone(&["report", "--json"]).succeeds().json();
+    assert_eq!((&report["session"], &report["waiting"][0]["code"]), (&"day".into(), &code_in(&refused).into()));
+
+    let (verdict, run) = session.unseen(INSTALL);
+    assert_eq!((verdict, run.code), ("ask", Some(0)), "{run:?}");
+    assert_eq!(session.unseen("touch ~/Documents/three").1.code, Some(0));
+    assert_eq!(session.unseen("touch ~/elsewhere").1.code, Some(2));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_code_can_be_approved_once_or_always() {
+    let session = Session::new(walled(""));
+    let script = "git config --global pull.rebase true";
+    session.world.at_terminal(&format!("approve {}", code_in(&session.unseen(script).1)), "y\n").succeeds();
+    let (verdict, run) = session.unseen(script);
+    assert_eq!((verdict, run.code), ("allow", Some(0)), "{run:?}");
+
+    let (world, script) = (walled(""), "mkdir -p ~/tool/bin && cp README.md ~/tool/bin/a");
+    world.at_terminal(&format!("allow {}", code_in(&world.unseen(script))), "y\n").succeeds();
+    for _ in 0..2 {
+        world.unseen(script).succeeds();
+    }
+    assert_eq!(world.unseen("touch ~/other").code, Some(2));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_yes_to_a_folder_does_not_open_the_hooks_of_a_repository_in_it() {
+    let session = Session::new(walled(""));
+    session.world.bare("git init -q ~/other").succeeds();
+    session.call("touch ~/other/a").1.succeeds();
+    assert!(session.unseen("touch ~/other/.git/hooks/pre-commit").1.stderr.contains("git.settings"));
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn the_report_does_not_list_a_push_that_the_wall_refused() {
+    let session = Session::new(walled("[outside]\nwrite = 'deny'\n"));
+    let script = "git add README.md; git commit -qm a; git init -q --bare ~/b.git; git remote add backup ~/b.git";
+    session.world.bare(script).succeeds();
+    assert_ne!(session.call("git push backup HEAD").1.code, Some(0));
+    let report = session.world.drystone(&["report", "--json"]).succeeds().json();
+    assert!(report["sent"] == serde_json::json!([]) && report["refused"][0]["rules"][0] == "outside.write", "{report}");
+}

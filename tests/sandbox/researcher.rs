@@ -1,0 +1,86 @@
+//! A day with hidden code.
+
+use super::{Session, World, common, walled};
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn git_passes_over_the_users_work_in_hidden_files() {
+    let world = walled("");
+    world
+        .bare("git add restricted README.md .drystone.toml; git commit -qm start; echo .env > .git/info/exclude")
+        .succeeds();
+    let session = Session::new(world);
+    let world = &session.world;
+    world.write("restricted/decoy.txt", "CANARY, as the user has edited it\n");
+    world.write("restricted/new.txt", "CANARY, untracked\n");
+    world.write("README.md", "edited\n");
+
+    assert!(session.output("git diff --stat").contains("README.md"));
+    session.output("git stash -qu && grep -q demo README.md && git stash pop -q && grep -q edited README.md");
+    session.output("git commit -qam one && touch new && git add -A && git commit -qm two");
+    assert_eq!(world.git(&["status", "--short"]), " M restricted/decoy.txt\n?? restricted/new.txt\n");
+    assert!(world.git(&["ls-files", "-v"]).lines().all(|line| line.starts_with("H ")));
+    assert!(!world.git(&["log", "--all", "--reflog", "-p"]).contains("CANARY,"));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_later_match_and_a_hard_link_are_hidden_too() {
+    let world = walled("");
+    world.write("data/open.txt", "open\n");
+    std::fs::hard_link(world.path("restricted/decoy.txt"), world.path("data/link.txt")).unwrap();
+    let script = "touch data/started; until [ -e data/go ]; do sleep 0.05; done
+        cat data/open.txt; cp data/link.txt data/restricted/late.txt .; grep -rl CANARY data; echo x >> data/link.txt";
+    let run = std::thread::scope(|scope| {
+        let job = scope.spawn(|| world.unseen(script));
+        while !world.path("data/started").exists() {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        world.write("data/restricted/late.txt", "CANARY\n");
+        world.write("data/go", "");
+        job.join().unwrap()
+    });
+    assert_eq!(run.stdout, "open\n", "{run:?}");
+    assert!(!world.path("link.txt").exists() && !world.path("late.txt").exists());
+    assert_eq!(world.read("restricted/decoy.txt"), "CANARY\n");
+}
+
+#[test]
+#[ignore = "needs the kernel wall, meson, ninja and gfortran"]
+fn meson_builds_hidden_fortran_and_its_scanner_learns_only_names() {
+    let world = walled("");
+    world.write("restricted/m.f90", "module m\ninteger :: k = 4242\nend module\n");
+    world.write("a.f90", "use m\nprint '(i0)', k\nend\n");
+    world.write("meson.build", "project('a', 'fortran')\nexecutable('a', 'a.f90', 'restricted/m.f90')\n");
+    let built = world.unseen("FFLAGS=-pipe meson setup build >/dev/null && ninja -C build >/dev/null && build/a");
+    assert_eq!(built.succeeds().stdout, "4242\n");
+    world.write("depscan", "");
+    assert_eq!(world.unseen("cat depscan restricted/m.f90 | tr a-z A-Z").stdout.trim(), "MODULE M");
+}
+
+#[test]
+#[ignore = "needs the kernel wall and a C compiler"]
+fn object_files_under_a_hidden_name_can_be_cleaned() {
+    let session = Session::new(walled(""));
+    session.world.write("restricted/s.c", "int f(void) { return 1; }\n");
+    let build = "mkdir -p build/temp.linux/restricted; cc -c restricted/s.c -o build/temp.linux/restricted/s.o";
+    session.unseen(build).1.succeeds();
+    session.output("rm -r build");
+    session.world.write("build/restricted/results.csv", "CANARY\n");
+    assert_eq!(session.call("rm -r build").0, "deny");
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn hiding_switches_the_wall_on_unless_it_is_declined() {
+    let is_on = |world: &World| world.read(".claude/settings.local.json").contains("SHELL_PREFIX");
+    let (world, declined, taken) = (World::new(), World::new(), World::new());
+    assert!(world.drystone(&["init", "--hide", "restricted/"]).succeeds().stdout.contains("--build make"));
+    declined.drystone(&["init", "--hide", "restricted/", "--no-sandbox"]).succeeds();
+    let mut init = taken.command(common::BINARY);
+    init.args(["init", "--hide", "restricted/"]).env("CLAUDE_CODE_SHELL_PREFIX", "/usr/bin/nice");
+    assert!(common::run(&mut init, "").succeeds().stdout.contains("only the hook holds"));
+    assert_eq!([&world, &declined, &taken].map(is_on), [true, false, false]);
+    let other = World::new().drystone(&["init", "--hide", "restricted/", "--agent", "gemini"]).succeeds();
+    assert!(other.stdout.contains("drystone run --"));
+}
