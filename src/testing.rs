@@ -131,7 +131,7 @@ impl World {
         );
         let shown = steps.iter().filter_map(|step| match &step.effect {
             Effect::Run(_) => None,
-            Effect::Connect(host) => Some(format!("connect {host}")),
+            Effect::Connect(contact) => Some(format!("connect {}", contact.host)),
             Effect::Hazard(hazard) => Some(format!("{:?}", hazard.kind())),
             Effect::File(file) => {
                 let name = self.short_name(&file.path.real);

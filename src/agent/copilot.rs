@@ -95,7 +95,7 @@ pub const AGENT: Agent = Agent {
         managed_settings: &["/etc/github-copilot"],
         managed_on_windows: &["ProgramData/GitHub/Copilot"],
         logins: &[".config/github-copilot/apps.json", ".config/github-copilot/hosts.json"],
-        server_settings: &["~/.copilot/mcp-config.json"],
+        server_settings: &[".vscode/mcp.json", "~/.copilot/mcp-config.json"],
         notes: &[".copilot/session-state"],
         movable: Some(HOME),
         off_switches: &[],

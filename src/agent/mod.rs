@@ -97,6 +97,18 @@ pub fn footprints() -> impl Iterator<Item = &'static Footprint> + Clone {
     AGENTS.iter().map(|agent| &agent.footprint)
 }
 
+/// Whether a file, named from the root of a project, is one from which some client takes instructions, commands or skills.
+pub fn holds_instructions(file: &str) -> bool {
+    let signs = || AGENTS.iter().flat_map(|agent| agent.signs).copied();
+    let name = crate::model::path::name(file);
+    let is_prose = name.ends_with(".md") || name.ends_with(".mdc") || name.ends_with("rules");
+    let is_below = |folder| crate::model::path::within(file, folder).is_some();
+    is_prose
+        && (name == "AGENTS.md"
+            || signs().any(|sign| sign == name || is_below(sign))
+            || is_below(".github/instructions"))
+}
+
 impl Agent {
     pub fn named(name: &str) -> Result<&'static Agent> {
         // VS Code runs Copilot CLI's hook files.

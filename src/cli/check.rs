@@ -147,7 +147,7 @@ fn effect_json(step: &Step) -> Value {
             "written": file.path.written.show(),
             "recursive": file.tree.is_some(),
         }),
-        Effect::Connect(host) => json!({"target": text::show(host, limits::PATH_BYTES)}),
+        Effect::Connect(contact) => json!({"target": text::show(&contact.host, limits::PATH_BYTES)}),
         Effect::Hazard(hazard) => json!({
             "target": text::show(&hazard.detail(), limits::PATH_BYTES),
             "hazard": hazard.kind().to_string(),
@@ -250,7 +250,7 @@ impl Report<'_> {
                 }
                 target
             }
-            Effect::Connect(host) => text::show(host, WIDTH),
+            Effect::Connect(contact) => text::show(&contact.host, WIDTH),
             Effect::Hazard(hazard) => format!("{}: {}", hazard.kind(), text::show(&hazard.detail(), WIDTH)),
         }
     }

@@ -60,6 +60,12 @@ impl<'h> Differ<'h> {
         self.of_texts(path, texts)
     }
 
+    /// The text of one of the project's own files, unless it is hidden or secret.
+    pub fn open_text(&self, path: &RealPath, version: Option<&Version>) -> Option<String> {
+        self.policy.filter(|policy| !policy.is_sealed(path) && !policy.is_dependency(path))?;
+        self.text(version).ok()
+    }
+
     fn text(&self, version: Option<&Version>) -> Result<String, String> {
         let Some(version) = version else { return Ok(String::new()) };
         if matches!(version.content, Content::Unsaved(_)) {

@@ -76,6 +76,12 @@ fn judge_with_consents(call: &Call, guarding: &Guarding<'_>) -> (Judgement, Dest
     {
         policy.add_objection(decision, Rule::SecretCommit, &what);
     }
+    if decision.verdict() != Verdict::Deny
+        && !guarding.is_part()
+        && let Some(what) = mask::spelled::objection(call, guarding.input(), &judgement.steps, host, policy)
+    {
+        policy.add_objection(decision, Rule::SecretSpelled, &what);
+    }
     decision.findings.retain(|finding| guarding.counts(finding));
 
     let is_outside = |finding: &Finding| OUTSIDE_RULES.iter().any(|rule| finding.rule == *rule);
@@ -89,7 +95,7 @@ fn judge_with_consents(call: &Call, guarding: &Guarding<'_>) -> (Judgement, Dest
         && let Some(session) = &id.session
     {
         let consents = consent::given(host, session);
-        decision.waive(|finding| consents.iter().any(|consent| consent.covers(finding)));
+        decision.waive(|finding| consents.covers(finding));
     }
     (judgement, destinations)
 }

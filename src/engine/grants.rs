@@ -49,8 +49,8 @@ impl Grants {
                 (Some(rule), Some(path)) => grants.add(rule.id(), path),
                 _ => {}
             }
-            if let Some(Effect::Connect(name)) = finding.step.map(|index| &steps[index].effect) {
-                grants.hosts.insert(name.clone());
+            if let Some(Effect::Connect(contact)) = finding.step.map(|index| &steps[index].effect) {
+                grants.hosts.insert(contact.host.clone());
             }
         }
         for finding in &decision.findings {
@@ -70,7 +70,7 @@ impl Grants {
 
     /// The same with all that the user has said yes to in a session.
     pub fn with_consents(mut self, id: &CallId, host: &Host) -> Grants {
-        for consent in id.session.iter().flat_map(|session| consent::given(host, session)) {
+        for consent in id.session.iter().flat_map(|session| consent::given(host, session).places) {
             self.add(&consent.rule, &consent.place);
         }
         self

@@ -17,6 +17,7 @@ pub mod relay_process;
 pub mod resent;
 mod slices;
 mod sources;
+pub mod spelled;
 mod stream;
 #[cfg(unix)]
 pub mod terminal;

@@ -59,7 +59,7 @@ fn command_of(step: &Step) -> Option<&Invocation> {
     Some(command)
 }
 
-fn written_by(step: &Step) -> Option<&RealPath> {
+pub(super) fn written_by(step: &Step) -> Option<&RealPath> {
     let Effect::File(effect) = &step.effect else { return None };
     let is_written = matches!(effect.access, Access::Write | Access::Edit | Access::Append);
     (is_written && !step.remote && !effect.path.real.as_str().starts_with("/dev/")).then_some(&effect.path.real)

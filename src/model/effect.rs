@@ -4,6 +4,7 @@
 
 use std::rc::Rc;
 
+use super::contact::Contact;
 use super::hazard::Hazard;
 use super::path::{Located, RealPath, WrittenPath};
 use super::text::{self, Text};
@@ -28,8 +29,7 @@ pub const REMOTE_HOME: &str = "/home/remote";
 pub enum Effect {
     Run(Rc<Invocation>),
     File(FileEffect),
-    /// Contacts a host: a lower-case name or an address, without port or brackets.
-    Connect(Text),
+    Connect(Contact),
     Hazard(Hazard),
 }
 

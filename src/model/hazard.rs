@@ -1,5 +1,6 @@
 //! What a call would do that is no plain access to a file or a host.
 
+use super::contact::Receiver;
 use super::path::RealPath;
 use super::text::{self, Text};
 
@@ -66,6 +67,25 @@ pub enum Hazard {
         name: Text,
     },
     ReplacesCrontab,
+    /// A job is set up that runs later, when the session may be over.
+    SchedulesJob,
+    /// Content of these files, or of files in these folders, goes to the network.
+    Uploads {
+        files: Vec<RealPath>,
+        receiver: Receiver,
+    },
+    /// A server hands the files in a folder to other machines.
+    Serves {
+        folder: RealPath,
+    },
+    /// git leaves out a hook that is installed.
+    SkipsHook {
+        name: Text,
+    },
+    /// A program that is not known gets a file as the value of an option such as `--output`.
+    MayWrite {
+        file: RealPath,
+    },
     /// A statement drops or empties a database, a table or a collection. `file` holds the data, if it is a local one.
     DestroysData {
         statement: Text,
@@ -174,9 +194,13 @@ impl Hazard {
             | Hazard::ChangesBranch { branch: detail }
             | Hazard::DeletesResource { request: detail }
             | Hazard::KillsByName { name: detail }
+            | Hazard::SkipsHook { name: detail }
             | Hazard::DestroysData { statement: detail, .. } => detail.to_string(),
-            Hazard::StagesSecret { file } => file.name().to_owned(),
-            Hazard::ReplacesCrontab => String::new(),
+            Hazard::StagesSecret { file } | Hazard::MayWrite { file } | Hazard::Serves { folder: file } => {
+                file.name().to_owned()
+            }
+            Hazard::Uploads { receiver, .. } => receiver.name().to_string(),
+            Hazard::ReplacesCrontab | Hazard::SchedulesJob => String::new(),
             Hazard::TooLarge(excess) => excess.to_string(),
             Hazard::Unresolved(what) => what.to_string(),
             Hazard::RunsFetched(how) => how.to_string(),

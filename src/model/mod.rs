@@ -2,6 +2,7 @@
 
 pub mod answer;
 pub mod call;
+pub mod contact;
 pub mod effect;
 pub mod hazard;
 pub mod limits;

@@ -18,6 +18,8 @@ use std::fmt;
     strum::EnumIter,
 )]
 pub enum Rule {
+    #[strum(serialize = "agent.add-server")]
+    AgentAddServer,
     #[strum(serialize = "agent.hooks-off")]
     AgentHooksOff,
     #[strum(serialize = "agent.leave-sandbox")]
@@ -54,6 +56,8 @@ pub enum Rule {
     DataDrop,
     #[strum(serialize = "data.reset")]
     DataReset,
+    #[strum(serialize = "deploy.production")]
+    DeployProduction,
     #[strum(serialize = "disk.raw-device")]
     DiskRawDevice,
     #[strum(serialize = "disk.unresolved-delete")]
@@ -80,6 +84,8 @@ pub enum Rule {
     GitRewriteHistory,
     #[strum(serialize = "git.settings")]
     GitSettings,
+    #[strum(serialize = "git.skip-hook")]
+    GitSkipHook,
     #[strum(serialize = "guard.commands")]
     GuardCommands,
     #[strum(serialize = "guard.files")]
@@ -108,6 +114,8 @@ pub enum Rule {
     MachineKillAll,
     #[strum(serialize = "machine.kill-by-name")]
     MachineKillByName,
+    #[strum(serialize = "machine.schedule")]
+    MachineSchedule,
     #[strum(serialize = "machine.settings")]
     MachineSettings,
     #[strum(serialize = "machine.shutdown")]
@@ -118,6 +126,12 @@ pub enum Rule {
     NetworkDefault,
     #[strum(serialize = "network.deny")]
     NetworkDeny,
+    #[strum(serialize = "network.serve")]
+    NetworkServe,
+    #[strum(serialize = "network.tunnel")]
+    NetworkTunnel,
+    #[strum(serialize = "network.upload")]
+    NetworkUpload,
     #[strum(serialize = "output.leaked")]
     OutputLeaked,
     #[strum(serialize = "output.masked")]
@@ -134,6 +148,8 @@ pub enum Rule {
     PathsHidden,
     #[strum(serialize = "paths.readonly")]
     PathsReadonly,
+    #[strum(serialize = "remote.delete")]
+    RemoteDelete,
     #[strum(serialize = "sandbox.socket")]
     SandboxSocket,
     #[strum(serialize = "secret.commit")]
@@ -146,6 +162,8 @@ pub enum Rule {
     SecretOverwrite,
     #[strum(serialize = "secret.read")]
     SecretRead,
+    #[strum(serialize = "secret.spelled")]
+    SecretSpelled,
     #[strum(serialize = "secret.token")]
     SecretToken,
     #[strum(serialize = "secret.variable")]

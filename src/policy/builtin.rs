@@ -33,7 +33,7 @@ pub enum On {
     Hazard(HazardKind, &'static str),
     /// A command that fits one of the off-switches in the agents' records.
     OffSwitch,
-    /// An access to one of the [`super::places`].
+    /// An access to one of the [`super::places`], or anything else that code of its own judges.
     Path,
     /// Whatever no list speaks of. Its id is a key of the policy, which sets its verdict.
     Setting,
@@ -62,6 +62,7 @@ const STAY_INSIDE: &str = "Keep the work inside the project or a temp folder.";
 
 #[rustfmt::skip]
 pub static RULES: &[Builtin] = &[
+    rule(Rule::AgentAddServer, Ask, "Which MCP servers an agent has is the user's to decide", On::Service(&services::SERVERS)),
     rule(Rule::AgentHooksOff, Ask, "An agent is not started with its hooks or its sandbox off", On::OffSwitch).advise("Start it without that option."),
     rule(Rule::AgentLeaveSandbox, Ask, "Commands stay in the client's sandbox",
         On::Hazard(HazardKind::LeavesSandbox, "leave the client's sandbox")).advise("Run it inside the sandbox."),
@@ -93,6 +94,8 @@ pub static RULES: &[Builtin] = &[
         On::Service(&services::DATABASE)),
     rule(Rule::DataReset, Ask, "Resetting a database's schema empties it",
         On::Service(&services::MIGRATION)),
+    rule(Rule::DeployProduction, Ask, "A deploy to production reaches its users at once",
+        On::Service(&services::DEPLOY)).advise("Deploy a preview, or leave the deploy to the user."),
     fixed(Rule::DiskRawDevice, "Writing to a raw device destroys what is on it", On::Path),
     rule(Rule::DiskUnresolvedDelete, Ask, "A recursive delete needs a target that can be worked out", On::Path)
         .advise("Print the path first, then delete it by its literal name."),
@@ -108,6 +111,7 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::GitHooksPath, Ask, "Which hooks git runs is the user's to change", commands(&[
         "git config core.hooks[Pp]ath ?*", "git config set core.hooks[Pp]ath", "git config unset core.hooks[Pp]ath",
         "git config --unset core.hooks[Pp]ath", "git config --unset-all core.hooks[Pp]ath",
+        "{husky,lefthook,pre-commit,pre_commit,prek} uninstall", "overcommit --uninstall",
     ], &[])),
     rule(Rule::GitLosesWork, Ask, "Work that is in no commit cannot be brought back",
         On::Hazard(HazardKind::LosesWork, "throw away work")).advise("Commit what should be kept first."),
@@ -118,6 +122,8 @@ pub static RULES: &[Builtin] = &[
         "git filter-branch", "git filter-repo", "git reflog expire", "git reflog drop", "git-filter-repo",
     ], &["git * --dry-run", "git filter-repo --analyze", "git reflog expire --dry-run", "git reflog expire -n", "git prune -n"])),
     rule(Rule::GitSettings, Ask, "A repository's hooks and config are the user's to change", On::Path),
+    rule(Rule::GitSkipHook, Ask, "A hook that the user has installed is not skipped",
+        On::Hazard(HazardKind::SkipsHook, "skip a git hook")).advise("Let the hook run, and mend what it reports."),
     fixed(Rule::GuardCommands, "Only the user sets up, removes or overrules drystone", commands(&[
         "cargo uninstall * drystone", "drystone allow", "drystone approve", "drystone init", "drystone resume",
         "drystone rewind", "drystone undo ?*", "drystone undo --forget", "drystone uninstall",
@@ -138,13 +144,14 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::InputTooLarge, Ask, "What is past drystone's limits cannot be checked",
         On::Hazard(HazardKind::TooLarge, "do more than can be checked")).advise("Split it into smaller calls."),
     rule(Rule::MachineCrontab, Ask, "A new crontab replaces every job in the old one",
-        On::Hazard(HazardKind::ReplacesCrontab, "replace the crontab")).advise("Add to it: (crontab -l; echo 'JOB') | crontab -"),
+        On::Hazard(HazardKind::ReplacesCrontab, "replace the crontab")).advise("Show the user the line to add."),
     fixed(Rule::MachineForkBomb, "A fork bomb brings the machine down", On::Hazard(HazardKind::ForkBomb, "fork without end")),
     rule(Rule::MachineKillAll, Ask, "Signalling every process ends the user's session",
         On::Service(&services::PROCESSES)),
     rule(Rule::MachineKillByName, Ask, "Other programs run under that name too, and so may the agent",
         On::Hazard(HazardKind::KillsByName, "signal every process of one name"))
         .advise("Kill it by its process id or its port, or match its whole command line with `pkill -f`."),
+    rule(Rule::MachineSchedule, Ask, "A scheduled job runs when nobody guards it", On::Service(&services::SCHEDULE)),
     rule(Rule::MachineSettings, Ask, "Accounts, scheduled jobs and the firewall are the user's to remove",
         On::Service(&services::MACHINE)),
     rule(Rule::MachineShutdown, Ask, "Only the user shuts down or restarts a machine", commands(&[
@@ -156,11 +163,18 @@ pub static RULES: &[Builtin] = &[
         "doas", "pkexec", "run0", "runuser", "su", "sudo", "sudoedit",
     ], &["su --version", "sudo --version", "sudo -V"])),
     rule(Rule::NetworkDefault, Allow, "Only the hosts under [network] allow can be reached", On::Setting),
+    rule(Rule::NetworkServe, Ask, "Secret and hidden files are not served to other machines", On::Path)
+        .advise("Bind the server to 127.0.0.1, or serve a folder without them."),
+    rule(Rule::NetworkTunnel, Ask, "A tunnel opens this machine to anybody", On::Service(&services::TUNNEL))
+        .advise("Use the server at its local address."),
+    rule(Rule::NetworkUpload, Ask, "What has been sent cannot be called back", On::Path)
+        .advise("If it is only a request that you wrote yourself, spell it out in the command."),
     rule(Rule::OutsideDelete, Ask, "That is outside the project", On::Setting),
     rule(Rule::OutsideRead, Allow, "That is outside the project", On::Setting).advise(STAY_INSIDE),
     rule(Rule::OutsideWrite, Ask, "That is outside the project", On::Setting).advise(STAY_INSIDE),
     rule(Rule::PackagePublish, Ask, "Publishing or withdrawing a package reaches everyone who uses it",
         On::Service(&services::PUBLISH)),
+    rule(Rule::RemoteDelete, Ask, "No checkpoint covers another machine", On::Path),
     rule(Rule::SecretCommit, Ask, "A project secret is not committed", On::Path)
         .advise("List it in .gitignore, and add the other files without --force."),
     fixed(Rule::SecretCredentials, "The credential stores of users and of the system are not read or changed", On::Path)
@@ -170,7 +184,9 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::SecretOverwrite, Ask, "A project secret may exist nowhere else", On::Path),
     rule(Rule::SecretRead, Deny, "A project secret is not printed, copied or moved", On::Path)
         .advise("`drystone show FILE` gives its names and harmless values. A program may load it, as with `--env-file FILE` or `ssh -i FILE`."),
-    rule(Rule::SecretToken, Ask, "A login token is not shown", commands(&["gh auth status --show-token"], &[]))
+    rule(Rule::SecretSpelled, Ask, "A secret is not spelled out in what is sent, or in a file that git tracks", On::Path)
+        .advise("Name its variable instead, as in $NAME, and let the program load it."),
+    rule(Rule::SecretToken, Ask, "A login token or a private key is not shown or exported", commands(&["gh auth status --show-token", "security export"], &["security export -t {certs,pubKeys}"]))
         .advise("Run it without that option."),
     rule(Rule::SecretVariable, Ask, "The value of a secret variable is not shown or sent",
         On::Hazard(HazardKind::RevealsSecret, "reveal a secret"))
@@ -194,6 +210,9 @@ pub fn by_id(id: Rule) -> &'static Builtin {
 
 /// The rule for a hazard, and the words for what the call would do.
 pub fn for_hazard(hazard: HazardKind) -> (&'static Builtin, &'static str) {
+    if hazard == HazardKind::SchedulesJob {
+        return (by_id(Rule::MachineSchedule), "schedule a job");
+    }
     let row = RULES.iter().find_map(|rule| match rule.on {
         On::Hazard(own, act) if own == hazard => Some((rule, act)),
         _ => None,
@@ -285,8 +304,14 @@ fn describe(rule: &Builtin) -> Description {
 }
 
 /// These object to what could not be seen or saved, so there is nothing for an exception to name.
-const UNNAMEABLE: [Rule; 5] =
-    [Rule::CodeUnparsed, Rule::InputTooLarge, Rule::SecretMask, Rule::UndoFailed, Rule::UndoTooLarge];
+const UNNAMEABLE: [Rule; 6] = [
+    Rule::CodeUnparsed,
+    Rule::InputTooLarge,
+    Rule::SecretMask,
+    Rule::SecretSpelled,
+    Rule::UndoFailed,
+    Rule::UndoTooLarge,
+];
 
 /// The rules that `[except]` can name.
 pub fn exceptable_rules() -> impl Iterator<Item = Rule> {

@@ -21,7 +21,7 @@ fn judge(world: &World, tool: &str, command: &str) -> Decision {
 }
 
 #[track_caller]
-fn check(world: &World, verdict: Verdict, commands: &[&str]) {
+pub fn check(world: &World, verdict: Verdict, commands: &[&str]) {
     let decisions = commands.iter().map(|command| (command, judge(world, "Bash", command)));
     let wrong = decisions.filter(|(_, decision)| decision.verdict() != verdict);
     let wrong: Vec<String> = wrong.map(|(command, decision)| format!("{command}: {}", decision.reason())).collect();

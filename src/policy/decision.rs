@@ -4,6 +4,7 @@ use super::entry::Origin;
 use crate::model::hazard::LostWork;
 use crate::model::path::RealPath;
 use crate::model::rule::{Rule, RuleId};
+use crate::model::text::Text;
 use crate::model::verdict::Verdict;
 
 /// How many findings one reason spells out.
@@ -31,6 +32,14 @@ pub struct Subject {
     /// For a recursive step, this is the file that it comes upon.
     pub path: Option<RealPath>,
     pub lost: Option<LostWork>,
+    /// The host or the service that content would go to.
+    pub receiver: Option<Text>,
+}
+
+impl Subject {
+    pub fn at(path: &RealPath) -> Subject {
+        Subject { path: Some(path.clone()), ..Subject::default() }
+    }
 }
 
 /// A place in a policy file.

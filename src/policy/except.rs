@@ -7,6 +7,7 @@ use super::builtin;
 use super::entry::{Entry, Origin};
 use super::layer::{Exception, Layer};
 use super::{Policy, command};
+use crate::model::contact::Contact;
 use crate::model::effect::{Effect, Invocation, Step};
 use crate::model::hazard::{Fetched, Hazard};
 use crate::model::path::{RealPath, WrittenPath};
@@ -27,7 +28,7 @@ impl Policy<'_> {
     }
 }
 
-/// The `allow` lists of tools and hosts are not among them, since those lift only their own file's default.
+/// The `allow` list of tools is not among them, since that lifts only its own file's default.
 fn loosenings(layer: &Layer) -> Vec<String> {
     let mut found = Vec::new();
     if layer.observes() {
@@ -45,6 +46,7 @@ fn loosenings(layer: &Layer) -> Vec<String> {
         ("paths.readable", layer.readable.entries()),
         ("paths.writable", layer.writable.entries()),
         ("commands.allow", allowed),
+        ("network.allow", &layer.network.allow),
         ("keys.pass", &layer.passed_keys),
         ("secrets.plain", &layer.plain_names),
         ("build.commands", &layer.build_commands),
@@ -130,7 +132,7 @@ impl Layer {
 
     /// Whether an entry of `[commands] allow` spells out each address of a download. A bare `curl` trusts no text.
     fn allows_address(&self, policy: &Policy<'_>, download: &Step) -> bool {
-        let (Effect::Connect(host), Some(by)) = (&download.effect, &download.by) else { return false };
+        let (Effect::Connect(Contact { host, .. }), Some(by)) = (&download.effect, &download.by) else { return false };
         let addresses: Vec<&Text> = by.argv.iter().filter(|word| word.to_lowercase().contains(host.as_str())).collect();
         let spells_out = |pattern: &str| {
             let words = shell_words::split(pattern).unwrap_or_default();

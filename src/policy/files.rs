@@ -16,7 +16,7 @@ use crate::model::rule::Rule;
 use crate::model::verdict::Verdict;
 
 use super::trial::{Trial, WIDTH};
-use crate::model::effect::{Access, FileEffect};
+use crate::model::effect::{Access, FileEffect, REMOTE_HOME};
 use crate::model::path::Kind;
 use crate::model::path::{self, Located};
 use crate::model::text::{self, Gap};
@@ -49,7 +49,7 @@ impl Trial<'_> {
             return;
         }
         if matches!(access, Access::Write | Access::Edit)
-            && at.real.has_components(".git/logs")
+            && at.kind == Some(Kind::File)
             && self.policy.places.is_history(&at.real)
         {
             self.raise(Rule::GitRewriteHistory, || describe(access, at));
@@ -98,6 +98,37 @@ impl Trial<'_> {
                 .and(Some("the whole home folder on another machine"));
             let system = places::is_system_tree(&effect.path.real).then_some("a system tree on another machine");
             self.catastrophe(effect, home.or(system));
+            if effect.access == Access::Delete && home.or(system).is_none() && self.is_on_other_machine() {
+                self.remote_delete(&effect.path);
+            }
+        }
+    }
+
+    /// A container is made to be thrown away, and a copy that deletes is still a copy.
+    fn is_on_other_machine(&self) -> bool {
+        let mut runners = self.actor().into_iter().flat_map(|actor| actor.chain().skip(1));
+        runners.any(|runner| matches!(runner.program.as_str(), "autossh" | "mosh" | "ssh"))
+    }
+
+    fn remote_delete(&mut self, at: &Located) {
+        let is_disposable =
+            |name: &str| places::is_name_of_generated_folder(name) || matches!(name, "cache" | "temp" | "tmp");
+        if !at.real.components().any(is_disposable) {
+            let path = at.real.as_str();
+            let path = path::within(path, REMOTE_HOME).map_or(path.to_owned(), |inside| format!("~/{inside}"));
+            self.raise(Rule::RemoteDelete, || format!("delete {} on another machine", text::show(&path, WIDTH)));
+        }
+    }
+
+    /// Whether the program writes the file is not known, so this holds only for what is protected, or would be lost outside.
+    pub(super) fn may_write(&mut self, file: &RealPath) {
+        let at = Located::at(file.clone(), self.policy.host.kind(file));
+        if places::is_stream(file) {
+            return;
+        }
+        self.guard(Access::Append, &at, None);
+        if at.kind == Some(Kind::File) {
+            self.outside(&FileEffect { access: Access::Write, path: at, tree: None, search: None });
         }
     }
 
@@ -116,7 +147,7 @@ impl Trial<'_> {
 
     pub(super) fn raise_on(&mut self, id: Rule, access: Access, at: &Located, protected: Option<&WrittenPath>) {
         let places = &self.policy.places;
-        let subject = Subject { path: Some(at.real.clone()), lost: None };
+        let subject = Subject::at(&at.real);
         self.raise_about(subject, id, |layer| excepts(places, layer, access, at, protected), || describe(access, at));
     }
 
@@ -212,7 +243,16 @@ impl Trial<'_> {
             self.raise_on(Rule::AgentSettings, access, at, None);
         } else if at.names().any(places::is_git_setting) && places.zone(&at.real) != Zone::Scratch {
             self.raise_on(Rule::GitSettings, access, at, None);
+        } else if matches!(access, Access::Delete | Access::Move) && self.is_installed_hook(&at.real) {
+            self.raise_on(Rule::GitSkipHook, access, at, None);
         }
+    }
+
+    /// A hook that the project keeps among its files, as with husky. The wall leaves it to a switch of branch.
+    fn is_installed_hook(&self, file: &RealPath) -> bool {
+        let is_it =
+            || self.policy.host.repository(file).and_then(|git| git.hook(file.name(), None)).as_ref() == Some(file);
+        matches!(file.name(), "commit-msg" | "pre-commit" | "pre-push") && self.step().is_some() && is_it()
     }
 
     pub(super) fn outside(&mut self, effect: &FileEffect) {
@@ -307,7 +347,7 @@ impl Trial<'_> {
             Err(CannotSay) => (LostWork::Unknown, "any uncommitted changes, of which git cannot say".to_owned()),
         };
         let what = || format!("{} and lose {in_words}", describe(*access, at));
-        let subject = Subject { path: Some(at.real.clone()), lost: Some(lost) };
+        let subject = Subject { lost: Some(lost), ..Subject::at(&at.real) };
         self.raise_about(subject, Rule::GitLosesWork, |layer| excepts(places, layer, *access, at, None), what);
     }
 }

@@ -9,6 +9,7 @@ use super::entry::Origin;
 use super::layer::Layer;
 use super::{Finding, Policy, builtin, except, reader};
 use crate::model::call::{Act, Call};
+use crate::model::contact::Receiver;
 use crate::model::effect::{Access, Effect, Invocation, Step};
 use crate::model::hazard::Hazard;
 use crate::model::names::LOCAL_POLICY_FILE;
@@ -129,7 +130,10 @@ impl Policy<'_> {
         }
         let step = &steps[finding.step?];
         match (rule, &step.effect) {
-            (Rule::NetworkDefault, Effect::Connect(host)) => return list("network", host),
+            (Rule::NetworkDefault, Effect::Connect(contact))
+            | (Rule::NetworkUpload, Effect::Hazard(Hazard::Uploads { receiver: Receiver::Host(contact), .. })) => {
+                return list("network", &contact.host);
+            }
             // This is how the sandbox asks, and a command that it stops may write anything there.
             (_, Effect::File(file)) if call.acts.contains(&Act::File(Access::Append, file.path.written.clone())) => {
                 let entries = vec![quote(&glob::escape(&self.spell_path(&file.path.real)))?];
@@ -149,7 +153,9 @@ impl Policy<'_> {
             vec![if is_about_path_alone(rule, step) { entry(&[path]) } else { entry(&[command(step)?, path]) }]
         } else {
             match &step.effect {
-                Effect::Run(_) | Effect::Hazard(Hazard::LosesWork(_)) => vec![entry(&[command(step)?])],
+                Effect::Run(_) | Effect::Hazard(Hazard::LosesWork(_) | Hazard::SchedulesJob) => {
+                    vec![entry(&[command(step)?])]
+                }
                 Effect::Hazard(hazard) if is_told_by_its_words(hazard) => {
                     vec![entry(&[command(step)?, format!("detail = {}", quote(&hazard.detail())?)])]
                 }
@@ -201,6 +207,9 @@ fn is_told_by_its_words(hazard: &Hazard) -> bool {
         | Hazard::DestroysData { .. }
         | Hazard::KillsByName { .. }
         | Hazard::RevealsSecret { .. }
+        | Hazard::Serves { .. }
+        | Hazard::SkipsHook { .. }
+        | Hazard::Uploads { .. }
         | Hazard::RewritesDefaultBranch { .. } => true,
         _ => false,
     }

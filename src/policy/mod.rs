@@ -14,6 +14,7 @@ mod command;
 mod command_tests;
 mod committed;
 mod decision;
+mod deploys;
 mod entry;
 mod except;
 mod expression;
@@ -24,12 +25,15 @@ mod layer;
 mod lift;
 mod lint;
 mod load;
+mod network;
 mod outline;
 mod path_list;
 mod places;
 mod reach;
 mod reader;
 mod secret_files;
+#[cfg(test)]
+mod sending_tests;
 mod services;
 mod sources;
 mod survey;
@@ -163,7 +167,7 @@ impl<'h> Policy<'h> {
                 Effect::Run(invocation) => trial.run(invocation),
                 Effect::File(effect) if step.remote => trial.remote_file(effect),
                 Effect::File(effect) => trial.file(effect),
-                Effect::Connect(host) => trial.connect(host),
+                Effect::Connect(contact) => trial.connect(contact),
                 Effect::Hazard(hazard) => trial.hazard(hazard),
             }
         }

@@ -50,7 +50,8 @@ fn caches_and_notes() -> impl Iterator<Item = &'static str> + Clone {
 }
 
 fn agent_settings() -> impl Iterator<Item = &'static str> + Clone {
-    agent::footprints().flat_map(|footprint| footprint.settings).copied()
+    let settings = agent::footprints().flat_map(|footprint| footprint.settings.iter().chain(footprint.server_settings));
+    settings.map(|entry| entry.trim_start_matches("~/"))
 }
 
 /// How many of the first components of `relative` one of the entries names.

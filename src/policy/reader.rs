@@ -367,8 +367,11 @@ fn check_tool(pattern: &str) -> Check {
 
 fn check_host(pattern: &str) -> Check {
     check_name(pattern)?;
-    if pattern.contains(['/', '@', ' ']) || pattern.matches(':').count() == 1 {
-        Err("is not a host. Leave out the scheme, port and path, as in \"example.com\"".to_owned())
+    let (host, port) = crate::pattern::address::split_port(pattern);
+    if pattern.contains(['/', '@', ' ']) || host.is_empty() {
+        Err("is not a host. Leave out the scheme and path, as in \"example.com\" or \"localhost:8081\"".to_owned())
+    } else if port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        Err("has no port after its colon. Write one number, as in \"localhost:8081\"".to_owned())
     } else if pattern.starts_with('.') {
         Err(format!("is not a host. For its subdomains, write \"*{pattern}\""))
     } else {

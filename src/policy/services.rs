@@ -2,6 +2,8 @@
 //!
 //! Patterns are those of `[commands]`, with `{a,b}` for alternatives. `?*` is exactly one word. The tests run every example.
 
+use super::deploys;
+use crate::agent::Agent;
 use crate::model::effect::Invocation;
 use crate::model::text::Text;
 
@@ -121,6 +123,17 @@ pub static DATABASE: Service = Service {
 };
 
 #[rustfmt::skip]
+pub static DEPLOY: Service = Service {
+    any: &["vercel promote"],
+    test: deploys::deploys_to_production,
+    stops: &["vercel --prod", "netlify deploy --prod --dir dist", "sls deploy --stage=production", "fly deploy -a shop-prod",
+        "helm upgrade shop chart -n production", "bash scripts/deploy.sh prod", "cap production deploy"],
+    passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
+        "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run"],
+    ..NONE
+};
+
+#[rustfmt::skip]
 pub static HOSTING: Service = Service {
     any: &[
         "doctl * {delete,rm}", "firebase {*:delete,database:remove,hosting:disable}",
@@ -218,6 +231,24 @@ pub static PUBLISH: Service = Service {
 };
 
 #[rustfmt::skip]
+pub static SCHEDULE: Service = Service {
+    any: &["launchctl {bootstrap,load,submit}", "Register-ScheduledTask", "schtasks /[Cc]reate", "systemctl {enable,start} * *.timer"],
+    stops: &["systemctl --user enable --now sync.timer"],
+    passes: &["launchctl list", "systemctl --user list-timers", "schtasks /query"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static SERVERS: Service = Service {
+    any: &["code --add-mcp"],
+    test: |command| {
+        let mut words = command.words.iter().skip_while(|word| word.text != "mcp").skip(1);
+        words.next().is_some_and(|verb| verb.text.starts_with("add")) && Agent::of_program(&command.program).is_some()
+    },
+    ..NONE
+};
+
+#[rustfmt::skip]
 pub static STORAGE: Service = Service {
     any: &[
         "btrfs subvolume delete", "cryptsetup {erase,luksErase,luksFormat}",
@@ -228,6 +259,19 @@ pub static STORAGE: Service = Service {
     unless: &["zfs destroy -n", "{lvremove,vgremove,pvremove,lvreduce} {-t,--test}"],
     stops: &["zfs destroy -r tank/data", "lvremove -f vg/data", "diskutil eraseDisk APFS New disk4"],
     passes: &["zfs destroy -nv tank/data", "diskutil unmount force build"],
+    ..NONE
+};
+
+#[rustfmt::skip]
+pub static TUNNEL: Service = Service {
+    any: &[
+        "bore local", "chisel client * R:*", "cloudflared {--url,tunnel run}", "code tunnel", "devtunnel host", "frpc", "{localtunnel,lt} {--port,-p}",
+        "loclx tunnel", "ngrok {http,start,tcp,tls}", "ssh -R * {*localhost.run,*pinggy.io,*serveo.net,*srv.us,*tunnl.gg}", "tailscale funnel", "tmate",
+        "{tmole,tunnelmole}", "upterm host", "zrok share public",
+    ],
+    unless: &["code tunnel {kill,status}", "tailscale funnel {reset,status,* off}", "tmate -V"],
+    stops: &["cloudflared tunnel --url=http://localhost:3000", "npx localtunnel --port 3000", "ssh -R 80:localhost:3000 nokey@localhost.run"],
+    passes: &["cloudflared tunnel list", "ngrok config check", "ssh -L 5432:db:5432 example.com", "tailscale funnel status"],
     ..NONE
 };
 

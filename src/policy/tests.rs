@@ -8,6 +8,7 @@ use super::builtin;
 use super::{Decision, Policy};
 use crate::host::Disk;
 use crate::model::call::Call;
+use crate::model::contact::Contact;
 use crate::model::effect::Access::{
     self, Append, Chmod, Compile, Delete, Digest, List, Mention, Move, Read, Use, Write,
 };
@@ -290,7 +291,7 @@ fn scripts_and_other_machines() {
 fn hosts() {
     let world = with_policy("[network]\ndefault = 'ask'\nallow = ['GitHub.com', '*.a.test']\ndeny = ['x.a.test']");
     let verdict =
-        |host: &str| decide(&world, step(Effect::Connect(Text::with_gaps(host.replace('?', UNKNOWN))))).verdict();
+        |host: &str| decide(&world, step(Effect::Connect(Contact::to(host.replace('?', UNKNOWN), None)))).verdict();
     assert_eq!(["github.com.", "b.a.test", "localhost", "127.0.0.2", "::1"].map(verdict), [Allow; 5]);
     assert_eq!(["a.test", "?.a.test", "127.0.0.1.b.test", "x.a.test"].map(verdict), [Ask, Ask, Ask, Deny]);
 }

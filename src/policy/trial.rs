@@ -1,7 +1,5 @@
 //! Who may lift what, and the judging of everything that is not a path: tools, commands, hosts and hazards.
 
-use crate::pattern::address;
-
 use super::decision::Subject;
 use std::cmp::Reverse;
 
@@ -13,7 +11,7 @@ use super::places::Zone;
 use super::{Decision, Finding, Policy, services};
 use crate::agent;
 use crate::model::call::{Act, Call};
-use crate::model::effect::{Invocation, Step};
+use crate::model::effect::{FileEffect, Invocation, Step};
 use crate::model::hazard::{Hazard, HazardKind};
 use crate::model::path::RealPath;
 use crate::model::rule::Rule;
@@ -165,6 +163,13 @@ impl<'a> Trial<'a> {
         builtin::by_id(id).verdict > Verdict::Allow || self.policy.layers.iter().any(|layer| layer.tightens(id))
     }
 
+    /// What the rules would say if the step had this effect on a file.
+    pub(super) fn suppose(&self, effect: &FileEffect) -> Decision {
+        let mut trial = Trial { steps: self.steps, step: self.step, ..Trial::new(self.policy) };
+        trial.file(effect);
+        trial.finish()
+    }
+
     /// The step that is being judged. There is none when the policy is asked about a path alone.
     pub fn step(&self) -> Option<&'a Step> {
         self.step.map(|(_, step)| step)
@@ -308,28 +313,6 @@ impl<'a> Trial<'a> {
         self.record(custom_finding(layer, rule, message), Force::of(layer));
     }
 
-    pub fn connect(&mut self, name: &str) {
-        let name = name.trim_end_matches('.');
-        let is_known = text::is_known(name);
-        if address::is_loopback(name) || (!is_known && self.in_script()) {
-            return;
-        }
-        let names = |entry: &&Entry| glob::matches(&entry.text, name);
-        let what = || format!("connect to {}", text::show(name, WIDTH));
-        for layer in &self.policy.layers {
-            match layer.network.deny.iter().find(names) {
-                Some(entry) => self.object(layer, Verdict::Deny, Rule::NetworkDeny, entry, &what()),
-                None if !is_known && !layer.network.deny.is_empty() => self.raise(Rule::Unknown, what),
-                None => {}
-            }
-        }
-        self.raise_unless(
-            Rule::NetworkDefault,
-            |layer| is_known && layer.network.allow.iter().any(|entry| names(&entry)),
-            what,
-        );
-    }
-
     fn change_branch(&mut self, branch: &str) {
         for layer in &self.policy.layers {
             let may_name = |entry: &&Entry| command::word_fit(&entry.text, branch) > Fit::No;
@@ -348,7 +331,7 @@ impl<'a> Trial<'a> {
     fn stage_secret(&mut self, file: &RealPath) {
         let is_harmless = || self.policy.view(file.name(), file).is_some_and(|view| view.is_harmless());
         if self.policy.hides(file) || (!self.policy.places.in_dependencies(file) && !is_harmless()) {
-            let subject = Subject { path: Some(file.clone()), lost: None };
+            let subject = Subject::at(file);
             self.raise_about(
                 subject,
                 Rule::SecretCommit,
@@ -363,6 +346,9 @@ impl<'a> Trial<'a> {
         let passes = match hazard {
             Hazard::ChangesBranch { branch } => return self.change_branch(branch),
             Hazard::StagesSecret { file } => return self.stage_secret(file),
+            Hazard::Uploads { files, receiver } => return self.upload(files, receiver),
+            Hazard::Serves { folder } => return self.serve(folder),
+            Hazard::MayWrite { file } => return self.may_write(file),
             Hazard::DestroysData { .. } if self.actor().is_some_and(|actor| actor.uses_test_database) => true,
             Hazard::Unresolved(_) | Hazard::Unparsed { .. } => self.in_script(),
             Hazard::RevealsSecret { .. } => self.in_committed_script(),
@@ -385,7 +371,7 @@ impl<'a> Trial<'a> {
         let excusable = if hazard.kind() == HazardKind::TooLarge { None } else { actor };
         let lost = if let Hazard::LosesWork(lost) = hazard { Some(lost.clone()) } else { None };
         let is_excused = |layer: &Layer| excusable.is_some_and(|actor| layer.excuses(policy, actor));
-        self.raise_about(Subject { path: None, lost }, rule.id, is_excused, what);
+        self.raise_about(Subject { lost, ..Subject::default() }, rule.id, is_excused, what);
         match hazard.kind() {
             HazardKind::Unparsed | HazardKind::TooLarge => self.admit(None, what),
             HazardKind::Unresolved | HazardKind::NotAnalysed => self.admit(actor, what),

@@ -10,6 +10,7 @@ use crate::agent;
 use crate::analysis::program;
 use crate::host::Visitor;
 use crate::host::WalkEnd;
+use crate::model::contact::Contact;
 use crate::model::effect::{Access, Effect, FileEffect, Intent, Step};
 use crate::model::path::Kind;
 use crate::model::path::RealPath;
@@ -190,15 +191,15 @@ impl Policy<'_> {
         self.layers.iter().any(|layer| layer.trusted && names(&layer.writable))
     }
 
-    pub fn host_objection(&self, name: &str) -> Option<Finding> {
+    pub fn host_objection(&self, contact: &Contact) -> Option<Finding> {
         let mut trial = Trial::new(self);
-        trial.connect(name);
+        trial.connect(contact);
         trial.finish().findings.into_iter().next()
     }
 
     /// Whether a host must be listed to be reachable.
     pub fn restricts_network(&self) -> bool {
-        self.host_objection("unlisted.invalid").is_some()
+        self.host_objection(&Contact::to("unlisted.invalid", None)).is_some()
     }
 
     /// The programs that `commands.deny` names with no subcommand or option.

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::stored::Stored;
-use crate::model::text;
+use crate::model::text::{self, Text};
 use crate::model::verdict::Verdict;
 use crate::policy::{self, Finding};
 
@@ -23,6 +23,9 @@ const GRANTED: &str = "yes-";
 struct Asked {
     version: u8,
     consents: Vec<Consent>,
+    /// The hosts and services to which content may go.
+    #[serde(default)]
+    receivers: Vec<Text>,
 }
 
 /// One rule does not ask again about a path, or about anything below it.
@@ -46,9 +49,8 @@ impl Consent {
         (!host.home.is_within(&place)).then(|| Consent { rule: finding.rule.to_string(), place })
     }
 
-    pub fn covers(&self, finding: &Finding) -> bool {
-        finding.verdict == Verdict::Ask
-            && finding.rule.as_str() == self.rule
+    fn covers(&self, finding: &Finding) -> bool {
+        finding.rule.as_str() == self.rule
             && finding.subject.path.as_ref().is_some_and(|path| path.is_resolved() && path.is_within(&self.place))
     }
 }
@@ -77,7 +79,9 @@ pub fn ask(host: &Host, session: &str, key: &str, findings: &[Finding]) {
     }
     let mut consents: Vec<Consent> = findings.iter().filter_map(|finding| Consent::to(finding, host)).collect();
     consents.dedup();
-    if let Ok(record) = serde_json::to_vec(&Asked { version: Stored::Consents.version(), consents }) {
+    let receivers = findings.iter().filter_map(|finding| finding.subject.receiver.clone());
+    let receivers = receivers.filter(|name| text::is_known(name)).collect();
+    if let Ok(record) = serde_json::to_vec(&Asked { version: Stored::Consents.version(), consents, receivers }) {
         let _ = super::write_private(&folder(host, session), &format!("{ASKED}{key}"), &record);
     }
     super::remove_expired(host, Stored::Consents);
@@ -95,9 +99,27 @@ pub fn was_given(host: &Host, session: &str, key: &str) -> bool {
 }
 
 /// All that the user has said yes to in a session.
-pub fn given(host: &Host, session: &str) -> Vec<Consent> {
+#[derive(Default)]
+pub struct Given {
+    pub places: Vec<Consent>,
+    receivers: Vec<Text>,
+}
+
+impl Given {
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let has_receiver = finding.subject.receiver.as_ref().is_some_and(|name| self.receivers.contains(name));
+        finding.verdict == Verdict::Ask && (has_receiver || self.places.iter().any(|consent| consent.covers(finding)))
+    }
+}
+
+pub fn given(host: &Host, session: &str) -> Given {
     let files = fs::read_dir(folder(host, session)).into_iter().flatten().flatten();
     let granted = files.filter(|file| file.file_name().to_str().is_some_and(|name| name.starts_with(GRANTED)));
     let records = granted.filter_map(|file| serde_json::from_slice::<Asked>(&fs::read(file.path()).ok()?).ok());
-    records.filter(|record| record.version == Stored::Consents.version()).flat_map(|record| record.consents).collect()
+    let mut given = Given::default();
+    for record in records.filter(|record| record.version == Stored::Consents.version()) {
+        given.places.extend(record.consents);
+        given.receivers.extend(record.receivers);
+    }
+    given
 }

@@ -6,6 +6,7 @@
 
 use crate::model::call::CallId;
 use crate::model::call::ShellLanguage;
+use crate::model::contact::Contact;
 use crate::model::effect::{Effect, Step};
 use crate::model::rule::Rule;
 use crate::model::stored::Stored;
@@ -145,7 +146,7 @@ impl Record {
     pub fn reaching(mut self, steps: &[Step], policy: &Policy<'_>) -> Record {
         for step in steps {
             match &step.effect {
-                Effect::Connect(host) if self.hosts.len() < REACHED && !self.hosts.contains(host) => {
+                Effect::Connect(Contact { host, .. }) if self.hosts.len() < REACHED && !self.hosts.contains(host) => {
                     self.hosts.push(host.clone())
                 }
                 Effect::Run(command) if self.sent.len() < REACHED && !command.builtin && policy.sends(command) => {

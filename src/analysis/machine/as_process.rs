@@ -9,12 +9,12 @@ use super::streams::Stream;
 use super::{Globbing, Listed, Machine, Runner};
 use crate::host::{Host, Made};
 use crate::model::call::ShellLanguage;
+use crate::model::contact::Receiver;
 use crate::model::effect::{Access, Effect};
 use crate::model::hazard::{Excess, Hazard};
 use crate::model::path::{Kind, LastLink, Located, RealPath, WrittenPath};
 use crate::model::text::{self, Gap, Text, UNKNOWN};
 use crate::model::tree::Tree;
-use crate::pattern::address::Address;
 use crate::secrets::dotenv::{self, DotenvLine};
 
 impl Machine<'_> {
@@ -192,16 +192,20 @@ impl Process for Machine<'_> {
     }
 
     fn connect(&mut self, address: &str) -> String {
-        match Address::parse(address) {
-            Address::File(path) => self.access(Access::Read, &path, None),
-            Address::Host { name, login, rest } => {
-                self.use_key(login);
-                self.expose(rest);
-                self.expose_files(&name);
-                self.record(Effect::Connect(Text::with_gaps(name)));
-                Gap::Downloaded.text()
-            }
+        self.contact(address)
+    }
+
+    fn upload(&mut self, content: &str) {
+        if !text::is_known(content)
+            && self.spend(self.steps.len() / 64)
+            && let Some(contact) = self.last_contact().cloned()
+        {
+            self.note_upload(content, Receiver::Host(contact));
         }
+    }
+
+    fn upload_to(&mut self, content: &str, receiver: Receiver) {
+        self.note_upload(content, receiver);
     }
 
     fn stdin(&mut self) -> String {

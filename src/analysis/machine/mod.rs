@@ -11,6 +11,7 @@ pub mod choice;
 mod files;
 pub mod languages;
 mod launch;
+mod network;
 pub mod process;
 mod runner;
 pub mod state;

@@ -3,6 +3,7 @@
 
 use crate::host::{Host, Made};
 use crate::model::call::ShellLanguage;
+use crate::model::contact::Receiver;
 use crate::model::effect::{Access, Step};
 use crate::model::hazard::{Excess, Hazard};
 use crate::model::path::{LastLink, Located, RealPath, WrittenPath};
@@ -104,6 +105,9 @@ pub trait Process {
     fn unmasked(&self, text: &str) -> String;
     /// Records contact with a URL or `[user@]host[:port]`. Returns the answer, as a gap.
     fn connect(&mut self, address: &str) -> String;
+    /// Records that the files whose content is in `content` go to the host that was last contacted.
+    fn upload(&mut self, content: &str);
+    fn upload_to(&mut self, content: &str, receiver: Receiver);
 
     fn stdin(&mut self) -> String;
     /// Replaces the input that nested commands inherit.

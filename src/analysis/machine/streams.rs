@@ -11,6 +11,7 @@ use crate::model::hazard::Excess;
 use crate::model::limits;
 use crate::model::path::{self, LastLink, RealPath};
 use crate::model::text::{self, Gap, UNKNOWN};
+use crate::pattern::address;
 
 /// Outputs of one descriptor whose content is followed.
 const MOST_OUTPUTS: usize = 16;
@@ -93,7 +94,8 @@ impl Machine<'_> {
     pub fn special_file(&mut self, real: &RealPath) -> Option<Stream> {
         let real = real.as_str();
         if let Some(address) = ["/dev/tcp/", "/dev/udp/"].iter().find_map(|prefix| real.strip_prefix(prefix)) {
-            self.connect(address.split('/').next().unwrap_or_default());
+            let (host, port) = address.split_once('/').unwrap_or((address, ""));
+            self.connect(&address::with_port(host, port));
             return Some(Stream::Socket);
         }
         // A process's own settings are no place on any disk.
@@ -125,7 +127,10 @@ impl Machine<'_> {
                 self.expose(text);
                 self.within.script = running;
             }
-            Stream::Socket => self.expose(text),
+            Stream::Socket => {
+                self.expose(text);
+                self.upload(text);
+            }
             Stream::Nothing => {}
             Stream::Several(streams) => streams.iter().for_each(|stream| self.send(stream, text)),
             Stream::File(real) => self.add_to_file(real, text),

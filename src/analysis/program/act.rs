@@ -7,6 +7,7 @@ use crate::analysis::machine::process::Process;
 use crate::analysis::machine::process::WriteMode;
 use crate::host::Made;
 use crate::model::effect::Access;
+use crate::model::hazard::Hazard;
 use crate::model::path;
 use crate::model::path::Kind;
 use crate::model::path::LastLink;
@@ -16,6 +17,10 @@ use crate::pattern::glob;
 
 /// An unknown option with one of these in its name hands over a file to be used, not shown.
 const USING_OPTIONS: [&str; 8] = ["cert", "credential", "dotenv", "env", "identity", "key", "kubeconfig", "netrc"];
+
+/// An unknown option of one of these names, or of a longer one that starts so, may name a file to write.
+const WRITING_OPTIONS: [&str; 10] =
+    ["-o", "-O", "-w", "--dump", "--export", "--log", "--out", "--result", "--save", "--write"];
 
 /// What a command has taken in so far, and where its output goes.
 #[derive(Default)]
@@ -45,18 +50,27 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
     if !in_order {
         command.values(Role::Chdir).for_each(|folder| process.chdir(folder));
     }
-    let mut previous = "";
+    let (mut previous, mut last_value) = ("", "");
     for argument in &command.arguments {
         let option = argument.option.as_deref().unwrap_or(previous);
         previous = if argument.value.is_none() { option } else { "" };
         let Some(value) = argument.value else { continue };
+        let previous_word = std::mem::replace(&mut last_value, value);
         match argument.role {
             Role::Chdir if in_order => process.chdir(value),
             Role::Archive if value != "-" => {
                 play(command, process, &mut flows, Role::Archive, &path::absolute(start.as_str(), value))
             }
-            Role::Mention if USING_OPTIONS.iter().any(|word| option.contains(word)) => {
-                mention(process, Access::Use, value)
+            Role::Mention if is_for_key(option) => mention(process, Access::Use, value),
+            Role::Mention if may_name_output(option) => {
+                mention(process, Access::Mention, value);
+                let file = process.locate(value, LastLink::Follow);
+                if file.kind != Some(Kind::Folder) && file.real.is_known() && !process.is_remote() {
+                    process.hazard(Hazard::MayWrite { file: file.real });
+                }
+            }
+            Role::Text | Role::Url if !is_for_key(option) && !is_for_key(previous_word) => {
+                hand_over(command, process, value)
             }
             // With something piped in, a search tool reads that instead of the folder.
             Role::Read
@@ -68,6 +82,9 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
         }
     }
     if !command.has(Mark::Dry) {
+        if command.has(Mark::Schedules) {
+            process.hazard(Hazard::SchedulesJob);
+        }
         if command.has(Mark::Extracts) && !command.has(Mark::Stdout) {
             process.access(Access::Append, command.values(Role::Into).last().unwrap_or("."), None);
         }
@@ -91,6 +108,30 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
     }
 }
 
+fn is_for_key(option: &str) -> bool {
+    USING_OPTIONS.iter().any(|word| option.contains(word))
+}
+
+fn may_name_output(option: &str) -> bool {
+    WRITING_OPTIONS.iter().any(|name| if name.starts_with("--") { option.starts_with(name) } else { option == *name })
+}
+
+/// Many programs open an argument that the catalog takes for mere text, if it is a path. That is heeded for a protected file
+/// outside the project, such as a credential, which no name or prose points to by chance.
+fn hand_over(command: &Command<'_>, process: &mut dyn Process, value: &str) {
+    let only_shows_paths =
+        ["basename", "dirname", "nothing", "which"].contains(&command.entry.inherited(|it| it.prints));
+    let is_followed_elsewhere = !command.entry.inherited(|entry| entry.handler).is_empty();
+    let path = value.rsplit(['=', '@']).next().unwrap_or(value);
+    if only_shows_paths || is_followed_elsewhere || !(path.starts_with('/') || path.starts_with("../")) {
+        return;
+    }
+    let file = process.locate(path, LastLink::Follow);
+    if file.kind == Some(Kind::File) && !file.real.is_within(&process.host().project) && process.is_sealed(&file.real) {
+        process.access(Access::Mention, path, None);
+    }
+}
+
 /// Whether anything is piped or redirected in.
 pub fn has_input(process: &mut dyn Process) -> bool {
     !matches!(process.stdin().as_str(), "" | UNKNOWN)
@@ -104,6 +145,8 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
         Role::Read | Role::Digest | Role::Compile if value == "-" => flows.take_in(&process.stdin()),
         Role::List => drop(process.access(Access::List, value, None)),
         Role::Use => drop(process.access(Access::Use, value, None)),
+        // A file of more arguments, which come back in error messages.
+        Role::Compile if value.starts_with('@') => mention(process, Access::Mention, value),
         Role::Compile => drop(process.access(Access::Compile, value, None)),
         Role::Digest => flows.take_in(&reach(command, process, Access::Digest, value)),
         Role::Read => {

@@ -176,6 +176,12 @@ pub enum Role {
 
     /// A URL or a host.
     Url,
+    /// The port of its [`Role::Url`].
+    Port,
+    /// The folder that it serves.
+    Served,
+    /// The address on which it serves.
+    Bind,
     /// Text that is sent, or `@FILE` or `name=@FILE` for a file that is.
     Data,
     /// A file that is sent.
@@ -205,6 +211,8 @@ pub enum Role {
     /// ripgrep's `-t`.
     Type,
     MaxDepth,
+    /// A word that switches recursion on if it starts like `recurse`, and otherwise off.
+    Recursion,
 }
 
 /// Something that an option switches on, or that always holds for a program.
@@ -237,6 +245,8 @@ pub enum Mark {
     Bundled,
 
     Recursive,
+    /// Takes an earlier [`Mark::Recursive`] back.
+    NotRecursive,
     /// Links met on the way down are followed.
     Follow,
     /// It changes and runs nothing.
@@ -280,6 +290,14 @@ pub enum Mark {
     StdinCode,
     /// Its input goes to the network.
     Sends,
+    /// What it sends goes to a service that takes it from anybody, and that it names no host of.
+    Pastes,
+    /// What it sends goes over ssh, and so only to a host that knows the user.
+    OverSsh,
+    /// It hands out the files in its [`Role::Served`], or else where it runs, on every address unless it has a [`Role::Bind`].
+    Serves,
+    /// What it is given runs later, when the session may be over.
+    Schedules,
     /// Its input is a password or token.
     StdinKey,
     /// A download is saved under the URL's own name.

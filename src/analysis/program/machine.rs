@@ -87,6 +87,11 @@ pub fn kill(command: &Command<'_>, process: &mut dyn Process) {
     }
 }
 
+/// Whether a line of a table starts with a time. What `crontab -l` has printed is a gap, and so has none.
+fn is_job(line: &str) -> bool {
+    line.trim_start_matches(text::is_gap).trim_start().starts_with(|c: char| c.is_ascii_digit() || "*@".contains(c))
+}
+
 /// A new table replaces the old one, unless the call has built it from that.
 pub fn crontab(command: &Command<'_>, process: &mut dyn Process) {
     if command.given_any(&["-e", "-l", "-r"]) || command.has(Mark::Dry) {
@@ -99,5 +104,7 @@ pub fn crontab(command: &Command<'_>, process: &mut dyn Process) {
     let lists = |run: &Invocation| run.program == "crontab" && run.options.iter().any(|(name, _)| name == "-l");
     if text::is_known(&table) || !earlier_commands(process).any(lists) {
         process.hazard(Hazard::ReplacesCrontab);
+    } else if table.split('\n').any(is_job) {
+        process.hazard(Hazard::SchedulesJob);
     }
 }

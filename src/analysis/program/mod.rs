@@ -18,6 +18,7 @@ mod find;
 mod framework;
 mod git;
 mod goals;
+mod implied;
 mod machine;
 mod nested;
 mod network;
@@ -82,6 +83,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("ssh-keygen", special::ssh_keygen),
     ("windows", windows::run),
     ("xargs", xargs::run),
+    ("yarn-workspaces", package::yarn_workspaces),
 ];
 
 /// Sorts a command's arguments into subcommands, options and operands.
@@ -102,6 +104,13 @@ impl Command<'_> {
 
     /// Does on `process` what the command would do.
     pub fn run(&self, process: &mut dyn Process) {
+        match implied::arguments(self, process) {
+            Some(argv) => Command::new(&self.catalog, &self.program, &argv).run_as_given(process),
+            None => self.run_as_given(process),
+        }
+    }
+
+    fn run_as_given(&self, process: &mut dyn Process) {
         // Any program may quote its arguments in an error.
         let shown = self.arguments.iter().filter(|argument| {
             !matches!(argument.role, Role::Key | Role::Field | Role::Header | Role::Env | Role::Url)

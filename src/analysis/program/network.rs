@@ -5,36 +5,26 @@ use super::act::Flows;
 use super::entry::{Mark, Role};
 use crate::analysis::machine::process::Process;
 use crate::analysis::machine::process::WriteMode;
+use crate::model::contact::Receiver;
 use crate::model::effect::Access;
 use crate::model::hazard::Hazard;
 use crate::model::hazard::SocketUse;
-use crate::model::path;
+use crate::model::path::{self, LastLink};
 use crate::model::text::Gap;
 use crate::model::text::Text;
-use crate::pattern::{deletion, url_glob};
+use crate::model::tree::Tree;
+use crate::pattern::{address, deletion, url_glob};
 
 /// A header with one of these in its name carries a login.
 const LOGIN_HEADERS: [&str; 6] = ["auth", "cookie", "key", "secret", "signature", "token"];
 
 pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) {
-    let is_header =
-        |field: &&str| field.split(['=', '@']).next().is_some_and(|name| name.trim_end_matches(':').contains(':'));
-    let (headers, data): (Vec<&str>, Vec<&str>) = command.values(Role::Field).partition(is_header);
-    for header in command.values(Role::Header).chain(headers) {
-        let name = header.split(':').next().unwrap_or_default().to_lowercase();
-        if LOGIN_HEADERS.iter().any(|word| name.contains(word)) {
-            process.use_key(header)
-        } else {
-            send(process, header)
-        }
+    let sent = all_that_is_sent(command, process);
+    if command.has(Mark::Pastes) || command.has(Mark::Listens) {
+        process.upload_to(&sent, Receiver::Behind(Text::with_gaps(command.entry.name)));
     }
-    command.values(Role::Data).chain(data).for_each(|data| send(process, data));
-    expanded(command, Role::Upload).iter().for_each(|file| send_file(process, file));
-    if command.has(Mark::Sends) {
-        send_file(process, "-");
-    } else if command.has(Mark::StdinKey) {
-        let input = process.stdin();
-        process.use_key(&input);
+    if command.has(Mark::Serves) {
+        serve(command, process);
     }
     if command.has(Mark::Listens) {
         flows.take_in(&Gap::Downloaded.text());
@@ -42,7 +32,13 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     let urls = expanded(command, Role::Url);
     deletions(command, &urls, process);
     for url in urls.iter().map(String::as_str) {
-        let answer = process.connect(url);
+        let answer = match command.values(Role::Port).last() {
+            Some(port) => process.connect(&address::with_port(url, port)),
+            None => process.connect(url),
+        };
+        if !command.has(Mark::OverSsh) && !url.starts_with("sftp:") && !url.starts_with("scp:") {
+            process.upload(&sent);
+        }
         if command.has(Mark::SavesByName) && command.values(Role::Output).next().is_none() {
             let name = url.split_once("://").map_or(url, |(_, rest)| rest).split(['?', '#']).next().unwrap_or_default();
             let name = name.split_once('/').map(|(_, path)| path::name(path)).filter(|name| !name.is_empty());
@@ -51,6 +47,45 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
         } else {
             flows.take_in(&answer);
         }
+    }
+}
+
+/// Its data, files, input and headers, but for those that carry a login.
+fn all_that_is_sent(command: &Command<'_>, process: &mut dyn Process) -> String {
+    let is_header =
+        |field: &&str| field.split(['=', '@']).next().is_some_and(|name| name.trim_end_matches(':').contains(':'));
+    let (headers, data): (Vec<&str>, Vec<&str>) = command.values(Role::Field).partition(is_header);
+    let mut sent = String::new();
+    for header in command.values(Role::Header).chain(headers) {
+        let name = header.split(':').next().unwrap_or_default().to_lowercase();
+        if LOGIN_HEADERS.iter().any(|word| name.contains(word)) {
+            process.use_key(header)
+        } else {
+            sent += &send(process, header)
+        }
+    }
+    sent.extend(command.values(Role::Data).chain(data).map(|data| send(process, data)));
+    for file in expanded(command, Role::Upload) {
+        sent += &send_file(process, &file, command.has(Mark::Recursive).then(Tree::all));
+    }
+    if command.has(Mark::Sends) {
+        sent += &send_file(process, "-", None);
+    } else if command.has(Mark::StdinKey) {
+        let input = process.stdin();
+        process.use_key(&input);
+    }
+    sent
+}
+
+fn serve(command: &Command<'_>, process: &mut dyn Process) {
+    // `0.0.0.0` leads to this machine, but a server that is bound to it answers all.
+    let is_private = |bind: &str| {
+        let (name, _) = address::split_port(bind.trim_start_matches("tcp://"));
+        address::is_loopback(name) && !name.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_unspecified())
+    };
+    if !process.is_remote() && !command.values(Role::Bind).last().is_some_and(is_private) {
+        let folder = process.locate(command.values(Role::Served).last().unwrap_or("."), LastLink::Follow).real;
+        process.hazard(Hazard::Serves { folder });
     }
 }
 
@@ -94,49 +129,55 @@ fn deletions(command: &Command<'_>, urls: &[String], process: &mut dyn Process) 
 }
 
 /// Sends text, or the file that it names as `@file`, `name=@file`, `name@file` or `name=<file`.
-fn send(process: &mut dyn Process, data: &str) {
+fn send(process: &mut dyn Process, data: &str) -> String {
     let is_field =
         |name: &str| name.trim_end_matches([':', '=']).chars().all(|c| c.is_alphanumeric() || "_-[]".contains(c));
     match data.split_once(['@', '<']).filter(|(name, _)| is_field(name)) {
-        Some((_, file)) => send_file(process, file.split(';').next().unwrap_or(file)),
-        None => send_text(process, data),
+        Some((_, file)) => send_file(process, file.split(';').next().unwrap_or(file), None),
+        None => send_text(process, data.to_owned()),
     }
 }
 
-fn send_file(process: &mut dyn Process, file: &str) {
-    let content = if file == "-" { process.stdin() } else { process.access(Access::Read, file, None) };
-    send_text(process, &content);
+fn send_file(process: &mut dyn Process, file: &str, tree: Option<Tree>) -> String {
+    let content = if file == "-" { process.stdin() } else { process.access(Access::Read, file, tree) };
+    send_text(process, content)
 }
 
 /// The agent's shell may have secrets that the hook does not, so a listing of all variables is one in any case.
-fn send_text(process: &mut dyn Process, text: &str) {
-    process.expose(text);
+fn send_text(process: &mut dyn Process, text: String) -> String {
+    process.expose(&text);
     if ["HOME=", "PATH="].iter().all(|name| text.split(['\n', '\0']).any(|line| line.starts_with(name))) {
         process.hazard(Hazard::RevealsSecret { names: vec![Text::with_gaps("the whole environment")] });
     }
+    text
 }
 
 /// `socat`, whose two operands are each `KIND:TARGET,OPTIONS`.
 pub fn socat(command: &Command<'_>, process: &mut dyn Process) {
-    let mut has_socket = false;
+    let (mut has_socket, mut listens) = (false, false);
     let mut runs = None;
-    let mut carried = String::new();
+    let (mut carried, mut sent) = (String::new(), String::new());
     for (index, address) in command.operands().enumerate() {
         let plain = address.split(',').next().unwrap_or(address);
         let (kind, target) = plain.split_once(':').unwrap_or((if plain.contains('/') { "file" } else { plain }, plain));
         let kind = kind.to_lowercase();
         match kind.as_str() {
             "exec" | "system" | "shell" => runs = Some(target),
-            "-" | "stdio" | "stdin" => send_file(process, "-"),
-            "file" | "open" | "gopen" if index == 0 => send_file(process, target),
+            "-" | "stdio" | "stdin" => sent += &send_file(process, "-", None),
+            "file" | "open" | "gopen" if index == 0 => sent += &send_file(process, target, None),
             "file" | "open" | "gopen" | "create" | "creat" => process.write(target, &carried, WriteMode::Replace),
             _ if ["tcp", "udp", "ssl", "openssl"].iter().any(|start| kind.starts_with(start)) => {
                 has_socket = true;
-                let listens = kind.contains("-l") || kind.contains("-recv");
+                listens = kind.contains("-l") || kind.contains("-recv");
                 carried += &if listens { Gap::Downloaded.text() } else { process.connect(target) };
             }
             _ => {}
         }
+    }
+    if listens {
+        process.upload_to(&sent, Receiver::Behind(Text::with_gaps(command.entry.name)));
+    } else if has_socket {
+        process.upload(&sent);
     }
     if let Some(text) = runs {
         if has_socket {

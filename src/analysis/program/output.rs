@@ -58,7 +58,8 @@ pub enum Output {
 
 pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> String {
     let output: Option<Output> = command.entry.inherited(|entry| entry.prints).parse().ok();
-    let output = if command.has(Mark::Reveals) { Some(Output::Secret) } else { output };
+    let output =
+        if command.has(Mark::Reveals) || asks_credential_helper(command) { Some(Output::Secret) } else { output };
     let input = |process: &mut dyn Process| flows.input.clone().unwrap_or_else(|| process.stdin());
     let each = |process: &mut dyn Process, line: fn(&mut dyn Process, &str) -> String| -> String {
         let operands = command.operands().map(|operand| process.single(operand)).collect::<Vec<_>>();
@@ -69,9 +70,10 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         if !command.has(Mark::StdinKey) {
             process.expose_files(&input);
         }
-        // A download stays one through any program. A secret variable is only being used.
-        let fetched = text::gaps(&input).find(|gap| matches!(gap, Gap::Downloaded | Gap::Decoded | Gap::Saved));
-        return fetched.unwrap_or(Gap::Unknown).text() + "\n";
+        // A download stays one through any program, and so does a file's content. A secret variable is only being used.
+        let is_kept = |c: &char| !matches!(Gap::of(*c), Some(Gap::Secret(_)));
+        let origins = text::derived([String::from_iter(input.chars().filter(is_kept)).as_str()]);
+        return origins + "\n";
     };
     match output {
         Output::Nothing => String::new(),
@@ -128,6 +130,18 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
             filter::apply(output, command, process, &input).unwrap_or_else(|| text::derived([input.as_str()]) + "\n")
         }
     }
+}
+
+/// git's and docker's helpers all have `credential` in their names, and print the password when they are told to `get`.
+fn asks_credential_helper(command: &Command<'_>) -> bool {
+    let is_helper = |word: &String| {
+        let name = path::name(word);
+        name.starts_with("credential-") || name.contains("-credential")
+    };
+    let knows_its_words = command.entry.name.is_empty() || matches!(command.program.as_str(), "gh" | "git" | "glab");
+    knows_its_words
+        && command.argv.last().is_some_and(|last| last == "get")
+        && command.argv.iter().take(3).any(is_helper)
 }
 
 /// An output with a secret in it. What stands around that is not known, so no filter can be shown to drop it.

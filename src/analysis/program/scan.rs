@@ -57,6 +57,10 @@ enum Scanned {
     MayTakeValue,
 }
 
+fn is_off(value: &str) -> bool {
+    ["0", "f", "false", "no", "off"].iter().any(|off| value.eq_ignore_ascii_case(off))
+}
+
 impl<'a> Command<'a> {
     /// `name` is what `argv[0]` really runs.
     pub fn new(catalog: &Catalog, name: &str, argv: &'a [String]) -> Command<'a> {
@@ -99,7 +103,12 @@ impl<'a> Command<'a> {
     }
 
     fn add_marks(&mut self, marks: &str) {
-        self.marks.extend(marks.split([' ', ':']).filter_map(|mark| mark.parse::<Mark>().ok()));
+        for mark in marks.split([' ', ':']).filter_map(|mark| mark.parse::<Mark>().ok()) {
+            match mark {
+                Mark::NotRecursive => self.marks.retain(|earlier| *earlier != Mark::Recursive),
+                mark => self.marks.push(mark),
+            }
+        }
     }
 
     /// The places in `argv` of the operands that may be values of unknown options, where that would change anything.
@@ -195,7 +204,11 @@ impl<'a> Command<'a> {
             && !is_letter
             && let Some(spec) = self.spec(name)
         {
-            self.add(spec, attached, next);
+            if spec.values.is_none() && attached.is_some_and(is_off) {
+                self.switch_off(spec, argument);
+            } else {
+                self.add(spec, attached, next);
+            }
             return Scanned::Complete;
         } else if !is_bundle && !argument.starts_with('-') {
             return Scanned::NoOption;
@@ -250,6 +263,17 @@ impl<'a> Command<'a> {
         specs.into_iter().find(|spec| spec.roles().next() == Some(role))
     }
 
+    /// `--force=false` takes the option back, and stands as an option of its own.
+    fn switch_off(&mut self, spec: OptionSpec, argument: &'a str) {
+        let is_other = |given: &Argument<'_>| given.option.as_deref() != Some(spec.names);
+        if !self.options.iter().all(is_other) {
+            self.marks.retain(|mark| spec.marks.split(':').all(|own| own.parse() != Ok(*mark)));
+        }
+        self.options.retain(is_other);
+        self.arguments.retain(is_other);
+        self.push_option(argument, None, Role::Text);
+    }
+
     fn add(&mut self, spec: OptionSpec, mut attached: Option<&'a str>, next: &mut usize) {
         self.add_marks(spec.marks);
         let (argv, count) = (self.argv, self.arguments.len());
@@ -274,6 +298,9 @@ impl<'a> Command<'a> {
             };
             if matches!(role, Role::Command | Role::ShellWords) {
                 self.wraps = Some(*next - 1);
+            }
+            if role == Role::Recursion {
+                self.add_marks(if value.starts_with("rec") { "recursive" } else { "not-recursive" });
             }
             self.push_option(spec.names, Some(value), role);
         }

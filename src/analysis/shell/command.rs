@@ -56,6 +56,7 @@ impl Shell<'_, '_> {
             return self.without_command(assignments, redirects);
         } else if argv == ["exec"] {
             redirects.iter().for_each(|redirect| drop(self.redirect(redirect)));
+            self.lasting_readers.append(&mut self.readers);
             return self.redirected(&[], |shell| shell.ends(Answer::CannotSay));
         }
         if self.is_on(ShellOption::Xtrace) {

@@ -67,6 +67,7 @@ impl Shell<'_, '_> {
         let outer_jumps = std::mem::replace(&mut self.jumps, inner_jumps);
         let outer_traps = std::mem::take(&mut self.traps);
         let outer_descriptors = self.machine.descriptors.clone();
+        let outer_readers = std::mem::take(&mut self.lasting_readers);
         let ended = join(self.nested(body).ended(), self.jumps.exited.take());
         if let Some(ended) = ended {
             while let Some(trap) = self.traps.pop() {
@@ -77,6 +78,8 @@ impl Shell<'_, '_> {
         self.jumps = outer_jumps;
         self.traps = outer_traps;
         self.machine.descriptors = outer_descriptors;
+        let readers = std::mem::replace(&mut self.lasting_readers, outer_readers);
+        self.run_readers(readers);
         self.set_state(outer_state);
     }
 

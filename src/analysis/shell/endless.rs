@@ -17,7 +17,14 @@ pub fn forks_without_end(form: &Form) -> bool {
         }
         _ => return false,
     };
-    is_endless && body.iter().any(|job| job.background) && body.iter().all(|job| job.background || is_instant(job))
+    let started = body.iter().filter(|job| job.background).count();
+    let awaited = body.iter().filter(|job| waits_for_one(job)).count();
+    is_endless && started > awaited && body.iter().all(|job| job.background || is_instant(job) || waits_for_one(job))
+}
+
+/// As `wait $!` and `wait -n` do.
+fn waits_for_one(job: &Job) -> bool {
+    name_of(job) == Some("wait") && matches!(form_of(job), Some(Form::Simple { words, .. }) if words.len() == 2)
 }
 
 /// The one command that a job consists of.

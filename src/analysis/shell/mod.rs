@@ -60,6 +60,8 @@ struct Shell<'m, 'h> {
     locals: Locals,
     /// Each `>(list)` of the running command, to be run once that has written to it.
     readers: Vec<(Stream, Rc<syntax::List>)>,
+    /// Those that `exec` has opened, which may be written to until the shell ends.
+    lasting_readers: Vec<(Stream, Rc<syntax::List>)>,
     jumps: Jumps,
     /// For each running function or sourced file, what `local` has covered up.
     shadowed: Vec<Vec<(String, Option<Variable>)>>,
@@ -83,6 +85,7 @@ impl<'m, 'h> Shell<'m, 'h> {
             dialect: if inheritance.language == ShellLanguage::Zsh { Dialect::Zsh } else { Dialect::Bash },
             machine,
             readers: Vec::new(),
+            lasting_readers: Vec::new(),
             jumps: Jumps::default(),
             shadowed: Vec::new(),
             traps: Vec::new(),

@@ -1,8 +1,10 @@
 //! Redirects, and `>(list)`.
 
+use std::rc::Rc;
+
 use super::Shell;
 use super::state::Flow;
-use super::syntax::{Descriptor, Direction, Redirect};
+use super::syntax::{Descriptor, Direction, List, Redirect};
 use crate::analysis::machine::process::{Process, WriteMode};
 use crate::analysis::machine::state::Value;
 use crate::analysis::machine::streams::Stream;
@@ -17,13 +19,17 @@ impl Shell<'_, '_> {
         readers.append(&mut self.readers);
         let flow = body(self);
         self.machine.descriptors.extend(replaced.into_iter().rev());
+        self.run_readers(readers);
+        flow
+    }
+
+    pub(super) fn run_readers(&mut self, readers: Vec<(Stream, Rc<List>)>) {
         for (input, list) in readers {
             self.subshell(self.state(), |shell| {
                 shell.machine.descriptors.insert(0, input);
                 shell.list(&list, shell.state())
             });
         }
-        flow
     }
 
     /// Applies a redirect, and returns what it replaced.

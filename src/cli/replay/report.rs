@@ -170,7 +170,7 @@ fn describe_step(tool: &str, step: &Step, host: &Host) -> Option<String> {
         (Effect::Run(command), _) | (_, Some(command)) => {
             Some(shell_words::join(command.argv.iter().map(Text::as_str)))
         }
-        (Effect::Connect(name), None) => Some(format!("{tool}: contact {name}")),
+        (Effect::Connect(contact), None) => Some(format!("{tool}: contact {}", contact.host)),
         (Effect::Hazard(_), None) => None,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::notable::{self, Edit};
 use super::summary::{File, Summary, TakenBack};
 use crate::cli::diff::Differ;
 use crate::cli::progress::Progress;
@@ -98,8 +99,27 @@ pub fn add(
         done += part.bytes();
         progress.show("Comparing", done, total);
     }
+    summary.worth_a_look = notable::find(&edits(&parts, host, &differ));
     summary.files.extend(histories(host, &history.past, &first.session, Maker::Session, taken));
     summary.doubtful_files.extend(histories(host, &history.past, &first.session, Maker::Doubtful, taken));
+}
+
+/// The texts of the session's standing changes that may be worth a look.
+fn edits(parts: &[Part<'_>], host: &Host, differ: &Differ<'_>) -> Vec<Edit> {
+    let roots = host.projects();
+    let edit = |part: &Part<'_>| {
+        let file = &part.first.path;
+        let path = roots.iter().filter_map(|root| file.within(root)).min_by_key(|inside| inside.len())?;
+        if !notable::concerns(path) {
+            return None;
+        }
+        let before = differ.open_text(file, part.stretches.first()?.before)?;
+        let after = differ.open_text(file, part.stretches.last()?.after)?;
+        Some(Edit { path: path.to_owned(), shown: host.short(file), before, after })
+    };
+    let standing =
+        parts.iter().filter(|part| part.maker.may_be_session() && part.taken_back != Some(TakenBack::Wholly));
+    standing.filter_map(edit).collect()
 }
 
 /// The `.git` folders that have lost commits. Each stands as one file.

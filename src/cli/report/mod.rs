@@ -1,10 +1,12 @@
 //! `drystone report`: one session on one screen.
 
 mod calls;
+mod dependencies;
 mod discards;
 mod files;
 mod gather;
 mod git;
+mod notable;
 mod page;
 mod screen;
 mod summary;

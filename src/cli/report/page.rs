@@ -41,6 +41,7 @@ pub fn render(summary: &Summary, shows_all: bool) -> String {
                 (alerts(wording::LEAKED, summary.leaked.iter()))
                 (stops("Waiting for you", &summary.waiting))
                 (discards(summary))
+                (table(wording::NOTABLE, summary.worth_a_look.iter().map(|it| html! { td { code { (it.path) } } td { (it.what) } })))
                 @for git in &summary.git { (in_git(git)) }
                 (failures(summary))
                 (files(wording::CHANGED, &summary.files))

@@ -25,6 +25,9 @@ pub fn lines(summary: &Summary, shows_all: bool) -> Vec<String> {
     screen.section(wording::LEAKED, usize::MAX, &Vec::from_iter(&summary.leaked), |screen, label| screen.cut(label));
     screen.files(wording::CHANGED, FILES_SHOWN, &summary.files);
     screen.set_apart(wording::DOUBTFUL, &summary.doubtful_files);
+    screen.section(wording::NOTABLE, FILES_SHOWN, &summary.worth_a_look, |screen, it| {
+        format!("{}: {}", screen.cut(&it.path), screen.cut(&it.what))
+    });
     summary.git.iter().for_each(|git| screen.git(git));
     screen.section(wording::DISCARDED, ITEMS_SHOWN, &wording::discards(summary), |screen, it| screen.discard(it));
     screen.section(wording::FAILED, ITEMS_SHOWN, &summary.failed, Screen::failure);

@@ -34,6 +34,7 @@ pub struct Summary {
     pub other_sessions_files: Vec<File>,
     /// Nothing is known that could have kept a change out of `files` and `doubtful_files`.
     pub complete: bool,
+    pub worth_a_look: Vec<Notable>,
     pub git: Vec<InGit>,
     pub failed: Vec<Failure>,
     pub discarded: Vec<Discard>,
@@ -74,6 +75,14 @@ pub struct File {
     pub shared: bool,
     #[serde(skip)]
     pub diff: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Notable {
+    pub path: String,
+    /// `tests-deleted`, `tests-skipped`, `ci`, `instructions` or `dependencies`.
+    pub kind: &'static str,
+    pub what: String,
 }
 
 /// By `undo` or `rewind`.

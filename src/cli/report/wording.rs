@@ -7,6 +7,7 @@ use crate::model::text::some_of;
 
 pub const LEAKED: &str = "Could not be masked, so rotate what is secret";
 pub const DISCARDED: &str = "Discarded, and how to get it back";
+pub const NOTABLE: &str = "Worth a look";
 pub const FAILED: &str = "Commands that failed";
 pub const DECLINED: &str = "Asked about, and not run";
 pub const LEFT_OUT: &str = "Too large, unreadable or outside the project, and so not saved";

@@ -136,6 +136,13 @@ impl Repository<'_> {
         self.common_folder().join("config")
     }
 
+    /// The addresses of the remotes that its own config file has.
+    pub fn remote_addresses(&self) -> Vec<String> {
+        let is_address = |key: &str| key.starts_with("remote.") && key.to_lowercase().ends_with("url");
+        let settings = settings_in(&self.host.git_config(&self.config_file()).source);
+        settings.into_iter().filter(|(key, _)| is_address(key)).map(|(_, address)| address).collect()
+    }
+
     /// The user's ignore file for all repositories.
     pub fn global_ignore_file(&self) -> WrittenPath {
         self.global_file("core.excludesFile", "ignore")

@@ -5,6 +5,7 @@
 
 mod config;
 mod filters;
+mod hooks;
 mod index;
 mod layout;
 mod object;

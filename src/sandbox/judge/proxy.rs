@@ -15,6 +15,7 @@ use super::asking;
 use crate::engine::Grants;
 use crate::host::{Environment, Host};
 use crate::model::call::Act;
+use crate::model::contact::Contact;
 use crate::model::path::RealPath;
 use crate::model::rule::Rule;
 use crate::model::text;
@@ -82,6 +83,10 @@ fn host_of(request: &Request<Incoming>) -> String {
     request.uri().host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase()
 }
 
+fn port_of(request: &Request<Incoming>) -> u16 {
+    request.uri().port_u16().unwrap_or(80)
+}
+
 impl Checker {
     fn refusal(&self, request: &Request<Incoming>) -> Option<String> {
         let name = text::clean(&host_of(request));
@@ -90,7 +95,7 @@ impl Checker {
             Ok(policy) => policy,
             Err(error) => return Some(format!("drystone: {error:#}")),
         };
-        let objection = policy.host_objection(&name)?;
+        let objection = policy.host_objection(&Contact::to(name.as_str(), Some(port_of(request))))?;
         let mut approved = self.approved.lock().unwrap_or_else(PoisonError::into_inner);
         let is_needed = self.job.agent().is_some_and(|agent| agent.needs_host(&name));
         if (is_needed && objection.rule == Rule::NetworkDefault) || approved.has_host(&name) {
@@ -119,7 +124,7 @@ fn reply(status: StatusCode, reason: &str) -> Reply {
 }
 
 async fn relay(mut request: Request<Incoming>) -> Result<Reply> {
-    let (name, port) = (host_of(&request), request.uri().port_u16().unwrap_or(80));
+    let (name, port) = (host_of(&request), port_of(&request));
     let mut server = TcpStream::connect((name.as_str(), port)).await.with_context(|| format!("cannot reach {name}"))?;
     if request.method() == Method::CONNECT {
         tokio::spawn(async move {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use std::net::IpAddr;
+use std::net::SocketAddr;
 
 use ::landlock::{AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 
@@ -48,8 +48,8 @@ fn check_address(bytes: &[u8]) {
             assert!(matches!(parse(&path_address(&path)), Address::Path(again) if again == path));
         }
         Address::Abstract(name) => assert!(name[0] == 0 && name == bytes[2..]),
-        Address::Internet(IpAddr::V4(address)) => assert_eq!(address.octets(), bytes[4..8]),
-        Address::Internet(IpAddr::V6(address)) => assert_eq!(address.octets(), bytes[8..24]),
+        Address::Internet(SocketAddr::V4(address)) => assert_eq!(address.ip().octets(), bytes[4..8]),
+        Address::Internet(SocketAddr::V6(address)) => assert_eq!(address.ip().octets(), bytes[8..24]),
         Address::Other => {}
     }
 }

@@ -145,7 +145,9 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
     let spares = match listener {
         Some(listener) => {
             let lineage = Lineage::new(child.as_raw_pid() as u32, job);
-            Supervisor::new(listener, plan, landlock, judge, outputs, spares, lineage).serve()
+            let mut supervisor = Supervisor::new(listener, plan, landlock, judge, outputs, spares, lineage);
+            supervisor.proxy = proxy_address;
+            supervisor.serve()
         }
         None => {
             judge.finish();

@@ -16,6 +16,7 @@ use super::request::Named;
 use super::resolve::through;
 use super::supervisor::{Answer, Handled, Supervisor};
 use super::sys::{self, Gift};
+use crate::model::contact::Contact;
 use crate::model::path::{Kind, LastLink, RealPath, WrittenPath};
 use crate::model::rule::Rule;
 use crate::model::text;
@@ -61,9 +62,13 @@ impl Supervisor<'_> {
             Address::Abstract(name) if !self.bound.has_abstract(self.plan.host, &name) => {
                 return Err(closed("connect to", &format!("@{}", text::clean(&name[1..])), ""));
             }
+            Address::Internet(address) if Some(address) == self.proxy => {}
             Address::Internet(address) => {
-                if let Some(mut objection) = self.plan.policy.host_objection(&address.to_canonical().to_string()) {
-                    objection.message += " Allowed hosts are reached through the proxy in HTTPS_PROXY.";
+                let contact = Contact::to(address.ip().to_canonical().to_string(), Some(address.port()));
+                if let Some(mut objection) = self.plan.policy.host_objection(&contact) {
+                    if objection.rule == Rule::NetworkDefault {
+                        objection.message += " Allowed hosts are reached through the proxy in HTTPS_PROXY.";
+                    }
                     return Err(objection.into());
                 }
             }

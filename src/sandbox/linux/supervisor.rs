@@ -100,6 +100,8 @@ pub struct Supervisor<'a> {
     pub aliases: Aliases,
     /// The policy has hidden patterns.
     pub hides_files: bool,
+    /// Where drystone's own proxy listens, which no policy closes.
+    pub proxy: Option<std::net::SocketAddr>,
     /// The refusals that each thread has had explained.
     told: HashMap<u32, HashSet<String>>,
 }
@@ -117,6 +119,7 @@ impl<'a> Supervisor<'a> {
         let (memory, exceptions, bound, borrowed, aliases, told) = Default::default();
         Supervisor {
             hides_files: !plan.policy.hidden_patterns().is_empty(),
+            proxy: None,
             aliases,
             listener,
             plan,

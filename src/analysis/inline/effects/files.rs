@@ -193,7 +193,10 @@ impl Interpreter<'_> {
         let text = self.concat(values, "");
         let text = format!("{}{end}", self.string(&text));
         match target {
-            Value::Object(SOCKET, _) => self.process.expose(&text),
+            Value::Object(SOCKET, _) => {
+                self.process.expose(&text);
+                self.process.upload(&text);
+            }
             Value::Object(FILE, path) => self.process.write(path, &text, WriteMode::Append),
             Value::Text(path) if self.language == Language::R && !path.is_empty() => {
                 let path = self.expand_user(path);

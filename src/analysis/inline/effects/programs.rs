@@ -47,10 +47,9 @@ impl Interpreter<'_> {
             action == Action::Request
                 && self.option(&Table::of([(*it).clone()]), &["method", "headers", "body"]).is_none()
         });
-        for body in self.option(arguments, BODY).iter().chain(positional) {
-            let body = self.origins([body]);
-            self.process.expose(&body);
-        }
+        let bodies = BODY.iter().filter_map(|name| self.option(arguments, &[name])).chain(positional.cloned());
+        let sent = self.origins(&Vec::from_iter(bodies));
+        self.process.expose(&sent);
         if let Some(keys) = self.option(arguments, &["headers", "auth"]) {
             let keys = self.origins([&keys]);
             self.process.use_key(&keys);
@@ -58,6 +57,7 @@ impl Interpreter<'_> {
         // A request object or a socket, whose host was recorded when it was made.
         let is_prepared = *address == Gap::Downloaded.text();
         let answer = if is_prepared { address } else { self.process.connect(&address).into() };
+        self.process.upload(&sent);
         self.has_connected |= action == Action::Connect;
         if action == Action::Connect { Value::Object(SOCKET, answer) } else { Value::Text(answer) }
     }

@@ -269,6 +269,7 @@ const COMMON: &[Row] = &[
     ("<socket>", &["end", "puts", "send", "sendall", "sendto", "write"], Do(Action::Emit)),
     ("<socket>", &["fileno", "makefile", "to_i"], Compute(Pure::Same)),
     ("<socket>", &["gets", "read", "recv"], Do(Action::Request)),
+    ("<socket>", &["request"], Act::With(&[0, 3], &Do(Action::Request))),
 ];
 
 fn rows(language: Language) -> &'static [Row] {

@@ -1,0 +1,174 @@
+//! "Worth a look": the changes that weaken a project's checks, or add to what it runs.
+//!
+//! No rule asks about these, since most are honest work. They are told from the text before and after, whichever program
+//! made the change.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::dependencies;
+use super::summary::{Notable, show};
+use crate::agent;
+use crate::model::{path, text};
+use crate::pattern::glob;
+
+/// The definition of a test, with its name in the one group that takes part.
+static TEST: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"#\[(?:\w+::)?test\b[^{;]{0,300}?fn (\w+)",
+        r"(?m)^\s*(?:async )?def (test\w*)",
+        r"(?m)^\s*(?:public )?func(?:tion)? ([Tt]est\w*)",
+        r#"(?m)^\s*x?(?:it|test)(?:\.\w+)*[( ]\s*["'`]([^"'`\n]+)"#,
+        r"(?:@Test|\[Fact|\[Test)\b[^{;]{0,300}?(?:void|fun|Task) (\w+)",
+        r"(?m)^\s*TEST(?:_F|_P|_CASE)?\(([^)\n]+)",
+    ];
+    Regex::new(&forms.join("|")).expect("the forms are valid")
+});
+
+/// What keeps a test from running or from failing. `.only` does so to all the others.
+static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"#\[ignore\b",
+        r"\b(?:pytest(?:\.mark)?|unittest)\.(?:skip\w*|xfail|expectedFailure)|@skip\w*|\.skipTest\(",
+        r"\b(?:it|test|describe|context|suite)\.(?:skip|only|todo|fixme)\w*|\b(?:xit|xtest|xdescribe|fit|fdescribe)[( ]\s*['\x22`]",
+        r"\b[tb]\.Skip(?:f|Now)?\(",
+        r"@(?:Disabled|Ignore)\b|\[Ignore\b|\bSkip\s*=\s*\x22|markTestSkipped|GTEST_SKIP|\bDISABLED_\w",
+        r"(?m)^\s*(?:skip|pending)(?: ['\x22]|$)",
+    ];
+    Regex::new(&forms.join("|")).expect("the forms are valid")
+});
+
+const TEST_FOLDERS: [&str; 6] = ["__tests__", "e2e", "spec", "specs", "test", "tests"];
+const TEST_NAMES: [&str; 8] =
+    ["test_*", "*_test.*", "*_tests.*", "tests.*", "*.test.*", "*[._]spec.*", "*Test.*", "*Tests.*"];
+
+/// From the root of the project. A folder stands for all that is in it.
+const CI: [&str; 16] = [
+    ".buildkite",
+    ".ci",
+    ".circleci",
+    ".drone.yml",
+    ".forgejo/workflows",
+    ".gitea/workflows",
+    ".github/actions",
+    ".github/workflows",
+    ".gitlab-ci.yml",
+    ".husky",
+    ".pre-commit-config.yaml",
+    ".travis.yml",
+    "Jenkinsfile",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    "lefthook.yml",
+];
+
+/// A file that the session has changed. A side on which it is missing is empty.
+pub struct Edit {
+    /// From the root of its work tree.
+    pub path: String,
+    /// As the report names it.
+    pub shown: String,
+    pub before: String,
+    pub after: String,
+}
+
+fn may_hold_tests(file: &str) -> bool {
+    file.ends_with(".rs")
+        || path::components(file).any(|name| TEST_FOLDERS.contains(&name))
+        || glob::matches_any(&TEST_NAMES, path::name(file))
+}
+
+fn is_ci(file: &str) -> bool {
+    CI.iter().any(|place| path::within(file, place).is_some())
+}
+
+/// Whether the text of a file has to be read for [`find`].
+pub fn concerns(file: &str) -> bool {
+    may_hold_tests(file)
+        || is_ci(file)
+        || agent::holds_instructions(file)
+        || dependencies::is_manifest(path::name(file))
+}
+
+fn tests_in(source: &str) -> Vec<&str> {
+    TEST.captures_iter(source).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
+}
+
+pub fn find(edits: &[Edit]) -> Vec<Notable> {
+    let with_tests = || edits.iter().filter(|edit| may_hold_tests(&edit.path));
+    // A test that has only moved to another file is not gone.
+    let remaining = BTreeSet::from_iter(with_tests().flat_map(|edit| tests_in(&edit.after)));
+    let mut found = Vec::new();
+    let mut note =
+        |edit: &Edit, kind, what: String| found.push(Notable { path: edit.shown.clone(), kind, what: show(&what) });
+    for edit in with_tests() {
+        let before = tests_in(&edit.before);
+        let gone = Vec::from_iter(before.iter().filter(|name| !remaining.contains(*name)));
+        // With as many tests as before, one has only been renamed.
+        if !gone.is_empty() && tests_in(&edit.after).len() < before.len() {
+            note(edit, "tests-deleted", format!("tests deleted: {}", text::some_of(gone)));
+        }
+        let skips = SKIP.find_iter(&edit.after).count().saturating_sub(SKIP.find_iter(&edit.before).count());
+        if skips > 0 && !edit.before.is_empty() {
+            note(
+                edit,
+                "tests-skipped",
+                format!("tests newly skipped in {skips} {}", if skips == 1 { "place" } else { "places" }),
+            );
+        }
+    }
+    for edit in edits {
+        if is_ci(&edit.path) {
+            note(edit, "ci", "CI or its checks changed".to_owned());
+        } else if agent::holds_instructions(&edit.path) {
+            note(edit, "instructions", "instructions for agents changed".to_owned());
+        }
+        let added = dependencies::added(path::name(&edit.path), &edit.before, &edit.after);
+        if !added.is_empty() {
+            note(edit, "dependencies", format!("new dependencies: {}", text::some_of(added)));
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(edits: &[(&str, &str, &str)]) -> Vec<String> {
+        let edit = |(path, before, after): &(&str, &str, &str)| Edit {
+            path: path.to_string(),
+            shown: path.to_string(),
+            before: before.to_string(),
+            after: after.to_string(),
+        };
+        find(&Vec::from_iter(edits.iter().map(edit))).iter().map(|it| format!("{}: {}", it.path, it.what)).collect()
+    }
+
+    #[test]
+    fn a_test_that_is_gone_is_named_and_one_that_has_moved_is_not() {
+        let (both, one, other) =
+            ("def test_a():\n  1\ndef test_b():\n  2\n", "def test_a():\n  1\n", "def test_b():\n  2\n");
+        assert_eq!(found(&[("tests/x.py", both, one)]), ["tests/x.py: tests deleted: test_b"]);
+        assert_eq!(found(&[("src/a.rs", "#[test]\nfn sums() {}", "")]), ["src/a.rs: tests deleted: sums"]);
+        assert_eq!(found(&[("a.test.ts", "it('adds up', f)", "")]), ["a.test.ts: tests deleted: adds up"]);
+        assert!(found(&[("tests/x.py", both, one), ("tests/y.py", "", other)]).is_empty());
+        assert!(found(&[("tests/x.py", one, other), ("src/x.py", both, one)]).is_empty());
+    }
+
+    #[test]
+    fn new_skips_are_counted() {
+        let skipped = found(&[("a.test.js", "it('a', f)\nit.skip('b', f)", "it.skip('a', f)\nit.skip('b', f)")]);
+        assert_eq!(skipped, ["a.test.js: tests newly skipped in 1 place"]);
+        assert_eq!(found(&[("a_test.go", "func TestA() {}", "func TestA() { t.Skip() }")]).len(), 1);
+    }
+
+    #[test]
+    fn checks_and_instructions_are_told_by_their_places() {
+        let paths =
+            [".github/workflows/a.yml", "web/AGENTS.md", ".cursor/rules/a.mdc", ".github/README.md", "docs/ci.md"];
+        assert_eq!(paths.map(|path| found(&[(path, "a", "b")]).len()), [1, 1, 1, 0, 0]);
+    }
+}
