@@ -96,6 +96,11 @@ impl Policy<'_> {
         self.places.zone(real) != Zone::Outside && !self.settings_places().iter().any(|place| real.is_within(place))
     }
 
+    /// Whether a path is in neither the project, nor a temp folder, nor a cache.
+    pub fn is_outside(&self, real: &RealPath) -> bool {
+        self.places.zone(real) == Zone::Outside
+    }
+
     /// Whether a path is in, or above, a place that steers drystone, an agent or git for this project or this user.
     pub fn overlaps_settings(&self, real: &RealPath) -> bool {
         self.settings_places().iter().any(|place| real.overlaps(place))

@@ -46,7 +46,10 @@ pub struct Started {
 pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     let (before, argv) = (&start.inherited, &start.argv);
     let (parent, name) = (before.program.as_str(), path::name(&argv[0]));
-    let is_shell = SHELLS.contains(&name);
+    // A script that starts with `#!/usr/bin/env bash` is a program like any other. An agent may be started through one, such
+    // as the shim of a version manager.
+    let is_interpreter = before.is_agent && argv.get(1).is_some_and(|script| path::name(script) == parent);
+    let is_shell = SHELLS.contains(&name) && !is_interpreter;
     let mut inherited = InheritedRights { program: name.to_owned(), is_first: false, git: None, ..before.clone() };
     plan.host.forget();
 

@@ -15,7 +15,7 @@ use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::text;
 use crate::pattern::glob;
-use crate::policy::Finding;
+use crate::policy::{Finding, SETTINGS_RULES};
 use crate::sandbox::inherited::GitJob;
 use crate::sandbox::judge::{Question, Reply};
 use crate::sandbox::plan::readers::{Opening, Process};
@@ -153,6 +153,16 @@ impl Supervisor<'_> {
             _ => false,
         };
         if is_open { Opening::Open } else { Opening::Closed(None) }
+    }
+
+    /// The settings in a folder that the job makes outside the project are only copies, as when it unpacks a project there.
+    pub fn note_new_folder(&mut self, folder: &RealPath) {
+        let approved = &mut self.exceptions.approved;
+        let is_noted = || approved.places(Rule::GuardFiles.id()).any(|place| folder.is_within(place));
+        let is_for_settings = || folder.name().starts_with('.') || self.plan.policy.overlaps_settings(folder);
+        if self.plan.policy.is_outside(folder) && !is_noted() && !is_for_settings() {
+            SETTINGS_RULES.iter().for_each(|rule| approved.add(rule.id(), folder));
+        }
     }
 
     /// Whether the caller is a git that is shown no change in a hidden file.

@@ -39,6 +39,8 @@ impl Supervisor<'_> {
         self.check(caller, Operation::Make, &slot.real, kind)?;
         if matches!(entry, NewEntry::Symlink(_)) {
             self.check_below(&slot.real)?;
+        } else if kind == Kind::Folder {
+            self.note_new_folder(&slot.real);
         }
         if self.landlock.grants(&slot.parent.real, WRITE) {
             return Ok(Answer::Kernel);

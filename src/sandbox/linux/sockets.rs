@@ -75,7 +75,20 @@ impl Supervisor<'_> {
             Address::Abstract(_) | Address::Other => {}
         }
         let socket = self.share(caller, socket)?;
-        let may_wait = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
+        let flags = fs::fcntl_getfl(&socket)?;
+        let may_wait = !flags.contains(OFlags::NONBLOCK);
+        if may_wait && matches!(parse(&address), Address::Internet(to) if to.ip().is_loopback()) {
+            // On this machine it is nearly always made at once, and then needs no thread. The second call collects the result.
+            fs::fcntl_setfl(&socket, flags | OFlags::NONBLOCK)?;
+            let result = match sys::connect(socket.as_fd(), &address) {
+                Err(Errno::INPROGRESS) => sys::connect(socket.as_fd(), &address),
+                result => result,
+            };
+            fs::fcntl_setfl(&socket, flags)?;
+            if result != Err(Errno::ALREADY) {
+                return Ok(Answer::Done(result));
+            }
+        }
         let deadline = sockopt::socket_timeout(&socket, sockopt::Timeout::Send)?.map(|time| Instant::now() + time);
         let connect = move || match sys::connect(socket.as_fd(), &address) {
             Err(Errno::INTR) if deadline.is_some_and(|deadline| deadline < Instant::now()) => {
