@@ -60,9 +60,11 @@ impl Grants {
             }
         }
         for root in policy.new_worktrees(steps) {
-            grants.add(Rule::OutsideWrite.id(), root);
+            grants.add_outside(root, policy, host);
         }
-        for root in steps.iter().filter_map(removed_folder).filter(|root| policy.is_linked_worktree(root)) {
+        // The hook has looked through such a folder, so the settings in it may go with it.
+        let may_go = |root: &&RealPath| policy.is_linked_worktree(root) || !policy.overlaps_settings(root);
+        for root in steps.iter().filter_map(removed_folder).filter(may_go) {
             SETTINGS_RULES.iter().for_each(|rule| grants.add(rule.id(), root));
         }
         grants

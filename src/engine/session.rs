@@ -37,6 +37,10 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
             resent::take_files_as_they_are(event, policy, host);
         }
     }
+    if prefix::is_on(host) && !state::is_probe(host) {
+        // Without it, a refusal inside the client's own sandbox says that it cannot be kept.
+        let _ = state::make_spare_folder(host);
+    }
     let is_masking_off = policy.is_ok_and(|policy| !policy.masks_output());
     if !is_masking_off && let Ok(agent) = Agent::named(client.name) {
         let message = shell::enter(agent, id, host).unwrap_or_else(|cause| {

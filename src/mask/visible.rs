@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use super::hidden::{HiddenLines, hashes_of};
 use super::inventory::Inventory;
 use crate::host::git::ObjectId;
-use crate::host::{Host, Ignored};
+use crate::host::{Host, Ignored, Stamp};
 use crate::model::path::{Kind, RealPath, WrittenPath};
 use crate::model::{limits, text};
 use crate::policy::Policy;
@@ -33,6 +33,8 @@ enum Trust {
     AllButCopies,
     /// It is new or changed, so a build may have written it. It vouches only for a few lines.
     CommonLines,
+    /// It is a hidden file under another name.
+    Nothing,
 }
 
 pub struct Visible<'a> {
@@ -114,7 +116,9 @@ impl<'a> Visible<'a> {
             return;
         };
         let policy = self.policy;
-        let trust = || match &git {
+        let trust = |shared_with: &RealPath| match &git {
+            // It is a hard link.
+            _ if Stamp::of(file).ok() == Stamp::of(shared_with).ok() => Trust::Nothing,
             Some(git) if is_tracked && git.is_committed(file).is_yes() => Trust::Whole,
             Some(_) if !policy.is_dependency(file) => Trust::CommonLines,
             _ => Trust::AllButCopies,
@@ -134,20 +138,22 @@ impl<'a> Visible<'a> {
                 let id = ObjectId::parse(change.split(' ').nth(2)?).ok()?;
                 let content = objects.get_or_insert_with(|| git.objects()).as_mut()?.read(id, limits::FILE_BYTES);
                 // It may have been moved into a hidden folder, and is then as good as a copy.
-                self.take_in(&content.unwrap_or_default(), || Trust::AllButCopies, hidden);
+                self.take_in(&content.unwrap_or_default(), |_| Trust::AllButCopies, hidden);
             }
         }
         Some(())
     }
 
-    /// `trust` is asked only if the file shares something with a hidden one.
-    fn take_in(&mut self, content: &[u8], trust: impl FnOnce() -> Trust, hidden: &HiddenLines) {
+    /// `trust` is asked only if the file shares something with a hidden one, which it is given.
+    fn take_in(&mut self, content: &[u8], trust: impl FnOnce(&RealPath) -> Trust, hidden: &HiddenLines) {
         self.allowance = self.allowance.saturating_sub(content.len());
         let mut shared = Vec::from_iter(line::find(content, |hash| hidden.has(hash)).into_iter().map(|(_, hash)| hash));
         let lines = shared.len();
         run::each(content, |_, hash| shared.extend(hidden.has(hash).then_some(hash)));
-        let Some(trust) = (!shared.is_empty()).then(trust) else { return };
-        if trust != Trust::Whole && lines > 1 && lines * 4 > line::hashes(content).len() * 3 {
+        let Some(trust) = shared.last().map(|hash| trust(&hidden.file_with(*hash))) else { return };
+        if trust == Trust::Nothing
+            || (trust != Trust::Whole && lines > 1 && lines * 4 > line::hashes(content).len() * 3)
+        {
             return;
         }
         let mut by_file: BTreeMap<RealPath, HashSet<LineHash>> = BTreeMap::new();

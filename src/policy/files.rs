@@ -234,7 +234,8 @@ impl Trial<'_> {
             .names()
             .filter(|name| path::comparable(name.as_str()).contains("drystone"))
             .find_map(|name| places.own().iter().find(|place| name.is_within(place)));
-        let is_own_file = at.names().any(|name| places.is_policy_name(name.name()))
+        let is_own_file = (at.names().any(|name| places.is_policy_name(name.name()))
+            && !self.is_spare_copy(access, &at.real))
             || self.policy.layers.iter().any(|layer| layer.file == at.written || host.real(&layer.file) == at.real)
             || (is_setting && places.holds_wiring(&host.real(&at.real)));
         if let Some(protected) = own_folder.or(is_own_file.then_some(at.real.written())) {
@@ -245,6 +246,20 @@ impl Trial<'_> {
             self.raise_on(Rule::GitSettings, access, at, None);
         } else if matches!(access, Access::Delete | Access::Move) && self.is_installed_hook(&at.real) {
             self.raise_on(Rule::GitSkipHook, access, at, None);
+        }
+    }
+
+    /// Whether a file with a policy's name is in a temp folder, or goes with a clone below the project.
+    fn is_spare_copy(&self, access: Access, file: &RealPath) -> bool {
+        let (host, places) = (self.policy.host, &self.policy.places);
+        let is_in_own_clone = || {
+            host.repository(file)
+                .is_some_and(|git| !places.roots().contains(&git.root) && host.superproject(&git.root).is_none())
+        };
+        match places.zone(file) {
+            Zone::Scratch => true,
+            Zone::Project => access == Access::Delete && is_in_own_clone(),
+            Zone::Outside => false,
         }
     }
 
@@ -273,6 +288,7 @@ impl Trial<'_> {
         }
         let is_outside = match places.zone(&at.real) {
             Zone::Project => false,
+            Zone::Scratch if id == Rule::OutsideRead && places.is_personal(&at.real) => true,
             // Other programs keep their files there too.
             Zone::Scratch => takes_everything(effect) && places.in_temp(&at.real) == Some(""),
             Zone::Outside => !self.is_in_new_worktree(&at.real),

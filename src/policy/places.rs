@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use super::tables;
 use crate::agent;
@@ -278,6 +279,20 @@ impl Places<'_> {
                 None => store_of(file, &usual_name(file.as_str()), tables::SYSTEM_STORES.iter().copied(), intent),
             },
         }
+    }
+
+    /// Whether a path is the user's own, though it lies among caches or the settings of programs.
+    pub fn is_personal(&self, file: &WrittenPath) -> bool {
+        self.in_home(file).is_some_and(|at| matching_depth(tables::PERSONAL.iter().copied(), &at).is_some())
+            || self.host.folder_var("HISTFILE").is_some_and(|history| history == *file)
+    }
+
+    /// The outermost such paths that there are.
+    pub fn personal_places(&self) -> Vec<WrittenPath> {
+        let folders =
+            BTreeSet::from_iter(self.in_every_home(tables::PERSONAL.iter().copied()).iter().map(WrittenPath::parent));
+        let entries = folders.iter().flat_map(|folder| self.host.entries(folder).map(|(name, _)| folder.join(&name)));
+        entries.filter(|entry| self.is_personal(entry)).chain(self.host.folder_var("HISTFILE")).collect()
     }
 
     pub fn is_package_cache(&self, file: &WrittenPath) -> bool {

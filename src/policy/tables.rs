@@ -465,6 +465,29 @@ pub const MOVABLE: &[(&str, &str)] = &[
 ];
 
 pub const GIT_SETTINGS: &[&str] = &[".git/config", ".git/hooks"];
+/// From home: the histories of shells, and the mail and pages that programs keep, where these lie among caches or settings.
+pub const PERSONAL: &[&str] = &[
+    ".cache/*hist*",
+    ".cache/aerc",
+    ".cache/bash/*hist*",
+    ".cache/chromium",
+    ".cache/evolution",
+    ".cache/geary",
+    ".cache/google-chrome",
+    ".cache/mozilla",
+    ".cache/mu",
+    ".cache/mutt",
+    ".cache/neomutt",
+    ".cache/thunderbird",
+    ".cache/zsh/*hist*",
+    ".config/fish/*hist*",
+    ".config/zsh/*hist*",
+    ".config/zsh/.zsh_sessions",
+    ".julia/logs",
+    "Library/Mail",
+    "Library/Messages",
+];
+
 /// Inside `.git`.
 pub const HISTORY: &[&str] = &["HEAD", "logs", "modules", "objects", "packed-refs", "refs", "reftable"];
 

@@ -140,7 +140,9 @@ impl Policy<'_> {
         let Some(inside) = real.within(&self.host.home) else {
             return DATA_FOLDERS.iter().any(|folder| path::within(real.as_str(), folder).is_some());
         };
-        inside.is_empty() || !self.places_of_programs().iter().any(|place| real.is_within(place))
+        inside.is_empty()
+            || self.places.is_personal(real)
+            || !self.places_of_programs().iter().any(|place| real.is_within(place))
     }
 
     /// What programs need to read in home in order to run: where they are installed, and their settings.
@@ -178,7 +180,7 @@ impl Policy<'_> {
         );
         marks.extend(places.settings_and_history().into_iter().chain(places.credential_stores()));
         if Trial::new(self).is_active(Rule::OutsideRead) {
-            marks.extend(self.places_of_programs());
+            marks.extend(self.places_of_programs().into_iter().chain(places.personal_places()));
             marks.extend(DATA_FOLDERS.iter().copied().map(WrittenPath::clean));
         }
         Some(marks)

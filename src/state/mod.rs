@@ -69,6 +69,11 @@ fn make_private_folder(folder: &Path) -> Result<()> {
     platform::make_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))
 }
 
+/// A client's sandbox opens a folder to its commands only if that is there.
+pub fn make_spare_folder(host: &Host) -> Result<()> {
+    make_private_folder(&host.environment.spare_folder().to_os())
+}
+
 /// Writes or replaces a file in one step, with mode 0600.
 pub fn write_private(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
     make_private_folder(folder)?;

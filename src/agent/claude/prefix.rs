@@ -25,6 +25,10 @@ pub const OPTION: &str = "--shell-prefix=";
 /// Is in the script for each command of the model's, and in none that the client runs for itself.
 pub const COMMAND_MARK: &str = "pwd -P >|";
 
+/// Inside the client's own sandbox, this is the one place where the wall can leave its log and its questions. The wall keeps
+/// the commands out of it.
+const SPARE_FOLDER: &str = "~/.cache/drystone";
+
 /// The path of the project's launcher.
 pub fn launcher(host: &Host) -> WrittenPath {
     host.stored(Stored::Prefixes).join(&text::digest(host.project.as_str())[..16])
@@ -46,7 +50,36 @@ pub fn wire(settings: &mut Object, host: &Host) -> Result<()> {
     let is_free = variables.get(VARIABLE).is_none_or(is_ours);
     ensure!(is_free, "{VARIABLE} is set already, and there can be only one. Remove it first");
     variables.insert(VARIABLE.to_owned(), json!(launcher));
+
+    let mut table = settings;
+    for key in ["sandbox", "filesystem"] {
+        let inner = table.entry(key).or_insert(json!({}));
+        table = inner.as_object_mut().with_context(|| format!("`{key}` is not an object"))?;
+    }
+    let writable =
+        table.entry("allowWrite").or_insert(json!([])).as_array_mut().context("`allowWrite` is not a list")?;
+    if writable.iter().all(|folder| folder != SPARE_FOLDER) {
+        writable.push(json!(SPARE_FOLDER));
+    }
     Ok(())
+}
+
+/// Takes [`SPARE_FOLDER`] out, with each table that is there only for it.
+fn close_spare_folder(settings: &mut Object) -> Option<()> {
+    let sandbox = settings.get_mut("sandbox")?.as_object_mut()?;
+    let filesystem = sandbox.get_mut("filesystem")?.as_object_mut()?;
+    let writable = filesystem.get_mut("allowWrite")?.as_array_mut()?;
+    writable.remove(writable.iter().position(|folder| folder == SPARE_FOLDER)?);
+    if writable.is_empty() {
+        filesystem.shift_remove("allowWrite");
+    }
+    if filesystem.is_empty() {
+        sandbox.shift_remove("filesystem");
+    }
+    if sandbox.is_empty() {
+        settings.shift_remove("sandbox");
+    }
+    Some(())
 }
 
 /// Takes the prefix out. Returns whether it was there.
@@ -55,6 +88,9 @@ pub fn unwire(settings: &mut Object) -> bool {
     let found = variables.get(VARIABLE).is_some_and(is_ours) && variables.shift_remove(VARIABLE).is_some();
     if found && variables.is_empty() {
         settings.shift_remove("env");
+    }
+    if found {
+        close_spare_folder(settings);
     }
     found
 }

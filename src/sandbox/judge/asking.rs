@@ -34,13 +34,27 @@ impl Stopped {
         let is_narrow = |place: &RealPath| !host.home.is_within(place) && !policy::is_system_tree(place);
         let of_draft = || glob::matches_any(tools::DRAFTS, file.name()).then(|| file.parent());
         let whole = environments::holding(host, file).or_else(|| Some(host.repository(file)?.root)).or_else(of_draft);
-        match (whole.filter(is_narrow), file.name().strip_suffix(".lock")) {
+        let is_new = host.kind(file).is_none();
+        let whole = whole.or_else(|| (is_new && has_number(file.name())).then(|| file.parent()));
+        match (whole.filter(is_narrow), final_name(file.name()).filter(|_| is_new)) {
             (Some(place), _) => Act::File(Access::Append, place.written().clone()),
-            (None, Some(locked)) if !locked.is_empty() => Act::File(Access::Append, file.parent().join(locked)),
+            (None, Some(name)) => Act::File(Access::Append, file.parent().join(name)),
             (None, _) if *access == Access::Delete => Act::File(Access::Delete, file.written().clone()),
             (None, _) => Act::File(Access::Append, file.written().clone()),
         }
     }
+}
+
+/// Whether it seems to hold a time, a count or a process id, and so will be another at the next try.
+fn has_number(name: &str) -> bool {
+    name.as_bytes().windows(3).any(|part| part.iter().all(u8::is_ascii_digit))
+}
+
+/// `NAME`, for the `NAME.lock`, `NAME.4242` or `NAME.Xk3bQa` that a program fills before it gives it that name.
+fn final_name(name: &str) -> Option<&str> {
+    let (start, ending) = name.rsplit_once('.').filter(|(start, _)| !start.is_empty())?;
+    let is_random = ending.len() >= 6 && ending.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
+    (ending == "lock" || is_random || has_number(ending)).then_some(start)
 }
 
 /// What the user has granted, or else the refusal with its code.

@@ -7,7 +7,7 @@ use super::Start;
 use crate::analysis::program;
 use crate::engine::Grants;
 use crate::host::Host;
-use crate::host::git::ObjectId;
+use crate::host::git::{Change, ObjectId};
 use crate::model::effect::{Intent, Invocation, Word};
 use crate::model::limits;
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
@@ -78,13 +78,34 @@ pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Resu
         name => JOBS.iter().find(|(_, names)| names.contains(&name)).map(|(job, _)| *job),
     };
     let is_forced = start.argv.iter().any(|argument| FORCING.contains(&argument.as_str()));
-    if is_forced
-        && (job == Some(GitJob::ChecksOut) || subcommand.text == "checkout")
-        && let Some(finding) = unsaved_protected_file(plan, &start.folder)
+    let resets = (is_forced && (job == Some(GitJob::ChecksOut) || subcommand.text == "checkout"))
+        || stashes_by_itself(plan.host, start, &subcommand.text);
+    let is_stashing =
+        subcommand.text == "stash" && operands.first().is_none_or(|it| matches!(it.text.as_str(), "push" | "save"));
+    // A stash passes over an edit in a hidden file, but it has to reset one that is staged.
+    let is_overwritten = |change: &Change| change.unstaged && (resets || change.staged);
+    if (resets || is_stashing)
+        && let Some(finding) = unsaved_protected_file(plan, &start.folder, is_overwritten)
     {
         return Err(Box::new(finding));
     }
     Ok(job)
+}
+
+/// Whether it begins by putting all changes aside, which takes a hard reset.
+fn stashes_by_itself(host: &Host, start: &Start, subcommand: &str) -> bool {
+    let settings: &[&str] = match subcommand {
+        "merge" => &["merge.autoStash"],
+        "pull" => &["merge.autoStash", "pull.autoStash", "rebase.autoStash"],
+        "rebase" => &["rebase.autoStash"],
+        _ => return false,
+    };
+    let is_on = |key: &&str| host.git_settings(&start.folder, key).pop().is_some_and(|value| value == "true");
+    let deciding = ["--abort", "--autostash", "--continue", "--no-autostash", "--quit"];
+    match start.argv.iter().rfind(|word| deciding.contains(&word.as_str())) {
+        Some(word) => word == "--autostash",
+        None => settings.iter().any(is_on),
+    }
 }
 
 /// Whether it is one of the commands that would give up at a hidden file which they cannot read.
@@ -129,9 +150,13 @@ fn names_files(host: &Host, start: &Start, command: &Invocation) -> bool {
 }
 
 /// The objection to a forced checkout that would have to overwrite the user's changes to a protected file.
-fn unsaved_protected_file(plan: &Plan<'_>, folder: &RealPath) -> Option<Finding> {
+fn unsaved_protected_file(
+    plan: &Plan<'_>,
+    folder: &RealPath,
+    is_overwritten: impl Fn(&Change) -> bool,
+) -> Option<Finding> {
     let changes = plan.host.repository(folder)?.changes().ok()?;
-    changes.iter().filter(|change| change.unstaged).find_map(|change| {
+    changes.iter().filter(|change| is_overwritten(change)).find_map(|change| {
         let objection = plan.objection(Intent::Change, &change.path, Kind::File)?;
         let message = format!("{} It has changes that no commit has, so git was not started.", objection.message);
         (!is_in_history(plan.host, &change.path)).then_some(Finding { message, ..objection })

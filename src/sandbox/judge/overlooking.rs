@@ -25,9 +25,10 @@ pub fn view(plan: &Plan<'_>, folder: &RealPath, file: &RealPath) -> Option<Vec<u
     if hidden.is_empty() {
         None
     } else if *file == host.real(&repository.common_folder().join("info/exclude")) {
-        let lines = hidden.iter().filter_map(|place| place.within(&repository.root)).filter(|it| !it.contains('\n'));
-        let lines = String::from_iter(lines.map(|inside| format!("\n/{}", glob::escape(inside))));
-        Some([std::fs::read(file.to_os()).ok()?, text::to_bytes(&lines).into_owned()].concat())
+        with_lines_for(&hidden, &repository.root, file)
+    } else if file.name() == ".gitignore" {
+        // Its `!` lines outrank the excludes.
+        with_lines_for(&hidden, &file.parent(), file)
     } else if *file == index_of(plan, &repository) {
         let is_edited = |entry: &RealPath| {
             hidden.iter().any(|place| entry.is_within(place))
@@ -38,6 +39,14 @@ pub fn view(plan: &Plan<'_>, folder: &RealPath, file: &RealPath) -> Option<Vec<u
     } else {
         None
     }
+}
+
+/// An ignore file, with a line for each hidden place below the folder that it speaks for.
+fn with_lines_for(hidden: &[&RealPath], folder: &RealPath, file: &RealPath) -> Option<Vec<u8>> {
+    let lines =
+        hidden.iter().filter_map(|place| place.within(folder)).filter(|it| !it.is_empty() && !it.contains('\n'));
+    let lines = String::from_iter(lines.map(|inside| format!("\n/{}", glob::escape(inside))));
+    (!lines.is_empty()).then_some([std::fs::read(file.to_os()).ok()?, text::to_bytes(&lines).into_owned()].concat())
 }
 
 /// Takes the marks out of a new index, which is about to replace the one at `old`.

@@ -93,7 +93,9 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
         }
     }
     inherited.is_routine |= inherited.is_in_build();
-    let withheld = if is_command && agent.is_some() { plan.policy.withheld_variables() } else { Vec::new() };
+    // A client may load its record of the user's shell before each command, with every variable that the record has.
+    let leads_to_commands = is_agents_shell && agent.is_some_and(|agent| !agent.is_own_script(argv));
+    let withheld = if leads_to_commands { plan.policy.withheld_variables() } else { Vec::new() };
     Ok(Started { inherited, is_to_be_masked, withheld: withheld.into_iter().cloned().collect() })
 }
 

@@ -14,6 +14,7 @@ use crate::model::effect::Intent;
 use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::text;
+use crate::model::verdict::Verdict;
 use crate::pattern::glob;
 use crate::policy::{Finding, SETTINGS_RULES};
 use crate::sandbox::inherited::GitJob;
@@ -64,6 +65,14 @@ impl Supervisor<'_> {
     pub fn check(&mut self, caller: &Caller, operation: Operation, real: &RealPath, kind: Kind) -> Handled<()> {
         let objections = self.plan.objections(operation.intent(), real, kind);
         if objections.is_empty() || self.exceptions.temporary.contains(real) {
+            return Ok(());
+        }
+        if operation != Operation::Read
+            && let Some(objection) = self.plan.objection_to_replacing(real)
+        {
+            return Err(objection.into());
+        } else if operation == Operation::Remove && self.plan.is_in_copy(real) {
+            // All that is protected there has just come from a commit.
             return Ok(());
         }
         let origin = self.lineage.origin(caller).clone();
@@ -168,6 +177,26 @@ impl Supervisor<'_> {
     /// Whether the caller is a git that is shown no change in a hidden file.
     pub fn overlooks_hidden(&self, caller: &Caller) -> bool {
         self.lineage.of(caller).overlooks_hidden && caller.open_entry("exe").is_ok_and(|it| it.real.name() == "git")
+    }
+
+    /// Whether git takes a worktree to a free place, where the policy then holds as it did.
+    pub fn follows_worktree(&mut self, caller: &Caller, from: &RealPath, to: &RealPath) -> bool {
+        let plan = &self.plan;
+        let origin = self.lineage.origin(caller).clone();
+        let is_moved = origin.inherited.git == Some(GitJob::Copies)
+            && (plan.policy.is_linked_worktree(from) || plan.copies.contains(from))
+            && self.process(caller, &origin).is_some_and(|process| process.is(plan, &["git"]))
+            && plan.host.kind(to).is_none()
+            && !plan.policy.overlaps_settings(to)
+            && plan
+                .objections(Intent::Change, to, Kind::Folder)
+                .iter()
+                .all(|it| it.rule == Rule::OutsideWrite && it.verdict == Verdict::Ask);
+        if is_moved {
+            self.plan.copies.insert(to.clone());
+            self.exceptions.approved.add(Rule::OutsideWrite.id(), to);
+        }
+        is_moved
     }
 
     /// A git that makes a work tree has that as its folder by the time that it fills it.

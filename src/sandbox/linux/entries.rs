@@ -96,7 +96,7 @@ impl Supervisor<'_> {
     pub fn rename(&mut self, caller: &Caller, from: &Named, to: &Named, flags: RenameFlags) -> Handled {
         let (from, to) = (caller.slot(from, LastLink::Keep)?, caller.slot(to, LastLink::Keep)?);
         let mut sockets = Vec::new();
-        if !from.is_dots() && !to.is_dots() {
+        if !from.is_dots() && !to.is_dots() && !self.follows_worktree(caller, &from.real, &to.real) {
             let (moved, replaced) = (from.found()?.ok_or(Errno::NOENT)?, to.found()?);
             sockets = self.check_move(caller, &from, &moved, &to)?;
             match replaced {

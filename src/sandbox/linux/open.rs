@@ -114,7 +114,10 @@ impl Supervisor<'_> {
         } else if is_the_kernels(&object.real) {
             return Ok(Answer::Kernel);
         }
-        let is_gits = !changes && self.hides_files && ["index", "exclude"].contains(&object.real.name());
+        // git follows no link to an ignore file whose lines it is to heed. To commit that file, it opens it plainly.
+        let is_for_its_lines = object.real.name() == ".gitignore" && flags.contains(OFlags::NOFOLLOW);
+        let is_gits =
+            !changes && self.hides_files && (is_for_its_lines || ["index", "exclude"].contains(&object.real.name()));
         if is_gits && self.overlooks_hidden(caller) && !self.exceptions.is_settled(&object.real) {
             return Err(Question::View { folder: caller.open_entry("cwd")?.real, file: object.real }.into());
         }

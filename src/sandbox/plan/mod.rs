@@ -21,6 +21,7 @@ use crate::model::effect::Intent;
 use crate::model::names::SPARES_PREFIX;
 use crate::model::path::{self, Kind, RealPath, WrittenPath};
 use crate::model::rule::Rule;
+use crate::model::stored::Stored;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::pattern::glob;
@@ -58,6 +59,7 @@ pub struct Plan<'a> {
     denied_programs: BTreeMap<RealPath, String>,
     linked_stores: Vec<LinkedStore>,
     state_folder: RealPath,
+    start_up_folder: RealPath,
 }
 
 /// What a process does to a path, where that is finer than reading or changing it.
@@ -125,6 +127,9 @@ impl<'a> Plan<'a> {
             found.into_iter().map(RealPath::assume).chain(devices).chain([dev.clone()]).collect();
         landmarks.extend(open_places.iter().chain(denied_programs.keys()).chain(&owners_files).cloned());
         landmarks.extend(linked_stores.iter().map(|store| store.real.clone()));
+        let state_folder = host.real(host.state_folder());
+        let start_up_folder = state_folder.child(Stored::StartUp.folder());
+        landmarks.extend(job.agent().map(|_| start_up_folder.clone()));
         Ok(Plan {
             job,
             host,
@@ -139,7 +144,8 @@ impl<'a> Plan<'a> {
             owners_files,
             denied_programs,
             linked_stores,
-            state_folder: host.real(host.state_folder()),
+            state_folder,
+            start_up_folder,
         })
     }
 
@@ -171,6 +177,9 @@ impl<'a> Plan<'a> {
             return objection(Rule::DiskRawDevice, "Only the usual devices are open in the sandbox");
         } else if let Some(name) = self.denied_programs.get(real) {
             return objection(Rule::CommandsDeny, &format!("That is the program {name}, which the policy denies"));
+        } else if intent == Intent::Read && real.is_within(&self.start_up_folder) {
+            // A wired client has each of its shells read these.
+            return Vec::new();
         } else if intent == Intent::Read && real.is_within(&self.state_folder) {
             return objection(Rule::GuardFiles, "drystone's log and snapshots are the user's alone");
         } else if intent == Intent::Change && self.owners_files.iter().any(|file| real.is_within(file)) {
@@ -190,6 +199,26 @@ impl<'a> Plan<'a> {
         });
         let own = self.policy.path_objections(intent, &name, kind).into_iter().filter(|it| !is_lifted(it));
         of_original.into_iter().chain(own).collect()
+    }
+
+    /// The objection to changing a program on `PATH` that would be believed as a reader or as the owner of a store. A yes to
+    /// its folder does not lift it.
+    pub fn objection_to_replacing(&self, real: &RealPath) -> Option<Finding> {
+        let folder = real.parent();
+        self.host.program_folders().iter().find(|it| it.name() == folder.name() && self.host.real(it) == folder)?;
+        let fits = |pattern: &str| glob::matches(path::name(pattern), real.name());
+        let is_compiler = self.policy.build_programs().next().is_some() && tools::COMPILERS.iter().copied().any(fits);
+        let (rule, what) = if owners::with_a_store(self.host).any(fits) || owners::files(self.host).contains(real) {
+            (Rule::SecretCredentials, "a credential store")
+        } else if is_compiler || self.policy.named_readers().any(fits) {
+            (Rule::PathsHidden, "hidden files")
+        } else {
+            return None;
+        };
+        Some(finding(
+            rule,
+            format!("It would write {}. That program reads {what}, so only the user changes it.", real.show()),
+        ))
     }
 
     /// Whether a pattern hides a file, which it need not have done at the launch.
