@@ -1,6 +1,6 @@
 //! What the targets in `fuzz/` call. Each judges its input in a throwaway project and never runs it.
 //!
-//! Beyond "no panic", each asserts what must hold for any input. `docs/testing.md` says how to run them.
+//! Beyond "no panic", each asserts what must hold for any input. `tests/README.md` says how to run them.
 
 use std::cell::RefCell;
 use std::sync::LazyLock;

@@ -1,4 +1,4 @@
-//! Holds the order of the rooms: each uses only those above it. `docs/architecture.md` says what they are for.
+//! Holds the order of the rooms: each uses only those above it. `src/README.md` says what they are for.
 
 use std::fs;
 use std::path::{Path, PathBuf};

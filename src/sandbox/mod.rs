@@ -1,4 +1,4 @@
-//! The kernel's wall: the same policy, held for what no analysis can see. `docs/sandbox.md` has the whole design.
+//! The kernel's wall: the same policy, held for what no analysis can see. `src/sandbox/README.md` has the whole design.
 //!
 //! The [`plan`] says what may be touched, and `linux` or `macos` has the kernel hold it. Whatever needs a parser or git is
 //! left to the [`judge`], which on Linux is a process of its own.

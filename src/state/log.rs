@@ -1,4 +1,4 @@
-//! The log: one JSON line for each decision. `docs/log.md` has the format.
+//! The log: one JSON line for each decision. `docs/commands.md` has the format.
 //!
 //! A line is one `write` to a file that is open for appending, so hooks need no lock. A full file is renamed to a name
 //! that no other has, and whoever still has it open adds to it there, so rotation loses nothing. No failure here is

@@ -1,4 +1,4 @@
-//! The catalog's entries, and the small notation that they are written in. `docs/programs.md` teaches it.
+//! The catalog's entries, and the small notation that they are written in. `docs/analysis.md` teaches it.
 
 use strum::EnumString;
 

@@ -1,4 +1,4 @@
-//! The wall on macOS, which is Seatbelt. `docs/macos.md` says what it holds.
+//! The wall on macOS, which is Seatbelt. `docs/platforms.md` says what it holds.
 //!
 //! Seatbelt takes one profile at the launch, and asks nobody afterwards. So [`rules`] asks the plan about every place in
 //! advance, [`profile`] writes the answers in Seatbelt's language, and [`decoy`] tries that very profile before the job gets

@@ -1,4 +1,4 @@
-//! git, whose effects depend on the state of the repository. `docs/git.md` says what is covered.
+//! git, whose effects depend on the state of the repository. `docs/rules.md` says what is covered.
 //!
 //! The catalog has the options. This module settles where git works and what it runs; [`discard`], [`remote`] and
 //! [`reveal`] know what a subcommand loses, contacts and prints.

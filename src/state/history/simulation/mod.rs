@@ -1,7 +1,7 @@
 //! Plays seeded histories of a project on the real code, and holds the [`laws`] against a plain [`model`].
 //!
 //! A seed gives a [`actions::Setting`] and a few [`actions`]. [`play`] carries them out on a scratch [`disk`], and calls
-//! the [`product`] where a client or the user would. `docs/testing.md` says how to run more of them.
+//! the [`product`] where a client or the user would. `tests/README.md` says how to run more of them.
 
 mod actions;
 mod disk;
