@@ -3,7 +3,7 @@
 
 mod common;
 
-use common::{BINARY, Run, World, run};
+use common::World;
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -31,10 +31,6 @@ fn shop() -> World {
     world.git(&["add", "-A"]);
     world.git(&["commit", "-qm", "Start"]);
     world
-}
-
-fn unattended(world: &World, event: &Value) -> Run {
-    run(world.command(BINARY).arg("hook").env("DRYSTONE_UNATTENDED", "1"), event.to_string())
 }
 
 fn call(world: &World, command: &str) -> Value {
@@ -70,14 +66,20 @@ fn the_masked_secret() {
 }
 
 #[test]
-fn the_morning_report() {
+fn the_rewind() {
     let world = shop();
     world.write("notes.md", "Never committed.\n");
-    unattended(&world, &call(&world, "make tidy")).succeeds();
+    world.write("cart.py", "total = 1\n\n\ntax = 1\n");
+    world.hook(call(&world, "make tidy")).succeeds();
     std::fs::remove_file(world.path("notes.md")).unwrap();
-    unattended(&world, &result(&world, "make tidy", "")).succeeds();
-    unattended(&world, &call(&world, "npm publish")).fails_with("unattended");
-    assert_shown(&world, "$ drystone report", &world.drystone(&["report"]).succeeds().stdout);
+    world.write("cart.py", "total = 20\n\n\ntax = 1\n");
+    world.write("test_cart.py", "assert True\n");
+    world.hook(result(&world, "make tidy", "")).succeeds();
+    world.write("cart.py", "total = 20\n\n\ntax = 30\n");
+    world.write("README.md", "The user's own.\n");
+    let rewound = world.drystone(&["rewind", "start", "--yes"]).succeeds();
+    assert_shown(&world, "$ drystone rewind start --yes", &rewound.stdout);
+    assert_eq!(world.read("cart.py"), "total = 1\n\n\ntax = 30\n");
 }
 
 #[test]
