@@ -59,3 +59,38 @@ fn the_report_does_not_list_a_push_that_the_wall_refused() {
     let report = session.world.drystone(&["report", "--json"]).succeeds().json();
     assert!(report["sent"] == serde_json::json!([]) && report["refused"][0]["rules"][0] == "outside.write", "{report}");
 }
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn one_yes_is_enough_for_a_name_that_changes() {
+    let session = Session::new(walled(""));
+    for script in ["date > ~/Documents/run-$$$$.log", "draft=$(mktemp ~/.settings.7XXXXXX); mv $draft ~/.settings"] {
+        assert_ne!(session.unseen(script).1.code, Some(0));
+        let (verdict, run) = session.unseen(script);
+        assert_eq!((verdict, run.code), ("ask", Some(0)), "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_yes_to_a_folder_lets_no_owner_of_a_store_be_replaced() {
+    let world = walled("");
+    world.write("../.kube/config", "CANARY\n");
+    world.write("../tools/bin/other", "");
+    let path = format!("{}:{}", world.home.join("tools/bin").display(), std::env::var("PATH").unwrap());
+    let session = Session { variables: vec![("PATH", path)], ..Session::new(world) };
+    assert_eq!(session.call("touch ~/tools/bin/mine").0, "ask");
+    session.unseen("touch ~/tools/bin/more").1.succeeds();
+    session.unseen("cp /bin/cat ~/tools/bin/kubectl").1.fails_with("reads a credential store");
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn a_clone_that_may_be_deleted_goes_whole() {
+    let session = Session::new(walled(""));
+    session
+        .world
+        .bare("for clone in ../clone vendor; do git init -q $clone; touch $clone/a; done; cp .drystone.toml vendor")
+        .succeeds();
+    session.call("rm -rf ../clone vendor").1.succeeds();
+}

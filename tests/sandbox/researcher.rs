@@ -84,3 +84,40 @@ fn hiding_switches_the_wall_on_unless_it_is_declined() {
     let other = World::new().drystone(&["init", "--hide", "restricted/", "--agent", "gemini"]).succeeds();
     assert!(other.stdout.contains("drystone run --"));
 }
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn git_is_not_started_on_what_it_could_only_half_do() {
+    let world = walled("");
+    world.bare("git add restricted README.md .drystone.toml; git commit -qm start").succeeds();
+    let session = Session::new(world);
+    let world = &session.world;
+    world.bare("echo staged >> restricted/decoy.txt; git add restricted; echo more >> restricted/decoy.txt").succeeds();
+    world.write("README.md", "edited\n");
+    for command in ["git rebase --autostash HEAD", "git stash"] {
+        session.call(command).1.fails_with("git was not started");
+        assert_eq!((world.read("README.md"), world.git(&["stash", "list"])), ("edited\n".into(), String::new()));
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn an_ignore_file_that_lets_a_hidden_file_in_is_committed_as_it_is() {
+    let session = Session::new(walled(""));
+    session.world.write(".gitignore", "*\n!*/\n!*.txt\n!.gitignore\n");
+    session.output("git add -A && git commit -qm all");
+    assert_eq!(session.world.git(&["ls-files", "restricted"]), "");
+    assert_eq!(session.world.git(&["show", "HEAD:.gitignore"]), session.world.read(".gitignore"));
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn a_moved_worktree_keeps_its_hidden_files_closed() {
+    let world = walled("");
+    world.bare("git add restricted README.md .drystone.toml; git commit -qm start").succeeds();
+    let session = Session::new(world);
+    session.output("git worktree add -q ../one");
+    let (_, run) =
+        session.unseen("git worktree move ../one ../two; cat ../two/README.md; wc -c < ../two/restricted/decoy.txt");
+    assert!(run.stdout.starts_with("demo") && run.stdout.lines().count() == 1, "{run:?}");
+}

@@ -113,3 +113,15 @@ fn closing_what_is_outside_closes_mail_and_history_but_not_toolchains() {
     let script = "cat ~/.rustup/settings.toml; git config user.name; head ~/.config/head/settings";
     assert_eq!(session.unseen(script).1.succeeds().stdout, "open\nDev\nown\n");
 }
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn history_and_mail_among_caches_are_the_users() {
+    let world = walled("[outside]\nread = 'deny'\n");
+    world.write("Makefile", "all:\n\t@bash -s\n");
+    let personal = [".cache/zsh/history", ".config/zsh/.zsh_history", ".cache/mutt/bodies/1"];
+    personal.iter().for_each(|name| world.write(&format!("../{name}"), "personal\n"));
+    world.write("../.cache/zsh/completions", "open\n");
+    let script = format!("cd; cat {} .cache/zsh/completions", personal.join(" "));
+    assert_eq!(common::run(world.command(BINARY).args(["run", "--", "make", "-s"]), script).stdout, "open\n");
+}
