@@ -202,3 +202,30 @@ fn the_stores_of_a_project_that_is_never_opened_again_can_be_seen_and_freed() {
     world.drystone(&["undo", "--forget", "--all", "--yes"]).succeeds();
     assert_eq!(old_stores(&world), 0);
 }
+
+#[test]
+fn whoever_follows_the_changelog_keeps_policy_wiring_log_and_history() {
+    let world = unpacked();
+    let home = world.home.to_str().unwrap();
+    let wiring: serde_json::Map<String, Value> =
+        serde_json::from_str(include_str!("release/0.2.0-wiring.json")).unwrap();
+    for (name, text) in &wiring {
+        world.write(name, &text.as_str().unwrap().replace("{BINARY}", common::BINARY).replace("{HOME}", home));
+    }
+    respell(
+        &world.path("../.local/state/drystone/log/current.jsonl"),
+        &format!("/tmp/drystone-release/{:0100}", 0),
+        home,
+    );
+    world.hook(world.bash("cat c.txt")).fails_with("paths.hidden");
+
+    world.drystone(&["init"]).succeeds();
+    assert_eq!(world.read(".drystone.toml"), wiring[".drystone.toml"].as_str().unwrap());
+    world.hook(world.bash("cat c.txt")).fails_with("paths.hidden");
+    let report = world.drystone(&["doctor"]).succeeds().stdout;
+    assert_eq!(report.matches("is there, and answers").count(), 3, "{report}");
+    assert_eq!(world.read_json(".claude/settings.local.json")["model"], "opus");
+    assert!(world.drystone(&["log"]).succeeds().stdout.contains("git stash drop -q"));
+    undo(&world, "rm -r drafts");
+    assert_eq!(world.read("drafts/plan.md"), "the only copy\n");
+}

@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 makes a draft release with everything that packaging/pack.py makes, and the packaged crate.
+# A tag such as v0.3.0 makes a draft release with everything that packaging/pack.py makes, and the packaged crate.
 # Nothing is published to a registry. See docs/install.md.
 name: release
 
