@@ -53,6 +53,44 @@ fn a_failure_in_any_layer_names_its_place_and_rule() {
 }
 
 #[test]
+fn a_test_can_name_a_tool_and_the_rule_that_decides() {
+    let world = World::new();
+    let policy = "tools.deny = ['mcp__mail__*']\ncommands.ask = ['cat']\n\
+        [[rule]]\nid = 'no-npx'\ncommand = 'npx'\nverdict = 'deny'\n[[test]]\n";
+    let tried = |test: &str| {
+        world.write(".drystone.toml", &format!("{policy}{}", test.replace("; ", "\n")));
+        world.drystone(&["test"])
+    };
+    for test in [
+        "tool = 'mcp__mail__send'; expect = 'deny'; rule = 'tools.deny'",
+        "tool = 'mcp__docs__find'; expect = 'allow'",
+        "tool = 'Read'; read = '.env'; expect = 'deny'; rule = 'secret.read'",
+        "command = 'npx jest'; expect = 'deny'; rule = 'no-npx'",
+    ] {
+        assert_eq!(tried(test).succeeds().stdout, "1 passed, 0 failed, 0 warnings\n", "{test}");
+    }
+    for (rule, failure) in [
+        ("commands.ask", ":7: failed: expected deny by the rule commands.ask, got deny by another"),
+        ("secret.raed", "secret.raed, which does not exist"),
+    ] {
+        let run = tried(&format!("command = 'cat .env'; expect = 'deny'; rule = '{rule}'"));
+        assert!(run.code == Some(2) && run.stdout.contains(failure) && run.stdout.contains("(rule secret.read)"), "{run:?}");
+    }
+    tried("tool = 'Read'; expect = 'allow'; rule = 'tools.deny'").fails_with(".drystone.toml:10: no rule objects");
+    tried("expect = 'deny'; rule = 'tools.deny'").fails_with(".drystone.toml:7: a [[test]] needs");
+}
+
+#[test]
+fn strict_fails_on_a_warning() {
+    let world = World::new();
+    world.write(".drystone.toml", POLICY);
+    world.drystone(&["test", "--strict"]).succeeds();
+    world.write(".drystone.toml", "paths.hidden = ['restrictd/']");
+    world.drystone(&["test"]).succeeds();
+    assert_eq!(world.drystone(&["test", "--strict"]).code, Some(2));
+}
+
+#[test]
 fn a_broken_policy_fails() {
     let world = World::new();
     world.write(".drystone.toml", "[paths]\nhiden = []\n");

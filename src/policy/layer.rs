@@ -8,7 +8,7 @@ use super::path_list::PathList;
 use crate::model::call::Act;
 use crate::model::path::WrittenPath;
 use crate::model::rule::Rule;
-use crate::model::text;
+use crate::model::text::{self, Text};
 use crate::model::verdict::Verdict;
 
 #[derive(Default)]
@@ -64,8 +64,11 @@ pub struct Exception {
 
 /// A `[[test]]`.
 pub struct Test {
-    pub act: Act,
+    pub act: Option<Act>,
+    pub tool: Option<Text>,
     pub expect: Verdict,
+    /// The id of a rule that must give that verdict.
+    pub rule: Option<String>,
     pub at: usize,
 }
 

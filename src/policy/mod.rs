@@ -61,7 +61,7 @@ pub use wall::SETTINGS_RULES;
 
 use crate::analysis::program::Catalog;
 use crate::host::{Family, Host};
-use crate::model::call::{Act, Call};
+use crate::model::call::Call;
 use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::{Located, RealPath, WrittenPath};
 use crate::model::rule::Rule;
@@ -84,8 +84,10 @@ pub struct Policy<'h> {
 pub struct TestCase<'p> {
     /// `FILE:LINE`, safe to print.
     pub location: String,
-    pub act: &'p Act,
+    pub call: Call,
     pub expect: Verdict,
+    /// The id of a rule that must give that verdict.
+    pub rule: Option<&'p str>,
 }
 
 /// Whether a path is in neither the project, nor a temp folder, nor a cache.
@@ -199,8 +201,14 @@ impl<'h> Policy<'h> {
         self.own_layers().flat_map(|layer| {
             layer.tests.iter().map(|test| TestCase {
                 location: layer.cite(test.at),
-                act: &test.act,
+                call: Call {
+                    tool: test.tool.clone().unwrap_or_default(),
+                    cwd: self.host.project.written().clone(),
+                    acts: Vec::from_iter(test.act.clone()),
+                    ..Call::default()
+                },
                 expect: test.expect,
+                rule: test.rule.as_deref(),
             })
         })
     }

@@ -38,7 +38,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("paths", &["hidden", "readonly", "readable", "writable"]),
     ("rule", &["id", "command", "regex", "verdict", "reason", "local"]),
     ("secrets", &["plain", "names", "files"]),
-    ("test", &["command", "read", "write", "expect"]),
+    ("test", &["command", "read", "write", "tool", "expect", "rule"]),
     ("tools", &["default", "allow", "ask", "deny"]),
     ("undo", &["budget"]),
 ];
@@ -274,20 +274,27 @@ fn read_rule(table: Field<'_>) -> Result<CustomRule> {
 }
 
 fn read_test(table: Field<'_>) -> Result<Test> {
-    let (mut acts, mut expect) = (Vec::new(), None);
+    let (mut acts, mut tool, mut expect, mut rule) = (Vec::new(), None, None, None);
     for field in table.table()? {
         match field.key {
             "command" => acts.push(Act::Shell(field.text()?)),
             "read" => acts.push(Act::File(Access::Read, field.text()?.into())),
             "write" => acts.push(Act::File(Access::Write, field.text()?.into())),
+            "tool" => tool = Some(Text::with_gaps(field.entry(check_tool)?.text)),
             "expect" => expect = Some(field.verdict()?),
+            "rule" => rule = Some(field.entry(|_| Ok(()))?),
             _ => return Err(field.unknown_in("test")),
         }
     }
-    match (acts.pop(), acts.pop(), expect) {
-        (Some(act), None, Some(expect)) => Ok(Test { act, expect, at: table.at }),
-        _ => table.fail("a [[test]] needs one of `command`, `read` and `write`, and `expect`"),
+    let names_one_call = acts.len() == 1 || (acts.is_empty() && tool.is_some());
+    let Some(expect) = expect.filter(|_| names_one_call) else {
+        return table.fail("a [[test]] needs `expect`, and one of `command`, `read` and `write`, or a `tool`, or both");
+    };
+    if let Some(rule) = rule.as_ref().filter(|_| expect == Verdict::Allow) {
+        let message = "no rule objects to a call that is allowed. Remove `rule`, or expect \"ask\" or \"deny\"";
+        return Err(Fault { at: rule.at, message: message.to_owned() });
     }
+    Ok(Test { act: acts.pop(), tool, expect, rule: rule.map(|rule| rule.text), at: table.at })
 }
 
 /// No name of a program, a tool, a host or a variable has a look-alike in it, so the entry would match nothing.
