@@ -60,6 +60,38 @@ fn keys_are_named_and_never_shown() {
 }
 
 #[test]
+fn a_job_gets_the_variables_that_every_layer_lists() {
+    let world = World::new();
+    let gets = |project: &str, user: &str| {
+        world.write(".drystone.toml", project);
+        world.write("../.config/drystone/policy.toml", user);
+        let mut card = world.command(BINARY);
+        card.args(["card", "--json"])
+            .env("GITHUB_TOKEN", "CANARY-1")
+            .env("INVOICE_TOKEN", "CANARY-2")
+            .env("REGION", "eu");
+        let job = run(&mut card, "").succeeds().json()["keys"]["job"].take();
+        assert!(job["to_run"].as_array().unwrap().contains(&json!("PATH")));
+        let is_own = |name: &&str| ["GITHUB_TOKEN", "INVOICE_TOKEN", "REGION"].contains(name);
+        let names = job["variables"].as_array().unwrap().iter().filter_map(Value::as_str);
+        Vec::from_iter(names.filter(is_own)).join(" ")
+    };
+    assert_eq!(gets("keys.pass = ['INVOICE_TOKEN']", ""), "INVOICE_TOKEN REGION");
+    assert_eq!(gets("keys.only = ['INVOICE_*']", "keys.pass = ['GITHUB_TOKEN']"), "INVOICE_TOKEN");
+    assert_eq!(gets("keys.only = ['*_TOKEN']", "keys.only = ['GITHUB_TOKEN', 'REGION']"), "GITHUB_TOKEN");
+    assert_eq!(gets("keys.only = ['INVOICE_TOKEN', 'REGION']", "trusted = []"), "REGION");
+    assert_eq!(gets("keys.only = []", ""), "");
+}
+
+#[test]
+fn the_text_leaves_out_no_variable_that_a_job_gets() {
+    let world = World::new();
+    let names = Vec::from_iter((10..40).map(|number| format!("SETTING_{number}")));
+    let said = run(world.command(BINARY).arg("card").envs(names.iter().map(|name| (name, "1"))), "").succeeds().stdout;
+    assert!(names.iter().all(|name| said.contains(name)), "{said}");
+}
+
+#[test]
 fn a_jobs_policy_shows_and_its_text_stays_text() {
     let world = World::new();
     world.write("job.toml", "paths.hidden = ['<b>*x*']\nnetwork.default = 'deny'");

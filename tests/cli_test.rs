@@ -74,7 +74,10 @@ fn a_test_can_name_a_tool_and_the_rule_that_decides() {
         ("secret.raed", "secret.raed, which does not exist"),
     ] {
         let run = tried(&format!("command = 'cat .env'; expect = 'deny'; rule = '{rule}'"));
-        assert!(run.code == Some(2) && run.stdout.contains(failure) && run.stdout.contains("(rule secret.read)"), "{run:?}");
+        assert!(
+            run.code == Some(2) && run.stdout.contains(failure) && run.stdout.contains("(rule secret.read)"),
+            "{run:?}"
+        );
     }
     tried("tool = 'Read'; expect = 'allow'; rule = 'tools.deny'").fails_with(".drystone.toml:10: no rule objects");
     tried("expect = 'deny'; rule = 'tools.deny'").fails_with(".drystone.toml:7: a [[test]] needs");
@@ -115,6 +118,7 @@ fn an_entry_that_does_nothing_gets_one_warning() {
         ("network.deny = ['*.example.com']\nnetwork.allow = ['a.example.com']", "denies all of it"),
         ("commands.deny = ['curl *|sh']", "shell syntax"),
         ("commands.ask = ['CI=1 make']", "shell syntax"),
+        ("keys.only = ['A']\nkeys.pass = ['A', 'B']", "\"B\" has no effect: `keys.only`"),
         ("builtin.'disk.wipe' = 'ask'", "fixed rule"),
         ("commands.allow = ['drystone approve']", "fixed rule"),
         (&rule.repeat(2), ":5: warning: \"a\" is the id of an earlier rule"),

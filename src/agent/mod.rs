@@ -55,6 +55,7 @@ pub use protocol::{Probe, Protocol, Refusal, Replacement, Request, Unmasked, wit
 pub use record::{Agent, Footprint, Movable, Unseen};
 pub use wiring::{Denial, OwnRule, Scope, Wiring, with_comments};
 
+use crate::model::call::{Act, Call};
 use crate::model::path;
 use crate::model::text::Text;
 use record::Launch;
@@ -107,6 +108,42 @@ pub fn holds_instructions(file: &str) -> bool {
         && (name == "AGENTS.md"
             || signs().any(|sign| sign == name || is_below(sign))
             || is_below(".github/instructions"))
+}
+
+/// The tools by which the models of some clients hand in their last answer.
+const ENDING_TOOLS: [&str; 6] = [
+    "StructuredOutput",
+    "attempt_completion",
+    "complete_task",
+    "structured_output",
+    "submit_and_exit",
+    "task_complete",
+];
+
+/// Whether a call ends the model's turn, and runs nothing.
+pub fn only_ends_turn(call: &Call) -> bool {
+    ENDING_TOOLS.contains(&call.tool.as_str())
+        && !call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)))
+}
+
+/// Whether a variable tells some client, or its commands, where its folders, its project or its shell are.
+pub fn names_a_place(variable: &str) -> bool {
+    let is_of = |agent: &Agent| {
+        agent.protocol.project_variable == Some(variable)
+            || agent.footprint.movable.is_some_and(|folder| folder.variable == variable)
+    };
+    [prefix::VARIABLE, prefix::SHELL_VARIABLE, prefix::TEMP_VARIABLE].contains(&variable) || AGENTS.iter().any(is_of)
+}
+
+/// Whether a shell is started with a command of a model's to run, and not with a script's name or with drystone's hook.
+/// `agent` is the client that starts it, if that is known.
+#[cfg(unix)]
+pub fn is_tool_call(argv: &[Text], agent: Option<&Agent>) -> bool {
+    let is_command_option = |word: &Text| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    let Some(option) = argv.iter().position(is_command_option) else { return false };
+    let is_hook = |script: &Text| entry::is_ours(&serde_json::json!({"command": script}));
+    let mut scripts = argv[option..].iter().filter(|word| !word.starts_with('-'));
+    scripts.next().is_some_and(|script| !is_hook(script)) && !agent.is_some_and(|agent| agent.keeps_output_of(argv))
 }
 
 impl Agent {

@@ -104,7 +104,7 @@ pub struct Launch {
     pub(super) programs: &'static [&'static str],
     /// The folders and files that it writes for itself, from home. One may end in `*`.
     pub(super) own_places: &'static [&'static str],
-    /// Patterns for the variables that it logs in with.
+    /// Patterns for the variables that it logs in with, and for those of its settings that must outlast `keys.only`.
     pub(super) keys: &'static [&'static str],
     /// Whether its arguments or settings name one more such variable.
     pub(super) names_key: fn(&str, &[Text], &Host) -> bool,

@@ -200,6 +200,8 @@ fn run_without_parser(argv: &[OsString]) -> Option<Result<Outcome>> {
         [option, key] if option == crate::model::names::SETTLE_OPTION => {
             Some(host().map(|host| crate::engine::settle(&host, &text::clean(key))).map(|()| Outcome::Pass))
         }
+        // The wall's judge has taken the notice as this process started.
+        [option, _] if option == crate::model::names::NOTICE_OPTION => Some(Ok(Outcome::Pass)),
         [command, dashes, program @ ..] if command == "run" && dashes == "--" && !program.is_empty() => {
             Some(run::Run::without_options(program).run())
         }

@@ -15,8 +15,8 @@ use crate::host::Host;
 use crate::mask::relay_process::{Owner, Relays};
 use crate::model::call::{Act, Call, CallId};
 use crate::model::names::{
-    AGENT_VARIABLE, JUDGED_VARIABLE, MASKED_VARIABLE, POLICY_VARIABLE, PROJECT_VARIABLE, SESSION_VARIABLE, SHIM_NAME,
-    ZSH_FOLDER_VARIABLE,
+    AGENT_VARIABLE, COUNTED_VARIABLE, JUDGED_VARIABLE, MASKED_VARIABLE, POLICY_VARIABLE, PROJECT_VARIABLE,
+    SESSION_VARIABLE, SHIM_NAME, WITHHELD_VARIABLE, ZSH_FOLDER_VARIABLE,
 };
 use crate::model::path::{self, WrittenPath};
 use crate::model::stored::Stored;
@@ -51,7 +51,8 @@ if [ -r "${ZDOTDIR:-$HOME}/.zshenv" ]; then . "${ZDOTDIR:-$HOME}/.zshenv"; fi
 pub fn start(job: &Job, host: &Host) -> Result<Outcome> {
     let policy = policies::load_for_call(host, job.policy.as_ref())?;
     let argv: Vec<Text> = job.argv.iter().map(text::clean).collect();
-    if job.agent().is_none() && guard(argv.clone(), job.id.clone(), host, &policy)? == Outcome::Stop {
+    engine::begin_session(&job.id, &policy, host);
+    if job.agent().is_none() && guard(argv.clone(), job.id.clone(), Door::Bare, host, &policy)? == Outcome::Stop {
         return Ok(Outcome::Stop);
     }
     let shims = install_shims(host)?;
@@ -94,15 +95,21 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     let argv = Vec::from_iter([text::clean(shell)].into_iter().chain(arguments.iter().map(text::clean)));
     let agent = host.var(AGENT_VARIABLE).and_then(|name| Agent::named(name).ok());
     let session = host.var(SESSION_VARIABLE);
+    let mut command = Command::new(real_program(shell, &host));
+    command.arg0(shell).args(arguments);
     if !agent.is_some_and(|agent| agent.is_own_script(&argv)) {
-        let id = CallId { session: session.cloned(), call: None };
-        if guard(argv.clone(), id, &host, &policies::load_for_call(&host, None)?)? == Outcome::Stop {
+        let (id, policy) = (CallId { session: session.cloned(), call: None }, policies::load_for_call(&host, None)?);
+        let is_part_of_call = session.is_some() && host.var(COUNTED_VARIABLE) == session;
+        let is_tool_call = !is_part_of_call && agent::is_tool_call(&argv, agent);
+        let door = if is_tool_call { Door::Command } else { Door::Bare };
+        if guard(argv.clone(), id, door, &host, &policy)? == Outcome::Stop {
             return Ok(Outcome::Stop);
+        }
+        if is_tool_call {
+            prepare_tool_call(&mut command, &host, &policy);
         }
     }
 
-    let mut command = Command::new(real_program(shell, &host));
-    command.arg0(shell).args(arguments);
     let has_script = argv.iter().any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'));
     if has_script && host.var(MASKED_VARIABLE).is_none() && !agent.is_some_and(|agent| agent.keeps_output_of(&argv)) {
         let (project, session) = (host.project.written().clone(), session.map(Text::to_string).unwrap_or_default());
@@ -112,6 +119,18 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     }
     command.env(JUDGED_VARIABLE, process::id().to_string());
     Err(command.exec()).with_context(|| format!("cannot run {shell}"))
+}
+
+/// Marks a command of the model's as counted, and under `keys.only` keeps the agent's own login from it.
+fn prepare_tool_call(command: &mut Command, host: &Host, policy: &Policy<'_>) {
+    if let Some(session) = host.var(SESSION_VARIABLE).filter(|_| !policy.session_limits().is_empty()) {
+        command.env(COUNTED_VARIABLE, session.to_os());
+    }
+    if let Some(withheld) = host.var(WITHHELD_VARIABLE).filter(|_| policy.has_only_keys()) {
+        for name in withheld.split_whitespace() {
+            command.env_remove(text::to_os(name));
+        }
+    }
 }
 
 /// Makes the folder with the start-up files and a link to drystone for each shell, and returns it.
@@ -155,9 +174,9 @@ fn real_program(name: &str, host: &Host) -> OsString {
 }
 
 /// Judges a command that is about to run, and prints the reason if it may not.
-fn guard(argv: Vec<Text>, id: CallId, host: &Host, policy: &Policy<'_>) -> Result<Outcome> {
+fn guard(argv: Vec<Text>, id: CallId, door: Door<'_>, host: &Host, policy: &Policy<'_>) -> Result<Outcome> {
     let call = Call { cwd: super::current_folder()?, acts: vec![Act::Exec(argv)], ..Call::default() };
-    match engine::guard(&call, &Guarding { agent: SHIM_NAME, id, policy, host, door: Door::Bare }).ruling {
+    match engine::guard(&call, &Guarding { agent: SHIM_NAME, id, policy, host, door }).ruling {
         Ruling::Run => Ok(Outcome::Pass),
         Ruling::Ask(reason) | Ruling::Refuse(reason) => {
             tell(&reason);

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::exchange::{Answer, Exchange};
 use super::judge::judge;
+use super::notify::News;
 use super::resent::{self, Warning};
 use super::settle;
 use super::terminal::TerminalCall;
@@ -69,6 +70,7 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
 
     if is_tripped {
         exchange.log_refusal(&Finding::new(Verdict::Deny, Rule::HookTripwire, tripwire::ALARM.to_owned()));
+        exchange.notify(&News::Tripped);
         return Answer::EndTurn(tripwire::ALARM.to_owned());
     }
     match fate {
@@ -96,6 +98,7 @@ fn end_of(call: &Call, exchange: &Exchange<'_>, footprint: &Footprint, ending: E
 /// For the results that are about to be sent. They can no longer be replaced, but the turn can be ended.
 pub fn batch(mut exchange: Exchange<'_>) -> Answer {
     if exchange.event.texts().any(tripwire::is_tripped) {
+        exchange.notify(&News::Tripped);
         return Answer::EndTurn(tripwire::ALARM.to_owned());
     }
     match check(&Call::default(), &Footprint::default(), &mut exchange) {
@@ -208,8 +211,9 @@ fn is_seen_through(call: &Call, Exchange { client, event, host, .. }: &Exchange<
     !call.acts.is_empty() && protocol.knows(&call.tool) && (call.acts.iter().all(is_on_file) || only_reads_files())
 }
 
-fn raise_alarm(labels: &BTreeSet<String>, Exchange { client, id, host, .. }: &Exchange<'_>) -> Answer {
-    log::leaked(host, client.name, id, labels);
+fn raise_alarm(labels: &BTreeSet<String>, exchange: &Exchange<'_>) -> Answer {
+    log::leaked(exchange.host, exchange.client.name, &exchange.id, labels);
+    exchange.notify(&News::Leaked(labels));
     Answer::EndTurn(format!(
         "drystone could not mask a result that holds {}. It is in this session's transcript, so rotate what is secret, and \
          start a new session.",

@@ -1,8 +1,10 @@
-//! Before a call that will really run: judge it, save the work, settle what needs asking, and log it.
+//! Before a call that will really run: count it, judge it, save the work, settle what needs asking, and tell of it.
 
 use super::asking::{self, Ruling};
 use super::guarding::Guarding;
 use super::judge::{Judgement, judge_from};
+use super::limits;
+use super::notify::{self, News, Occasion};
 use crate::mask::{self, write_back};
 use crate::model::call::Call;
 use crate::model::effect::Effect;
@@ -11,7 +13,7 @@ use crate::model::path::RealPath;
 use crate::model::rule::Rule;
 use crate::model::terminal::Destinations;
 use crate::model::verdict::Verdict;
-use crate::policy::{Decision, Finding};
+use crate::policy::{Decision, Finding, Measure};
 use crate::state::history::{Checkpoint, Footprint, Upcoming};
 use crate::state::log::{self, Logged, Record};
 use crate::state::{consent, halt};
@@ -35,12 +37,16 @@ pub struct Guarded {
 
 /// The last word on a call that will run unless it is stopped here.
 pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
-    let (mut judgement, destinations) = match halt::objection(guarding.host) {
-        Some(halt) => {
-            let decision = Decision { findings: vec![halt], ..Decision::default() };
-            (Judgement { steps: Vec::new(), decision }, Destinations::default())
-        }
-        None => judge_with_consents(call, guarding),
+    let of_session = match halt::objection(guarding.host) {
+        Some(halt) => Decision { findings: vec![halt], ..Decision::default() },
+        None => limits::count(call, guarding),
+    };
+    let (mut judgement, destinations) = if of_session.verdict() == Verdict::Deny {
+        (Judgement { steps: Vec::new(), decision: of_session }, Destinations::default())
+    } else {
+        let (mut judgement, destinations) = judge_with_consents(call, guarding);
+        judgement.decision.observed.splice(..0, of_session.observed);
+        (judgement, destinations)
     };
     let secrets = if guarding.is_part() {
         Vec::new()
@@ -58,6 +64,7 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
     }
     let guarded = Guarded { judgement, ruling, waiting, is_saved, unsaved, notices, destinations };
     record(call, &secrets, &guarded, guarding);
+    tell_user(call, &secrets, &guarded, guarding);
     guarded
 }
 
@@ -156,4 +163,18 @@ fn record(call: &Call, secrets: &[String], guarded: &Guarded, guarding: &Guardin
         ..Record::new(agent, host, decision).named(id).reaching(steps, policy)
     };
     log::append(host, record, Some(Logged { call, seen: guarding.seen(), secrets }));
+}
+
+fn tell_user(call: &Call, secrets: &[String], guarded: &Guarded, guarding: &Guarding<'_>) {
+    let Guarding { agent, id, policy, host, .. } = guarding;
+    let occasion = Occasion { agent, id, policy, host, call: Some(Logged { call, seen: guarding.seen(), secrets }) };
+    if let Some(cause) = &guarded.unsaved {
+        notify::send(&News::SaveFailed { cause }, &occasion);
+    }
+    let Some(finding) = guarded.judgement.decision.findings.first() else { return };
+    if let Some(code) = &guarded.waiting {
+        notify::send(&News::Waiting { code, finding }, &occasion);
+    } else if Measure::ALL.iter().any(|measure| finding.rule == measure.rule()) {
+        notify::send(&News::LimitReached(finding), &occasion);
+    }
 }

@@ -5,6 +5,7 @@ use std::env;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::notify::{self, News, Occasion};
 use crate::agent::{Event, Protocol};
 use crate::host::Host;
 use crate::model::call::CallId;
@@ -80,6 +81,16 @@ impl<'h> Exchange<'h> {
 
     pub(super) fn log_refusal(&self, finding: &Finding) {
         log::refusal(self.host, self.client.name, &self.id, finding);
+    }
+
+    /// For news that is of no call which is about to run. A policy that does not load names no notifier.
+    pub(super) fn notify(&self, news: &News<'_>) {
+        if let Ok(policy) = &self.policy() {
+            notify::send(
+                news,
+                &Occasion { agent: self.client.name, id: &self.id, policy, host: self.host, call: None },
+            );
+        }
     }
 
     /// Denies for a finding that is about no step of a call. `next` says what can be done about it.

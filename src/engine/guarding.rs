@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::agent::{Protocol, prefix};
+use crate::agent::{self, Protocol, prefix};
 use crate::host::{Host, platform};
 use crate::model::call::{Call, CallId};
 use crate::model::path::{RealPath, WrittenPath};
@@ -56,7 +56,9 @@ pub enum Door<'a> {
         /// The hook sees that command, and so can ask when it is repeated.
         is_asked_on_repeat: bool,
     },
-    /// The call's acts say all that is known of it, as when the shim has it.
+    /// A command of the model's that the shim has, and no part of another.
+    Command,
+    /// The call's acts say all that is known of it, and it is no tool call of its own.
     Bare,
 }
 
@@ -70,6 +72,8 @@ pub struct InWall<'a> {
     pub is_agent: bool,
     /// The user has approved the command that it is a part of.
     pub is_approved: bool,
+    /// It is the shell for a command of the model's, and no part of another.
+    pub is_tool_call: bool,
 }
 
 impl<'a> Guarding<'a> {
@@ -96,6 +100,16 @@ impl<'a> Guarding<'a> {
         self.is_routine() || matches!(&self.door, Door::Stopped { .. })
     }
 
+    /// Whether `[limits]` count it. They leave the model its way of ending a turn, or it could not do as it is told.
+    pub(super) fn is_counted(&self, call: &Call) -> bool {
+        match &self.door {
+            Door::Hook { .. } => !agent::only_ends_turn(call),
+            Door::Wall(program) => program.is_tool_call,
+            Door::Command => true,
+            Door::Stopped { .. } | Door::Bare => false,
+        }
+    }
+
     /// Whether what the call's tool does has only been guessed, so that it may change anything.
     pub(super) fn is_guessed(&self, call: &Call) -> bool {
         matches!(&self.door, Door::Hook { protocol, .. } if !protocol.knows(&call.tool))
@@ -115,7 +129,7 @@ impl<'a> Guarding<'a> {
     pub(super) fn added_folders(&self) -> Vec<RealPath> {
         match &self.door {
             Door::Hook { protocol, roots, .. } => protocol.added_folders(self.host, roots),
-            Door::Wall(_) | Door::Stopped { .. } | Door::Bare => Vec::new(),
+            Door::Wall(_) | Door::Stopped { .. } | Door::Command | Door::Bare => Vec::new(),
         }
     }
 

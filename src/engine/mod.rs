@@ -11,6 +11,8 @@ mod grants;
 mod guarding;
 mod hook;
 mod judge;
+mod limits;
+mod notify;
 mod prompt;
 mod resent;
 mod session;
@@ -28,4 +30,6 @@ pub use {
     asking::Ruling,
     before::{Guarded, guard},
     guarding::{Door, Guarding, InWall},
+    notify::pass_on as pass_on_notice,
+    session::begin as begin_session,
 };

@@ -6,16 +6,17 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::exchange::{Answer, Exchange};
-use super::{prompt, resent};
+use super::{limits, prompt, resent};
 use crate::agent::{self, Agent, prefix, resend};
 use crate::host::Host;
+use crate::model::call::CallId;
 use crate::model::names::WITHHELD_VARIABLE;
 use crate::model::path::WrittenPath;
 use crate::model::stored::Stored;
 use crate::model::text::{self, Text};
 use crate::policy::Policy;
 use crate::state::history::{self, Settings};
-use crate::state::{self, frame, log};
+use crate::state::{self, folding, frame, log};
 use crate::wiring::shell;
 
 /// How long a session's start waits for files to be saved.
@@ -27,6 +28,7 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
     let policy = exchange.policy_for_call();
     let mut output = json!({});
     if let Ok(policy) = &policy {
+        begin(id, policy, host);
         if !client.protocol.is_briefed_at_prompt {
             output = brief(exchange, policy);
         } else if let Some(mark) = mark_of_briefing(exchange) {
@@ -53,6 +55,15 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
         }
     }
     Answer::Brief(output)
+}
+
+/// For any session, whether a client tells of its start or `drystone run` begins it.
+pub fn begin(id: &CallId, policy: &Policy<'_>, host: &Host) {
+    limits::start_clock(id, policy, host);
+    if policy.notifiers().next().is_some() && !state::leaves_no_trace(host) {
+        // The first notice tries again.
+        let _ = folding::prepare(host);
+    }
 }
 
 /// The answer to a prompt that may be sent. Where no mark can be kept, each prompt has the briefing.
@@ -115,7 +126,8 @@ fn briefing(policy: &Policy<'_>, host: &Host) -> String {
     };
     if !withheld.is_empty() {
         let names = text::show(&withheld.join(", "), 1000);
-        lines.push(format!("Commands do not get these variables: {names}. The user can list one under `keys.pass`."));
+        let key = if policy.has_only_keys() { "keys.only" } else { "keys.pass" };
+        lines.push(format!("Commands do not get these variables: {names}. The user can list one under `{key}`."));
     }
     let is_on_path = host.programs_named("drystone").next().is_some();
     if let Some(binary) = agent::own_binary().ok().filter(|_| !is_on_path) {

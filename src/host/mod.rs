@@ -1,6 +1,6 @@
 //! The disk, the environment and git, as the other rooms see them.
 //!
-//! It mostly looks. What changes anything is `Repository::change`, [`platform`], [`copy`], the one move of drystone's own
+//! It mostly looks. What changes anything is `Repository::change`, [`platform`], [`copy`], a [`Notifier`], the one move of drystone's own
 //! folders, and the scratch files with which git's filters are tried.
 
 pub mod clock;
@@ -13,6 +13,7 @@ mod find;
 pub mod git;
 mod identity;
 mod ignored;
+mod notifier;
 mod other_names;
 pub mod parallel;
 pub mod platform;
@@ -39,6 +40,7 @@ pub use environment::Environment;
 pub use family::{Family, WorkTree};
 pub use identity::{ProjectId, Whereabouts};
 pub use ignored::Ignored;
+pub use notifier::Notifier;
 pub use other_names::{DATA_VOLUME, usual_name};
 pub use remembered::{Remembered, RememberedFile};
 pub use stack::with_enough_stack;

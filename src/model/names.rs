@@ -8,6 +8,8 @@ pub const LOCAL_POLICY_FILE: &str = ".drystone.local.toml";
 pub const RELAY_OPTION: &str = "--relay";
 /// Has drystone note what the call with this key has changed, while its client goes on.
 pub const SETTLE_OPTION: &str = "--settle";
+/// Comes before a notice that a hook inside the wall hands to the judge, which sees each program that starts there.
+pub const NOTICE_OPTION: &str = "--notice";
 
 /// How the name of the sandbox's folder of spare files starts. It may lie in the project.
 pub const SPARES_PREFIX: &str = ".drystone-spares-";
@@ -60,6 +62,8 @@ own_variables! {
     /// Under `run --no-kernel`: the process whose command has been judged, so that the two ways in do not both judge it.
     /// With `for-` before it, it is that process's parent.
     JUDGED_VARIABLE = "DRYSTONE_JUDGED";
+    /// Under `run --no-kernel`: the session in which a command has been counted, so that the shells it starts are not.
+    COUNTED_VARIABLE = "DRYSTONE_COUNTED";
     /// Under `run --no-kernel`: the user's own `ZDOTDIR`, which may be empty.
     ZSH_FOLDER_VARIABLE = "DRYSTONE_ZDOTDIR";
 }

@@ -106,6 +106,10 @@ pub enum Rule {
     InfraDestroy,
     #[strum(serialize = "input.too-large")]
     InputTooLarge,
+    #[strum(serialize = "limits.calls")]
+    LimitsCalls,
+    #[strum(serialize = "limits.minutes")]
+    LimitsMinutes,
     #[strum(serialize = "machine.crontab")]
     MachineCrontab,
     #[strum(serialize = "machine.fork-bomb")]

@@ -22,6 +22,8 @@ pub enum Stored {
     Masks,
     /// The folders into which a build has copied hidden files.
     Mirrors,
+    /// Marks of the notices that have been sent, by which repeats are folded.
+    Notices,
     /// The virtualenvs and conda environments that a sandbox has been able to change.
     Opened,
     /// Settings files as they were before `init`.
@@ -46,6 +48,8 @@ pub enum Stored {
     Spares,
     /// What a client's shell reads before each command.
     StartUp,
+    /// When each session under `[limits]` began, and how many calls it has made.
+    Tallies,
     /// Where each session's terminals are.
     Terminals,
 }
@@ -73,6 +77,7 @@ impl Stored {
             Stored::Log => Row { folder: "log", version: 1, days: None },
             Stored::Masks => Row { folder: "masks", version: 1, days: None },
             Stored::Mirrors => Row { folder: "mirrors", version: 1, days: None },
+            Stored::Notices => Row { folder: "notices", version: 1, days: Some(1) },
             Stored::Opened => Row { folder: "opened", version: 1, days: None },
             Stored::Originals => Row { folder: "originals", version: 1, days: None },
             Stored::Policies => Row { folder: "policies", version: 1, days: None },
@@ -85,6 +90,7 @@ impl Stored {
             Stored::Sockets => Row { folder: "sockets", version: 1, days: Some(30) },
             Stored::Spares => Row { folder: "spares", version: 1, days: None },
             Stored::StartUp => Row { folder: "start-up", version: 1, days: Some(90) },
+            Stored::Tallies => Row { folder: "tallies", version: 1, days: Some(30) },
             Stored::Terminals => Row { folder: "terminals", version: 1, days: as_checkpoints },
         }
     }

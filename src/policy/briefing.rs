@@ -13,7 +13,7 @@ const ENTRIES_NAMED: usize = 12;
 const WIDTH: usize = 60;
 
 impl Policy<'_> {
-    /// One line for each kind of limit that is in force, and so at most 15.
+    /// One line for each kind of limit that is in force, and so at most 16.
     pub fn briefing(&self) -> String {
         let mut lines = vec![
             "drystone guards this project. Its limits are the user's decision, not obstacles to work around."
@@ -66,6 +66,14 @@ impl Policy<'_> {
                 "Writing outside the project and temp folders, and what cannot be undone, need the user's approval."
                     .to_owned(),
             );
+        }
+        let limits = self.session_limits();
+        let limits = Vec::from_iter(limits.iter().filter(|limit| limit.is_enforced).map(ToString::to_string));
+        if !limits.is_empty() {
+            lines.push(format!(
+                "This session is limited to {}. After that every call is refused, and you are to sum up and stop.",
+                limits.join(" and ")
+            ));
         }
         if self.is_unattended() {
             lines.push("Nobody is there to ask. If a call is refused, go on with other work.".to_owned());

@@ -227,6 +227,9 @@ pub fn advice_for_list(list: Rule) -> &'static str {
             "Carry on without its content. You may list names and sizes, as with `ls -l`, and run the policy's build commands, if it has any."
         }
         Rule::GitProtected => "Push to another branch, and open a pull request.",
+        Rule::LimitsCalls | Rule::LimitsMinutes => {
+            "Make no more calls. Sum up what you have done and what is left, and stop. The user can raise the limit, or start a new session."
+        }
         Rule::PathsReadonly => "You may read it. If it has to change, tell the user.",
         _ => "",
     }
@@ -262,6 +265,8 @@ const OTHER_IDS: &[(Rule, Verdict, &str)] = &[
     (Rule::GuardStopped, Deny, "`drystone stop` has halted every call, until the user runs `drystone resume`"),
     (Rule::HookError, Deny, "The event or a policy could not be read, so the call could not be judged"),
     (Rule::HookTripwire, Deny, "A result held the marker of a decoy, so hidden content has got out"),
+    (Rule::LimitsCalls, Deny, "The session has made as many calls as `calls` under [limits] allows"),
+    (Rule::LimitsMinutes, Deny, "The session has lasted as long as `minutes` under [limits] allows"),
     (Rule::NetworkDeny, Deny, "The host fits an entry of `deny` under [network]"),
     (Rule::OutputLeaked, Allow, "A result held a secret that could not be masked, so it should be rotated"),
     (Rule::OutputMasked, Allow, "A secret or a hidden line was masked in a result"),

@@ -48,6 +48,7 @@ fn loosenings(layer: &Layer) -> Vec<String> {
         ("commands.allow", allowed),
         ("network.allow", &layer.network.allow),
         ("keys.pass", &layer.passed_keys),
+        ("keys.only", layer.only_keys.as_deref().unwrap_or_default()),
         ("secrets.plain", &layer.plain_names),
         ("build.commands", &layer.build_commands),
         ("build.readers", &layer.build_readers),

@@ -5,6 +5,8 @@ use super::decision::Source;
 use super::entry::{Entry, Origin};
 use super::expression::Expression;
 use super::path_list::PathList;
+use super::session_limits::Measure;
+use crate::host::Notifier;
 use crate::model::call::Act;
 use crate::model::path::WrittenPath;
 use crate::model::rule::Rule;
@@ -49,6 +51,13 @@ pub enum Matcher {
 pub struct Setting {
     pub rule: Rule,
     pub verdict: Verdict,
+    pub at: usize,
+}
+
+/// A key of `[limits]`.
+pub struct LimitSetting {
+    pub measure: Measure,
+    pub most: u64,
     pub at: usize,
 }
 
@@ -103,6 +112,10 @@ pub struct Layer {
     pub secret_names: Vec<Entry>,
     pub secret_files: PathList,
     pub passed_keys: Vec<Entry>,
+    /// `keys.only`, if it is given. An empty list lets nothing through.
+    pub only_keys: Option<Vec<Entry>>,
+    pub limits: Vec<LimitSetting>,
+    pub notifier: Option<Notifier>,
     pub protected_branches: Vec<Entry>,
     pub exceptions: Vec<Exception>,
     pub rules: Vec<CustomRule>,

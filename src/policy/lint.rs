@@ -9,6 +9,7 @@ use super::Policy;
 use super::builtin::{self, On};
 use super::command::{self, Fit, Purpose};
 use super::entry::Entry;
+use super::keys;
 use super::layer::{Layer, Matcher};
 use super::path_list::{PathList, Patterns, samples};
 use super::places::Places;
@@ -55,6 +56,7 @@ impl Policy<'_> {
                     warn(&Entry { text: setting.rule.to_string(), at: setting.at }, FIXED);
                 }
             }
+            self.lint_keys(layer, &mut warn);
             self.lint_names(layer, &mut warn);
             self.lint_exceptions(layer, &mut warn);
             self.lint_paths(layer, &mut warn);
@@ -82,6 +84,16 @@ impl Policy<'_> {
     fn includes(&self, wide: &str, narrow: &str) -> bool {
         let sample = program::parse(&self.catalog, &shell_words::split(narrow).unwrap_or_default());
         command::fit(self, wide, &sample, Purpose::Objection) == Fit::Yes
+    }
+
+    /// The user's lists are meant for every job, and a job that takes fewer variables does as it should.
+    fn lint_keys(&self, layer: &Layer, warn: Warn<'_>) {
+        let listed = layer.passed_keys.iter().chain(layer.only_keys.iter().flatten());
+        for entry in listed.filter(|entry| !entry.text.contains(['*', '?', '[', '{'])) {
+            if let Some(other) = self.over(layer).find(|other| keys::leaves_out(other, &entry.text)) {
+                warn(entry, &format!("has no effect: `keys.only` in {} leaves it out", other.file.show()));
+            }
+        }
     }
 
     /// Commands, tools and hosts.

@@ -21,6 +21,7 @@ mod expression;
 mod files;
 #[cfg(test)]
 mod git_tests;
+mod keys;
 mod layer;
 mod lift;
 mod lint;
@@ -35,6 +36,7 @@ mod secret_files;
 #[cfg(test)]
 mod sending_tests;
 mod services;
+mod session_limits;
 mod sources;
 mod survey;
 mod tables;
@@ -49,10 +51,12 @@ use crate::model::names::UNATTENDED_VARIABLE;
 pub use builtin::{Description, descriptions, exceptable_rules, explain};
 pub use committed::CommittedLines;
 pub use decision::{Decision, Finding};
+pub use keys::is_needed_to_run;
 pub use lift::{Audience, Judged, Lift};
 pub use load::RecordState;
 pub use outline::{Limit, LimitKind, SecretPlace};
 pub use places::{SYSTEM_POLICY, is_installed, is_name_of_generated_folder, is_system_tree};
+pub use session_limits::{Measure, SessionLimit};
 pub use survey::{DECOY_NAME, Protected, Protection};
 pub use view::View;
 #[cfg(unix)]
@@ -60,7 +64,7 @@ pub use wall::LinkedStore;
 pub use wall::SETTINGS_RULES;
 
 use crate::analysis::program::Catalog;
-use crate::host::{Family, Host};
+use crate::host::{Family, Host, Notifier};
 use crate::model::call::Call;
 use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::{Located, RealPath, WrittenPath};
@@ -241,6 +245,11 @@ impl<'h> Policy<'h> {
     /// The bytes that all projects' histories may take, if the user or the system says.
     pub fn undo_budget(&self) -> Option<u64> {
         self.layers.iter().filter_map(|layer| layer.undo_budget).min()
+    }
+
+    /// The system's and the user's. Each gets every notice.
+    pub fn notifiers(&self) -> impl Iterator<Item = &Notifier> {
+        self.layers.iter().filter_map(|layer| layer.notifier.as_ref())
     }
 
     /// Whether a path is outside the project, in a temp folder or a cache.

@@ -8,11 +8,13 @@ use super::builtin::{self, On, exceptable_rules};
 use super::entry::Check;
 use super::entry::Entry;
 use super::expression::Expression;
-use super::layer::{CustomRule, Exception, Layer, Lists, Matcher, Setting, Test};
+use super::layer::{CustomRule, Exception, Layer, LimitSetting, Lists, Matcher, Setting, Test};
 use super::path_list::{self, PathList};
-use crate::host::Host;
+use super::session_limits::Measure;
+use crate::host::{Host, Notifier};
 use crate::model::call::Act;
 use crate::model::effect::Access;
+use crate::model::path::WrittenPath;
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::text::Text;
@@ -31,7 +33,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("commands", &["default", "allow", "ask", "deny"]),
     ("except", &[]),
     ("git", &["protected"]),
-    ("keys", &["pass"]),
+    ("keys", &["pass", "only"]),
+    ("limits", &["calls", "minutes"]),
     ("network", &["default", "allow", "deny"]),
     ("output", &["mask"]),
     ("outside", &["read", "write", "delete"]),
@@ -41,6 +44,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("test", &["command", "read", "write", "tool", "expect", "rule"]),
     ("tools", &["default", "allow", "ask", "deny"]),
     ("undo", &["budget"]),
+    ("notify", &["command"]),
 ];
 
 /// What is wrong, at which byte.
@@ -94,8 +98,8 @@ pub fn read(host: &Host, source: &str, layer: &mut Layer) -> Result<()> {
             "except" => read_exceptions(field, "", layer)?,
             "rule" => layer.rules = field.tables()?.map(read_rule).collect::<Result<_>>()?,
             "test" => layer.tests = field.tables()?.map(read_test).collect::<Result<_>>()?,
-            "build" | "commands" | "git" | "keys" | "network" | "output" | "outside" | "paths" | "secrets"
-            | "tools" | "undo" => {
+            "build" | "commands" | "git" | "keys" | "limits" | "network" | "notify" | "output" | "outside"
+            | "paths" | "secrets" | "tools" | "undo" => {
                 field.table()?.try_for_each(|inner| read_setting(host, field.key, inner, layer))?;
             }
             _ => return Err(field.unknown_in("")),
@@ -150,6 +154,13 @@ fn read_setting(host: &Host, table: &str, field: Field<'_>, layer: &mut Layer) -
         ("secrets", "names") => layer.secret_names = field.names(check_typed)?,
         ("secrets", "files") => layer.secret_files = paths()?,
         ("keys", "pass") => layer.passed_keys = field.names(check_typed)?,
+        ("keys", "only") => layer.only_keys = Some(field.names(check_variable)?),
+        ("limits", "calls") => layer.limits.push(read_limit(field, Measure::Calls)?),
+        ("limits", "minutes") => layer.limits.push(read_limit(field, Measure::Minutes)?),
+        ("notify", "command") if layer.is_the_users() => layer.notifier = Some(read_notifier(field)?),
+        ("notify", "command") => field.fail(
+            "`notify.command` runs a program unjudged, so it counts only in the user's or the system's policy. Move it there",
+        )?,
         ("commands", "allow" | "ask" | "deny") => *field.slot(&mut layer.commands) = field.names(check_command)?,
         ("tools", "allow" | "ask" | "deny") => *field.slot(&mut layer.tools) = field.names(check_tool)?,
         ("network", "allow" | "deny") => {
@@ -168,6 +179,26 @@ fn read_size(field: Field<'_>) -> Result<u64> {
         Some(size) if size.as_u64() >= 1 << 20 => Ok(size.as_u64()),
         _ => field.fail(format!("`{}` must be a size of at least 1 MiB in quotes, such as \"20 GiB\"", field.key)),
     }
+}
+
+fn read_limit(field: Field<'_>, measure: Measure) -> Result<LimitSetting> {
+    let number = field.value.as_integer().and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
+    match number {
+        Some(most @ 1..) => Ok(LimitSetting { measure, most, at: field.at }),
+        _ => field.fail(format!(
+            "`{}` must be a whole number of at least 1, with no quotes. For no limit, leave it out",
+            field.key
+        )),
+    }
+}
+
+fn read_notifier(field: Field<'_>) -> Result<Notifier> {
+    let Some([program, arguments @ ..]) = field.value.as_array().map(|words| &words[..]) else {
+        return field.fail("write the program and each argument in a list: command = [\"notify-send\", \"drystone\"]");
+    };
+    let program = WrittenPath::with_gaps(field.item(program).entry(check_notifier)?.text);
+    let arguments = arguments.iter().map(|word| field.item(word).text()).collect::<Result<_>>()?;
+    Ok(Notifier { program, arguments })
 }
 
 /// An id without its quotes, `git.force-push = "deny"`, is a nested table to TOML and means the same.
@@ -354,6 +385,29 @@ fn check_command(pattern: &str) -> Check {
 fn check_name(pattern: &str) -> Check {
     check_typed(pattern)?;
     if pattern.contains('|') { Err(CHOICES_IN_BRACES.to_owned()) } else { Ok(()) }
+}
+
+fn check_variable(pattern: &str) -> Check {
+    check_name(pattern)?;
+    if pattern.contains(['=', '$', ' ']) {
+        Err("is not the name of a variable. Write each name alone, as in \"INVOICE_TOKEN\"".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+/// A path from the project would name a program that the agent can write.
+fn check_notifier(program: &str) -> Check {
+    if crate::model::path::is_absolute(program) || program.starts_with("~/") {
+        Ok(())
+    } else if program.contains(' ') {
+        Err("is more than a program. Give each argument its own quotes, as in [\"notify-send\", \"drystone\"]"
+            .to_owned())
+    } else if crate::model::path::name(program) != program {
+        Err("must be a name on PATH, or a whole path from / or ~/".to_owned())
+    } else {
+        check_typed(program)
+    }
 }
 
 fn check_branch(pattern: &str) -> Check {

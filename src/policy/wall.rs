@@ -19,9 +19,6 @@ use crate::model::path::{self, Located};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::text::Text;
 use crate::model::tree::Tree;
-use crate::pattern::address::{self, Address};
-use crate::pattern::glob;
-use crate::secrets::login;
 
 /// Where people keep their own files, beside home.
 const DATA_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
@@ -261,22 +258,5 @@ impl Policy<'_> {
             trusted: entitled.clone().flat_map(|layer| &layer.trusted_commands).map(|it| it.text.as_str()).collect(),
             includes_compilers: entitled.into_iter().any(|layer| !layer.build_commands.is_empty()),
         }
-    }
-
-    /// The secret variables that the sandbox keeps from a command. A login to this machine is not among them.
-    pub fn withheld_variables(&self) -> Vec<&Text> {
-        let classifier = self.classifier();
-        let is_local_login = |value: &str| {
-            login::password_in(value).is_some()
-                && matches!(Address::parse(value), Address::Host { name, .. } if address::is_loopback(&name))
-        };
-        let secret = self.host.vars().filter(|(name, value)| classifier.is_secret(name, value));
-        secret.filter(|(name, value)| !self.passes_key(name) && !is_local_login(value)).map(|(name, _)| name).collect()
-    }
-
-    /// Whether `keys.pass` lets a variable into the sandbox.
-    pub fn passes_key(&self, name: &str) -> bool {
-        let entries = self.layers.iter().filter(|layer| layer.trusted).flat_map(|layer| &layer.passed_keys);
-        entries.into_iter().any(|entry| glob::matches(&entry.text, name))
     }
 }

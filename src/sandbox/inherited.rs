@@ -17,6 +17,8 @@ pub struct InheritedRights {
     pub is_routine: bool,
     /// It is part of a command whose output is being masked.
     pub is_masked: bool,
+    /// It is part of a tool call, which has been counted as a whole.
+    pub is_in_tool_call: bool,
     /// The names of the build tools among it and the processes above it.
     pub build_tools: Vec<String>,
     /// The entry of `build.trusted_commands` that it is part of.
@@ -48,11 +50,13 @@ impl InheritedRights {
     /// For a process whose parents have all gone.
     pub fn of_orphan(job: &Job) -> InheritedRights {
         let (is_routine, is_approved) = (job.is_judged(), job.is_judged());
-        InheritedRights { is_routine, is_approved, grants: job.approved.clone(), ..InheritedRights::default() }
+        let grants = job.approved.clone();
+        InheritedRights { is_routine, is_approved, is_in_tool_call: true, grants, ..InheritedRights::default() }
     }
 
     pub fn of_job(job: &Job) -> InheritedRights {
-        InheritedRights { is_first: true, is_agent: job.agent().is_some(), ..InheritedRights::of_orphan(job) }
+        let (is_agent, is_in_tool_call) = (job.agent().is_some(), job.is_judged());
+        InheritedRights { is_first: true, is_agent, is_in_tool_call, ..InheritedRights::of_orphan(job) }
     }
 
     pub fn is_in_build(&self) -> bool {

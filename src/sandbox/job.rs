@@ -57,7 +57,7 @@ impl Job {
         }
     }
 
-    /// Takes out of the job's environment the secret variables that it has no need of.
+    /// Takes out of the job's environment the variables that the policy withholds, but for its agent's login.
     pub fn withhold_keys(&self, command: &mut Command, host: &Host, policy: &Policy<'_>) {
         let withheld = policy.withheld_variables();
         for name in withheld.iter().filter(|name| !self.needs_key(name, host)) {

@@ -44,7 +44,7 @@ const REACHED: usize = 20;
 const LABELS: usize = 20;
 const LABEL_BYTES: usize = 300;
 /// The two records of a call that reaches two wirings are at most so far apart, in milliseconds and in records.
-const TWIN_MILLISECONDS: u64 = 10_000;
+pub(super) const TWIN_MILLISECONDS: u64 = 10_000;
 const TWIN_RECORDS: usize = 8;
 /// Masks of relays that a reader keeps in mind.
 const RELAYED_LABELS: usize = 500;

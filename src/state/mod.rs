@@ -5,6 +5,7 @@
 
 pub mod approval;
 pub mod consent;
+pub mod folding;
 pub mod frame;
 pub mod halt;
 pub mod history;
@@ -14,6 +15,7 @@ pub mod probe;
 pub mod projects;
 pub mod proof;
 pub mod recorded_act;
+pub mod tally;
 pub mod terminals;
 
 use std::fs;
@@ -24,13 +26,24 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::host::{Host, Stamp, copy, platform};
+use crate::model::call::CallId;
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
+use crate::model::text;
 pub use probe::{is_probe, leaves_no_trace};
 
 /// A name that a project shares with its worktrees.
 fn family(host: &Host) -> RealPath {
     host.own_repository().map_or_else(|| host.project.clone(), |git| host.real(&git.common_folder()))
+}
+
+/// What a session's records are named by. The calls of a client that names none form one session a day in each project.
+fn session_key(host: &Host, id: &CallId) -> String {
+    let name = match &id.session {
+        Some(session) => session.to_string(),
+        None => format!("{} {}", id.session_or_day(log::now()), family(host).as_str()),
+    };
+    text::digest(&name)[..16].to_owned()
 }
 
 /// The place of one kind of record in the state folder. Nothing is created.
@@ -46,6 +59,11 @@ fn spare_place(host: &Host, kind: Stored) -> PathBuf {
 /// The one of those two that this process writes.
 fn place_to_write(host: &Host, kind: Stored) -> PathBuf {
     host.folder_to_write().to_os().join(kind.folder())
+}
+
+/// Does `work` in that place, and in the spare one if it fails there. The error is the first.
+fn in_either_place<T>(host: &Host, kind: Stored, work: impl Fn(&Path) -> Result<T>) -> Result<T> {
+    work(&place_to_write(host, kind)).or_else(|cause| work(&spare_place(host, kind)).map_err(|_| cause))
 }
 
 /// Fails if records of this kind may be there and cannot be listed. A state folder that is out of this process's reach,

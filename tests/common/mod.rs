@@ -138,6 +138,39 @@ impl World {
         at_terminal(self.command("sh").args(["-c", &format!("exec \"$0\" {rest}"), BINARY]), typed)
     }
 
+    /// Gives the user a notifier that keeps what it gets, and then runs `afterwards`, which is shell text.
+    pub fn receive_notices(&self, afterwards: &str) {
+        let keep =
+            r#"kept=$(mktemp ~/.notice.XXXXXX); printf '%s\n' "$2" > "$kept"; cat >> "$kept"; mv "$kept" ~/"$1""#;
+        self.write("../notices/.keep", "");
+        self.write("../receiver", &format!("#!/usr/bin/env bash\n{keep}\n{afterwards}\n"));
+        run(self.command("chmod").args(["+x", "../receiver"]), "").succeeds();
+        self.write("../.config/drystone/policy.toml", "notify.command = ['~/receiver', 'notices']\n");
+    }
+
+    /// Waits until it has had at least so many, and returns all, oldest first. Each has come with its message as the line.
+    #[track_caller]
+    pub fn notices(&self, least: usize) -> Vec<Value> {
+        let kept = || {
+            let files = fs::read_dir(self.home.join("notices")).unwrap().map(|file| file.unwrap().path());
+            Vec::from_iter(files.filter(|file| !file.ends_with(".keep")))
+        };
+        let mut tries = 0..6000;
+        while kept().len() < least {
+            assert!(tries.next().is_some(), "{} notices came, not {least}", kept().len());
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        let mut notices = Vec::from_iter(kept().iter().map(|file| {
+            let text = fs::read_to_string(file).unwrap();
+            let (line, json) = text.split_once('\n').unwrap();
+            let notice: Value = serde_json::from_str(json).unwrap();
+            assert_eq!(notice["message"], line);
+            notice
+        }));
+        notices.sort_by_key(|notice| notice["time"].as_u64());
+        notices
+    }
+
     pub fn hook(&self, event: impl ToString) -> Run {
         run(self.command(BINARY).arg("hook"), event.to_string())
     }

@@ -15,6 +15,7 @@ mod processes;
 mod researcher;
 mod toolchains;
 mod tools;
+mod unattended;
 
 use common::{BINARY, Run, World};
 

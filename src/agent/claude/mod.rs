@@ -87,7 +87,18 @@ pub const AGENT: Agent = Agent {
     launch: Launch {
         programs: &["claude", "claude-code"],
         own_places: &[".claude", ".claude.json*", ".claude.lock", ".local/state/claude", ".local/share/claude"],
-        keys: &["ANTHROPIC_*", "CLAUDE_CODE_*", "AWS_BEARER_TOKEN_BEDROCK"],
+        keys: &[
+            "ANTHROPIC_*",
+            "CLAUDE_CODE_*",
+            "AWS_BEARER_TOKEN_BEDROCK",
+            "AWS_PROFILE",
+            "AWS_REGION",
+            "CLOUD_ML_REGION",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_ERROR_REPORTING",
+            "DISABLE_TELEMETRY",
+            "IS_SANDBOX",
+        ],
         hosts: &["*.anthropic.com", "claude.ai", "*.claude.ai", "*.claude.com"],
         command_mark: Some(prefix::COMMAND_MARK),
         ..Launch::USUAL

@@ -108,7 +108,14 @@ pub const AGENT: Agent = Agent {
     launch: Launch {
         programs: &["gemini", "gemini-cli"],
         own_places: &[".gemini"],
-        keys: &["GEMINI_*", "GOOGLE_API_KEY"],
+        keys: &[
+            "GEMINI_*",
+            "GOOGLE_API_KEY",
+            "GOOGLE_CLOUD_LOCATION",
+            "GOOGLE_CLOUD_PROJECT",
+            "GOOGLE_GEMINI_BASE_URL",
+            "GOOGLE_GENAI_USE_*",
+        ],
         hosts: &["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"],
         ..Launch::USUAL
     },

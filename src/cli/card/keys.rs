@@ -4,13 +4,16 @@ use serde_json::json;
 
 use super::enforcement::Enforcement;
 use super::section::Section;
+use crate::agent::AGENTS;
+use crate::cli::run;
 use crate::host::Host;
-use crate::model::text::some_of;
-use crate::policy::{Policy, SecretPlace};
+use crate::model::text::{Text, some_of};
+use crate::policy::{self, Policy, SecretPlace};
 
 pub fn section(host: &Host, policy: &Policy<'_>, enforcement: &Enforcement) -> Section {
     let mut section = Section::new("Keys");
     add_variables(&mut section, host, policy, enforcement);
+    add_job_variables(&mut section, host, policy, enforcement);
     add_places(&mut section, host, "credential stores", &policy.credential_stores());
     add_places(&mut section, host, "secret files", &policy.secret_files());
     let closed = Vec::from_iter(policy.closed_folders().iter().map(|folder| host.short(folder)));
@@ -45,9 +48,31 @@ fn add_variables(section: &mut Section, host: &Host, policy: &Policy<'_>, enforc
         section.row("variables", "");
     }
     if !passed.is_empty() {
-        section.row("passed variables", &format!("{} (in [keys] pass, or a login to this machine)", some_of(&passed)));
+        section.row(
+            "passed variables",
+            &format!("{} (listed under [keys], or a login to this machine)", some_of(&passed)),
+        );
     }
     section.facts["variables"] = json!({"exposed": exposed, "withheld": withheld, "passed": passed});
+}
+
+/// Every variable that gets into the sandbox, since a secret need not look like one.
+fn add_job_variables(section: &mut Section, host: &Host, policy: &Policy<'_>, enforcement: &Enforcement) {
+    let withheld = policy.withheld_variables();
+    let given = host.vars().map(|(name, _)| name).filter(|name| !withheld.contains(name)).map(Text::as_str);
+    let (to_run, others): (Vec<&str>, Vec<&str>) = given.partition(|name| policy::is_needed_to_run(name));
+    let is_login = |name: &&str| AGENTS.iter().any(|agent| agent.is_used(host) && agent.needs_key(name, &[], host));
+    let logins = Vec::from_iter(withheld.iter().map(|name| name.as_str()).filter(is_login));
+    section.whole_list("a sandboxed job gets", &others);
+    section.whole_list("and, in order to run", &to_run);
+    if !logins.is_empty() {
+        section.whole_list("only its agent gets", &logins);
+    }
+    if policy.has_only_keys() && !enforcement.is_sandboxed {
+        section.gap("`keys.only` holds only in the sandbox", &run::how_to_start_sandbox());
+    }
+    section.facts["job"] =
+        json!({"only": policy.has_only_keys(), "variables": others, "to_run": to_run, "agent": logins});
 }
 
 fn add_places(section: &mut Section, host: &Host, label: &str, places: &[SecretPlace]) {

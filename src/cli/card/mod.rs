@@ -4,6 +4,7 @@ mod enforcement;
 mod keys;
 mod reach;
 mod section;
+mod session;
 mod undo;
 
 use anyhow::Result;
@@ -45,7 +46,10 @@ impl Card {
         }
         let keys = keys::section(&host, &policy, &enforcement);
         let undo = undo::section(&host, &enforcement);
-        let sections = [reach::section(&host, &limits), enforcement.section, keys, undo];
+        let mut reach = reach::section(&host, &limits);
+        session::add_limits(&mut reach, &policy, &enforcement);
+        session::add_notifiers(&mut enforcement.section, &host, &policy);
+        let sections = [reach, enforcement.section, keys, undo];
 
         let output = if self.json {
             let mut card = json!({"version": 1, "project": host.project, "policy": job});

@@ -7,6 +7,8 @@ use crate::host::Host;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 
+const NAMES_IN_A_ROW: usize = 6;
+
 pub struct Section {
     pub title: &'static str,
     /// What the rows say, in full, for a script.
@@ -36,6 +38,13 @@ impl Section {
     pub fn row(&mut self, label: &str, words: &str) {
         let words = if words.is_empty() { "none" } else { words };
         self.rows.push(Row { label: label.to_owned(), words: text::show(words, LINE_WIDTH) });
+    }
+
+    /// A list with no name left out, over as many rows as that takes.
+    pub fn whole_list(&mut self, label: &str, names: &[&str]) {
+        let mut rows = names.chunks(NAMES_IN_A_ROW).map(|names| names.join(", "));
+        self.row(label, &rows.next().unwrap_or_default());
+        rows.for_each(|row| self.row("", &row));
     }
 
     /// Only `what` may quote text from outside.

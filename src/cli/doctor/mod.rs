@@ -12,7 +12,7 @@ use super::prove::live::{Standing, how_to_prove};
 use super::wired::WiredHook;
 use super::{Outcome, init, say};
 use crate::agent::{AGENTS, Agent, Probe, Scope, prefix};
-use crate::host::{Host, git};
+use crate::host::{Host, Notifier, git};
 use crate::model::answer::CannotSay;
 use crate::model::names::{LOCAL_POLICY_FILE, LOG_VARIABLE, POLICY_FILE, SHIM_NAME};
 use crate::model::path::{Kind, WrittenPath};
@@ -136,6 +136,18 @@ impl Report<'_> {
         }
         self.unread_policies();
         self.tracked_hidden_files(policy);
+        policy.notifiers().for_each(|notifier| self.notifier(notifier));
+    }
+
+    fn notifier(&mut self, notifier: &Notifier) {
+        let name = notifier.program.show();
+        match notifier.find(self.host) {
+            Some(_) => self.ok(&format!("the notifier {name} is there")),
+            None => self.warning(
+                &format!("the notifier {name} cannot be found or run, so no notice is sent"),
+                "install it, or give its whole path in `command` under [notify]. The project's folders are not searched",
+            ),
+        }
     }
 
     /// The policy files from the current folder up to the project's root, where alone they are read.

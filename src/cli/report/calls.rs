@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::summary::{Failure, Moment, Stop, Summary, show};
+use crate::cli::log::local_time;
 use crate::cli::session;
 use crate::host::Host;
 use crate::model::text;
 use crate::model::verdict::Verdict;
+use crate::policy::Measure;
 use crate::sandbox;
 use crate::state::consent;
 use crate::state::history::Event;
@@ -79,6 +81,7 @@ pub fn add(summary: &mut Summary, host: &Host, records: &[&Record], calls: &[&Ev
     } else if calls.is_empty() && records.iter().any(|record| record.project_id.is_none()) {
         summary.doubt("an earlier release logged this session, and nothing is saved of it");
     }
+    add_limits(summary, records);
     add_failures(summary, calls);
     add_unended(summary, calls);
 }
@@ -115,6 +118,17 @@ fn outcome(host: &Host, record: &Record) -> &'static str {
         Verdict::Ask if record.waiting.is_some() => "waiting",
         Verdict::Ask if record.approved || had_yes() => "approved",
         Verdict::Ask => "declined",
+    }
+}
+
+fn add_limits(summary: &mut Summary, records: &[&Record]) {
+    for measure in Measure::ALL {
+        if let Some(first) = records.iter().find(|record| record.rules.iter().any(|rule| rule == measure.rule().id())) {
+            let (key, time) = (measure.key(), local_time(first.time));
+            summary.warn(&format!(
+                "the session was stopped by its limit of {key} at {time}, so its work may be unfinished"
+            ));
+        }
     }
 }
 

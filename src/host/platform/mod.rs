@@ -1,5 +1,7 @@
 //! The system calls that differ between Unix and Windows. Both modules offer the same names.
 
+#[allow(unsafe_code, reason = "the standard library hands a child whatever this process has inherited")]
+mod apart;
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "no library gives up a controlling terminal")]
 mod controlling_terminal;
@@ -17,6 +19,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub use apart::start_apart;
 #[cfg(unix)]
 pub use controlling_terminal::{CAN_CHANGE_TERMINAL, change_controlling_terminal, start_in_own_session};
 #[cfg(unix)]

@@ -8,9 +8,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 
 use super::git;
+use crate::agent;
 use crate::engine::{self, Door, Grants, Guarded, Guarding, InWall, Ruling};
 use crate::model::call::{Act, Call};
 use crate::model::effect::{Effect, Step};
+use crate::model::names::NOTICE_OPTION;
 use crate::model::path::{self, RealPath};
 use crate::model::text::Text;
 use crate::model::verdict::Verdict;
@@ -52,6 +54,10 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     let is_shell = SHELLS.contains(&name) && !is_interpreter;
     let mut inherited = InheritedRights { program: name.to_owned(), is_first: false, git: None, ..before.clone() };
     plan.host.forget();
+    if let Some(notice) = notice_in(plan, &start) {
+        engine::pass_on_notice(notice, plan.policy, plan.host);
+        return Ok(Started { inherited, is_to_be_masked: false, withheld: Vec::new() });
+    }
 
     // An agent's own scripts, such as the one that copies the user's shell, are held like a build's.
     let agent = plan.job.agent();
@@ -60,8 +66,12 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     let is_gits_own = parent == "git" && name.starts_with("git");
     let is_internal = inherited.is_routine && (tools::TOOLCHAIN.contains(&name) || is_gits_own);
     let is_foreseen = (before.is_first && plan.job.is_judged()) || before.foreseen.contains(&hash_of(argv));
-    if !(is_internal || is_foreseen) || halt::current(plan.host).is_some() {
-        guard(plan, &start, &mut inherited)?;
+    let is_on_its_own = !before.is_first && !before.is_in_tool_call && (is_agents_shell || !inherited.is_routine);
+    let is_tool_call = is_shell && is_on_its_own && agent::is_tool_call(argv, agent);
+    inherited.is_in_tool_call |= is_tool_call;
+    let is_counted = is_tool_call && !plan.policy.session_limits().is_empty();
+    if !(is_internal || is_foreseen) || is_counted || halt::current(plan.host).is_some() {
+        guard(plan, &start, is_tool_call, &mut inherited)?;
     }
     if name.starts_with("git") {
         let parents_job = before.git.filter(|_| is_gits_own);
@@ -99,6 +109,13 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     Ok(Started { inherited, is_to_be_masked, withheld: withheld.into_iter().cloned().collect() })
 }
 
+/// What the agent's hook hands over by starting drystone with it. A command of the model's cannot send one.
+fn notice_in<'s>(plan: &Plan<'_>, start: &'s Start) -> Option<&'s Text> {
+    let [_, option, notice] = &start.argv[..] else { return None };
+    let is_drystone = || agent::own_binary().is_ok_and(|own| plan.host.real(&own) == start.file);
+    (*option == NOTICE_OPTION && !start.inherited.is_in_tool_call && is_drystone()).then_some(notice)
+}
+
 fn is_build_tool(plan: &Plan<'_>, name: &str) -> bool {
     tools::BUILD_TOOLS.contains(&name)
         || glob::matches_any(tools::AUTOTOOLS, name)
@@ -112,7 +129,7 @@ fn hash_of(argv: &[Text]) -> u64 {
 }
 
 /// Has the engine rule on it, and notes in `inherited` what that has settled for the programs that it starts.
-fn guard(plan: &Plan<'_>, start: &Start, inherited: &mut InheritedRights) -> Result<(), String> {
+fn guard(plan: &Plan<'_>, start: &Start, is_tool_call: bool, inherited: &mut InheritedRights) -> Result<(), String> {
     let variables = start.variables.iter().filter_map(|variable| variable.split_once('='));
     let variables = variables.map(|(name, value)| (Text::with_gaps(name), Text::with_gaps(value)));
     // The policy keeps the launch's own view, so that a changed HOME or DRYSTONE_POLICY moves nothing.
@@ -120,7 +137,7 @@ fn guard(plan: &Plan<'_>, start: &Start, inherited: &mut InheritedRights) -> Res
     let call =
         Call { cwd: start.folder.written().clone(), acts: vec![Act::Exec(start.argv.clone())], ..Call::default() };
     let InheritedRights { is_routine, is_agent, is_approved, .. } = *inherited;
-    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved });
+    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved, is_tool_call });
     let guarding =
         Guarding { agent: sandbox::NAME, id: plan.job.id.clone(), policy: plan.policy, host: plan.host, door };
     let Guarded { judgement, ruling, .. } = engine::guard(&call, &guarding);

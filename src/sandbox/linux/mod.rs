@@ -54,6 +54,7 @@ use rustix::thread::{self, CapabilitySet};
 use super::judge::{Judge, proxy};
 use super::plan::Plan;
 use super::{Job, WITHOUT_KERNEL};
+use crate::engine;
 use crate::host::Host;
 use crate::model::names::{MASKED_VARIABLE, SANDBOX_VARIABLE};
 use crate::model::text;
@@ -85,6 +86,9 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
     drop(to_supervisor);
     let policy = policies::load_for_call(host, job.policy.as_ref())?;
     let plan = Plan::new(job, host, &policy)?;
+    if !job.is_judged() {
+        engine::begin_session(&job.id, &policy, host);
+    }
     drop_privileges()?;
     let proxy = policy.restricts_network().then(|| TcpListener::bind("127.0.0.1:0"));
     let proxy = proxy.transpose().context("cannot start the proxy")?;
