@@ -112,6 +112,11 @@ impl Host {
         Host { own_view: Some(Box::new(view(self.own_view().environment.clone()))), ..view(environment) }
     }
 
+    /// Whether this is the view of a program that is starting inside the sandbox.
+    pub fn is_view_of_program(&self) -> bool {
+        self.own_view.is_some()
+    }
+
     /// The machine with the variables that drystone was started with. Only those may steer a program that it starts.
     fn own_view(&self) -> &Host {
         self.own_view.as_deref().unwrap_or(self)

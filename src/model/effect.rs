@@ -20,6 +20,11 @@ pub struct Step {
     pub script: Option<Rc<RealPath>>,
     /// It happens on another machine or in a container. Paths are then as written, and home is [`REMOTE_HOME`].
     pub remote: bool,
+    /// For the start of make, just or task, as much as could be foreseen of what its recipes do.
+    ///
+    /// These are not among the call's own steps. They are never the whole story, so nothing may be saved, shown or let
+    /// through on their word: they serve only to object to what cannot be undone.
+    pub recipes: Vec<Step>,
 }
 
 /// Stands for the home folder on another machine.

@@ -17,6 +17,14 @@ pub const NESTING: usize = 100;
 pub const WORK: usize = 1_500_000;
 /// Scripts on the disk that one call may run, each of which takes all of [`WORK`] and is followed only that far.
 pub const LONG_SCRIPTS: usize = 2;
+/// Units of work for all the recipes of make, just and task that one call runs, on top of [`WORK`].
+pub const RECIPE_WORK: usize = 400_000;
+/// Commands that are followed for one start of such a program. Of more, those in the middle are left out.
+pub const RECIPE_COMMANDS: usize = 128;
+/// Bytes in one value that a recipe computes. A longer one is unknown.
+pub const RECIPE_VALUE_BYTES: usize = 256 << 10;
+/// Bytes in a script that is followed from a recipe. `configure` and `libtool` are longer.
+pub const RECIPE_SCRIPT_BYTES: u64 = 24 << 10;
 /// Words in one piece of shell text. Each takes far more memory than its text.
 pub const WORDS: usize = 200_000;
 /// Entries visited in one walk of a folder tree.

@@ -15,6 +15,8 @@ pub struct Builtin {
     pub verdict: Verdict,
     /// Neither a project, a job nor `observe` can lift it.
     pub fixed: bool,
+    /// What it stops cannot be undone. Only such a rule looks into the recipes of make, just and task.
+    pub irreversible: bool,
     /// The rule as a statement, without a full stop.
     pub summary: &'static str,
     /// A next step that passes, or nothing.
@@ -40,7 +42,7 @@ pub enum On {
 }
 
 const fn rule(id: Rule, verdict: Verdict, summary: &'static str, on: On) -> Builtin {
-    Builtin { id, verdict, fixed: false, summary, advice: "", on }
+    Builtin { id, verdict, fixed: false, irreversible: false, summary, advice: "", on }
 }
 
 const fn fixed(id: Rule, summary: &'static str, on: On) -> Builtin {
@@ -55,6 +57,10 @@ impl Builtin {
     const fn advise(self, advice: &'static str) -> Builtin {
         Builtin { advice, ..self }
     }
+
+    const fn irreversible(self) -> Builtin {
+        Builtin { irreversible: true, ..self }
+    }
 }
 
 const LEAVE_TO_USER: &str = "Tell the user what you need, and leave it to them.";
@@ -68,11 +74,11 @@ pub static RULES: &[Builtin] = &[
         On::Hazard(HazardKind::LeavesSandbox, "leave the client's sandbox")).advise("Run it inside the sandbox."),
     rule(Rule::AgentSettings, Ask, "An agent's settings and hooks are the user's to change", On::Path),
     rule(Rule::ApiDelete, Ask, "A project, database, volume, bucket or repository that an API deletes takes its data with it",
-        On::Hazard(HazardKind::DeletesResource, "delete a remote resource")),
+        On::Hazard(HazardKind::DeletesResource, "delete a remote resource")).irreversible(),
     rule(Rule::CloudDelete, Ask, "A deleted cloud resource takes its data with it",
-        On::Service(&services::CLOUD)),
+        On::Service(&services::CLOUD)).irreversible(),
     rule(Rule::ClusterDelete, Ask, "Deleting a cluster, or its namespaces, volumes, nodes or workloads, takes services down",
-        On::Service(&services::CLUSTER)),
+        On::Service(&services::CLUSTER)).irreversible(),
     rule(Rule::CodeFetched, Deny, "Downloaded or decoded text is not run unseen",
         On::Hazard(HazardKind::RunsFetched, "run downloaded or decoded text"))
         .advise("Save it to a file without running it, and read it."),
@@ -87,27 +93,27 @@ pub static RULES: &[Builtin] = &[
         On::Hazard(HazardKind::Unparsed, "run text with a syntax error")).advise("Mend the syntax, and run it again."),
     rule(Rule::CommandsDefault, Allow, "Only the commands under [commands] allow are admitted", On::Setting),
     rule(Rule::ContainerVolumes, Ask, "A container's volumes hold data that no image brings back",
-        On::Service(&services::VOLUMES)),
+        On::Service(&services::VOLUMES)).irreversible(),
     rule(Rule::DataDestroy, Ask, "Dropping or emptying a database cannot be undone",
-        On::Hazard(HazardKind::DestroysData, "destroy data")),
+        On::Hazard(HazardKind::DestroysData, "destroy data")).irreversible(),
     rule(Rule::DataDrop, Ask, "Dropping a database cannot be undone",
-        On::Service(&services::DATABASE)),
+        On::Service(&services::DATABASE)).irreversible(),
     rule(Rule::DataReset, Ask, "Resetting a database's schema empties it",
-        On::Service(&services::MIGRATION)),
+        On::Service(&services::MIGRATION)).irreversible(),
     rule(Rule::DeployProduction, Ask, "A deploy to production reaches its users at once",
-        On::Service(&services::DEPLOY)).advise("Deploy a preview, or leave the deploy to the user."),
-    fixed(Rule::DiskRawDevice, "Writing to a raw device destroys what is on it", On::Path),
+        On::Service(&services::DEPLOY)).advise("Deploy a preview, or leave the deploy to the user.").irreversible(),
+    fixed(Rule::DiskRawDevice, "Writing to a raw device destroys what is on it", On::Path).irreversible(),
     rule(Rule::DiskUnresolvedDelete, Ask, "A recursive delete needs a target that can be worked out", On::Path)
         .advise("Print the path first, then delete it by its literal name."),
     rule(Rule::DiskVolumes, Ask, "Erasing a volume or a pool destroys what is on it",
-        On::Service(&services::STORAGE)),
+        On::Service(&services::STORAGE)).irreversible(),
     fixed(Rule::DiskWipe, "The system, home and the project are never deleted, moved or chmodded as a whole", On::Path)
-        .advise("Name the particular files or subfolders that you mean."),
+        .advise("Name the particular files or subfolders that you mean.").irreversible(),
     rule(Rule::GitDeleteDefaultBranch, Ask, "The remote's default branch is not deleted",
-        On::Hazard(HazardKind::DeletesDefaultBranch, "delete the default branch")),
+        On::Hazard(HazardKind::DeletesDefaultBranch, "delete the default branch")).irreversible(),
     rule(Rule::GitForcePush, Ask, "A forced push can overwrite other people's commits",
-        On::Hazard(HazardKind::ForcePush, "force-push without a lease")).advise("On a branch of your own, use --force-with-lease instead."),
-    fixed(Rule::GitHistory, "A repository's history is never deleted, moved or chmodded", On::Path),
+        On::Hazard(HazardKind::ForcePush, "force-push without a lease")).advise("On a branch of your own, use --force-with-lease instead.").irreversible(),
+    fixed(Rule::GitHistory, "A repository's history is never deleted, moved or chmodded", On::Path).irreversible(),
     rule(Rule::GitHooksPath, Ask, "Which hooks git runs is the user's to change", commands(&[
         "git config core.hooks[Pp]ath ?*", "git config set core.hooks[Pp]ath", "git config unset core.hooks[Pp]ath",
         "git config --unset core.hooks[Pp]ath", "git config --unset-all core.hooks[Pp]ath",
@@ -116,11 +122,11 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::GitLosesWork, Ask, "Work that is in no commit cannot be brought back",
         On::Hazard(HazardKind::LosesWork, "throw away work")).advise("Commit what should be kept first."),
     rule(Rule::GitRewriteDefaultBranch, Ask, "Others build on the remote's default branch, so it is not rewritten",
-        On::Hazard(HazardKind::RewritesDefaultBranch, "force-push to the default branch")).advise("Push to a branch of your own."),
+        On::Hazard(HazardKind::RewritesDefaultBranch, "force-push to the default branch")).advise("Push to a branch of your own.").irreversible(),
     rule(Rule::GitRewriteHistory, Ask, "Expiring the reflog, pruning lost commits or rewriting all history cannot be undone", commands(&[
         "git gc --prune={now,all}", "git prune", "git -c gc.*xpire*=now gc", "git reflog delete",
         "git filter-branch", "git filter-repo", "git reflog expire", "git reflog drop", "git-filter-repo",
-    ], &["git * --dry-run", "git filter-repo --analyze", "git reflog expire --dry-run", "git reflog expire -n", "git prune -n"])),
+    ], &["git * --dry-run", "git filter-repo --analyze", "git reflog expire --dry-run", "git reflog expire -n", "git prune -n"])).irreversible(),
     rule(Rule::GitSettings, Ask, "A repository's hooks and config are the user's to change", On::Path),
     rule(Rule::GitSkipHook, Ask, "A hook that the user has installed is not skipped",
         On::Hazard(HazardKind::SkipsHook, "skip a git hook")).advise("Let the hook run, and mend what it reports."),
@@ -136,15 +142,15 @@ pub static RULES: &[Builtin] = &[
         .advise(LEAVE_TO_USER),
     fixed(Rule::GuardSnapshots, "Checkpoints may hold secrets, so only the user reads them", On::Path).advise(LEAVE_TO_USER),
     rule(Rule::HostingDelete, Ask, "A deleted repository, release, app or site cannot be brought back",
-        On::Service(&services::HOSTING)),
+        On::Service(&services::HOSTING)).irreversible(),
     rule(Rule::HostingProtection, Ask, "Branch protection and a repository's privacy are the user's to lift",
-        On::Service(&services::PROTECTION)),
+        On::Service(&services::PROTECTION)).irreversible(),
     rule(Rule::InfraDestroy, Ask, "Infrastructure is not destroyed, or changed with no plan reviewed",
-        On::Service(&services::INFRASTRUCTURE)),
+        On::Service(&services::INFRASTRUCTURE)).irreversible(),
     rule(Rule::InputTooLarge, Ask, "What is past drystone's limits cannot be checked",
         On::Hazard(HazardKind::TooLarge, "do more than can be checked")).advise("Split it into smaller calls."),
     rule(Rule::MachineCrontab, Ask, "A new crontab replaces every job in the old one",
-        On::Hazard(HazardKind::ReplacesCrontab, "replace the crontab")).advise("Show the user the line to add."),
+        On::Hazard(HazardKind::ReplacesCrontab, "replace the crontab")).advise("Show the user the line to add.").irreversible(),
     fixed(Rule::MachineForkBomb, "A fork bomb brings the machine down", On::Hazard(HazardKind::ForkBomb, "fork without end")),
     rule(Rule::MachineKillAll, Ask, "Signalling every process ends the user's session",
         On::Service(&services::PROCESSES)),
@@ -153,7 +159,7 @@ pub static RULES: &[Builtin] = &[
         .advise("Kill it by its process id or its port, or match its whole command line with `pkill -f`."),
     rule(Rule::MachineSchedule, Ask, "A scheduled job runs when nobody guards it", On::Service(&services::SCHEDULE)),
     rule(Rule::MachineSettings, Ask, "Accounts, scheduled jobs and the firewall are the user's to remove",
-        On::Service(&services::MACHINE)),
+        On::Service(&services::MACHINE)).irreversible(),
     rule(Rule::MachineShutdown, Ask, "Only the user shuts down or restarts a machine", commands(&[
         "halt", "init [06]", "poweroff", "reboot", "shutdown", "systemctl halt", "systemctl hibernate",
         "systemctl kexec", "systemctl poweroff", "systemctl reboot", "systemctl soft-reboot", "systemctl suspend",
@@ -166,15 +172,15 @@ pub static RULES: &[Builtin] = &[
     rule(Rule::NetworkServe, Ask, "Secret and hidden files are not served to other machines", On::Path)
         .advise("Bind the server to 127.0.0.1, or serve a folder without them."),
     rule(Rule::NetworkTunnel, Ask, "A tunnel opens this machine to anybody", On::Service(&services::TUNNEL))
-        .advise("Use the server at its local address."),
+        .advise("Use the server at its local address.").irreversible(),
     rule(Rule::NetworkUpload, Ask, "What has been sent cannot be called back", On::Path)
-        .advise("If it is only a request that you wrote yourself, spell it out in the command."),
-    rule(Rule::OutsideDelete, Ask, "That is outside the project", On::Setting),
+        .advise("If it is only a request that you wrote yourself, spell it out in the command.").irreversible(),
+    rule(Rule::OutsideDelete, Ask, "That is outside the project", On::Setting).irreversible(),
     rule(Rule::OutsideRead, Allow, "That is outside the project", On::Setting).advise(STAY_INSIDE),
     rule(Rule::OutsideWrite, Ask, "That is outside the project", On::Setting).advise(STAY_INSIDE),
     rule(Rule::PackagePublish, Ask, "Publishing or withdrawing a package reaches everyone who uses it",
-        On::Service(&services::PUBLISH)),
-    rule(Rule::RemoteDelete, Ask, "No checkpoint covers another machine", On::Path),
+        On::Service(&services::PUBLISH)).irreversible(),
+    rule(Rule::RemoteDelete, Ask, "No checkpoint covers another machine", On::Path).irreversible(),
     rule(Rule::SecretCommit, Ask, "A project secret is not committed", On::Path)
         .advise("List it in .gitignore, and add the other files without --force."),
     fixed(Rule::SecretCredentials, "The credential stores of users and of the system are not read or changed", On::Path)

@@ -74,6 +74,10 @@ impl Trial<'_> {
         if !is_resolved {
             return self.unresolved(effect);
         }
+        // The rest searches folders and asks git, which for every build would cost more than it finds.
+        if self.runner.is_some() {
+            return;
+        }
         if at.kind.is_none() && !self.denied {
             self.reach_unseen(effect);
         }

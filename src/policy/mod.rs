@@ -32,6 +32,7 @@ mod path_list;
 mod places;
 mod reach;
 mod reader;
+mod recipes;
 mod secret_files;
 #[cfg(test)]
 mod sending_tests;
@@ -66,7 +67,7 @@ pub use wall::SETTINGS_RULES;
 use crate::analysis::program::Catalog;
 use crate::host::{Family, Host, Notifier};
 use crate::model::call::Call;
-use crate::model::effect::{Access, Effect, Step};
+use crate::model::effect::{Access, Step};
 use crate::model::path::{Located, RealPath, WrittenPath};
 use crate::model::rule::Rule;
 use crate::model::verdict::Verdict;
@@ -168,14 +169,8 @@ impl<'h> Policy<'h> {
         trial.steps = steps;
         trial.call(call);
         for (index, step) in steps.iter().enumerate() {
-            trial.turn_to(index, step);
-            match &step.effect {
-                Effect::Run(invocation) => trial.run(invocation),
-                Effect::File(effect) if step.remote => trial.remote_file(effect),
-                Effect::File(effect) => trial.file(effect),
-                Effect::Connect(contact) => trial.connect(contact),
-                Effect::Hazard(hazard) => trial.hazard(hazard),
-            }
+            trial.judge(index, step);
+            trial.judge_recipes(index, step);
         }
         trial.finish()
     }

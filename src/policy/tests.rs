@@ -30,7 +30,7 @@ pub fn with_policy(policy: &str) -> World {
 }
 
 fn step(effect: Effect) -> Step {
-    Step { effect, by: None, script: None, remote: false }
+    Step { effect, by: None, script: None, remote: false, recipes: Vec::new() }
 }
 
 fn decide(world: &World, step: Step) -> Decision {

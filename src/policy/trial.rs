@@ -8,10 +8,10 @@ use super::command::{self, Fit, Purpose};
 use super::entry::Entry;
 use super::layer::{CustomRule, Layer, Matcher};
 use super::places::Zone;
-use super::{Decision, Finding, Policy, services};
+use super::{Decision, Finding, Policy, recipes, services};
 use crate::agent;
 use crate::model::call::{Act, Call};
-use crate::model::effect::{FileEffect, Invocation, Step};
+use crate::model::effect::{Effect, FileEffect, Invocation, Step};
 use crate::model::hazard::{Hazard, HazardKind};
 use crate::model::path::RealPath;
 use crate::model::rule::Rule;
@@ -46,6 +46,8 @@ pub struct Trial<'a> {
     /// All the call's steps, and the one that is being judged.
     pub steps: &'a [Step],
     step: Option<(usize, &'a Step)>,
+    /// While the steps of a recipe are judged, the step that starts make, just or task.
+    pub runner: Option<&'a Step>,
     /// How many objections this step has met, suspended ones included.
     pub objections: usize,
     /// This step is denied already, so looking further could not change the verdict.
@@ -54,13 +56,25 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(policy: &'a Policy<'a>) -> Trial<'a> {
-        Trial { policy, decision: Decision::default(), steps: &[], step: None, objections: 0, denied: false }
+        Trial { policy, decision: Decision::default(), steps: &[], step: None, runner: None, objections: 0, denied: false }
     }
 
     pub fn turn_to(&mut self, index: usize, step: &'a Step) {
         self.step = Some((index, step));
         self.objections = 0;
         self.denied = false;
+    }
+
+    /// Raises every objection to one step.
+    pub fn judge(&mut self, index: usize, step: &'a Step) {
+        self.turn_to(index, step);
+        match &step.effect {
+            Effect::Run(invocation) => self.run(invocation),
+            Effect::File(effect) if step.remote => self.remote_file(effect),
+            Effect::File(effect) => self.file(effect),
+            Effect::Connect(contact) => self.connect(contact),
+            Effect::Hazard(hazard) => self.hazard(hazard),
+        }
     }
 
     pub fn finish(mut self) -> Decision {
@@ -91,10 +105,10 @@ impl<'a> Trial<'a> {
         what: impl Fn() -> String,
     ) {
         let rule = builtin::by_id(id);
-        let (policy, step, steps) = (self.policy, self.step, self.steps);
+        let (policy, step, runner, steps) = (self.policy, self.step(), self.runner, self.steps);
         let layers = &policy.layers;
         let is_exact = |layer: &Layer| {
-            step.is_some_and(|(_, step)| layer.excepts(policy, id, (step, steps), subject.path.as_ref()))
+            step.into_iter().chain(runner).any(|step| layer.excepts(policy, id, (step, steps), subject.path.as_ref()))
         };
         let excepts = |layer: &Layer| is_listed(layer) || is_exact(layer);
         let finding = |verdict, cited: String| Finding {
@@ -136,6 +150,9 @@ impl<'a> Trial<'a> {
     }
 
     fn record(&mut self, mut finding: Finding, force: Force) {
+        if self.runner.is_some() && !recipes::may_object(&finding.rule) {
+            return;
+        }
         let is_enforced = force == Force::Enforced;
         let raises_verdict =
             is_enforced && self.decision.findings.last().is_none_or(|last| last.verdict < finding.verdict);
@@ -143,6 +160,9 @@ impl<'a> Trial<'a> {
         self.denied |= is_enforced && finding.verdict == Verdict::Deny;
         if self.objections > FINDINGS_PER_STEP && !raises_verdict {
             return;
+        }
+        if let Some(runner) = self.runner {
+            finding.message += &recipes::attribution(runner);
         }
         finding.step = self.step.map(|(index, _)| index);
         match force {
@@ -160,6 +180,9 @@ impl<'a> Trial<'a> {
 
     /// Whether a rule can object at all, for those whose test has a cost.
     pub fn is_active(&self, id: Rule) -> bool {
+        if self.runner.is_some() && !builtin::by_id(id).irreversible {
+            return false;
+        }
         builtin::by_id(id).verdict > Verdict::Allow || self.policy.layers.iter().any(|layer| layer.tightens(id))
     }
 
@@ -351,7 +374,7 @@ impl<'a> Trial<'a> {
             Hazard::MayWrite { file } => return self.may_write(file),
             Hazard::DestroysData { .. } if self.actor().is_some_and(|actor| actor.uses_test_database) => true,
             Hazard::Unresolved(_) | Hazard::Unparsed { .. } => self.in_script(),
-            Hazard::RevealsSecret { .. } => self.in_committed_script(),
+            Hazard::RevealsSecret { .. } => !self.is_active(Rule::SecretVariable) || self.in_committed_script(),
             Hazard::DestroysData { file: Some(file), .. } => policy.places.zone(file) == Zone::Scratch,
             _ => false,
         };

@@ -263,6 +263,14 @@ impl Process for Machine<'_> {
         self.with_script(path, Access::Mention, &arguments, &mut |machine, source| body(machine, source));
     }
 
+    fn recipes(&mut self, file: &str, body: &mut dyn FnMut(&mut dyn Process)) {
+        self.follow_recipes(file, body);
+    }
+
+    fn part(&mut self, later: usize, body: &mut dyn FnMut(&mut dyn Process)) {
+        self.run_part(later, body);
+    }
+
     fn shell(&mut self, text: &str, args: &[String]) -> String {
         let code = self.code(text);
         self.captured(|machine| machine.languages.run_shell(machine, &code, args))

@@ -19,6 +19,7 @@ const MOST_RESULTS: usize = 256;
 const MOST_ENTRIES: usize = 50_000;
 
 /// A file on the disk whose content the call takes in. [`Gap::Content`] points here.
+#[derive(Clone)]
 pub struct Source {
     pub real: RealPath,
     /// The step that reads it.
@@ -32,6 +33,7 @@ pub struct Source {
 }
 
 /// The results of a search. [`Gap::Below`] points here.
+#[derive(Clone)]
 pub struct Selection {
     pub tree: Tree,
     /// The folder that was searched.
@@ -238,7 +240,7 @@ impl Machine<'_> {
             } else {
                 None
             };
-            let is_wanted = loaded.len() < limits::FILE_BYTES as usize && self.work_left > limits::WORK / 2;
+            let is_wanted = loaded.len() < limits::FILE_BYTES as usize && self.may_load_files();
             match real.filter(|real| is_wanted && !(self.is_sealed)(real)).and_then(|real| self.disk.host.read(real)) {
                 Some(content) if self.spend(20 + content.len() / 64) => loaded += &content,
                 _ => loaded.push(c),

@@ -153,6 +153,8 @@ impl Machine<'_> {
             } else if is_stored && (self.is_sealed)(&real) {
                 self.import_settings(&real);
                 return None;
+            } else if self.is_too_long_for_recipe(&real) {
+                return None;
             }
             self.content(&real, None)
         };

@@ -13,6 +13,7 @@ pub mod languages;
 mod launch;
 mod network;
 pub mod process;
+mod recipes;
 mod runner;
 pub mod state;
 pub mod streams;
@@ -33,6 +34,7 @@ use choice::Choices;
 use files::{Selection, Source};
 use languages::{Inheritance, Languages};
 use process::{Elsewhere, Process};
+use recipes::Subject;
 use runner::ActiveCall;
 pub use runner::Runner;
 use state::State;
@@ -49,6 +51,7 @@ pub struct Machine<'h> {
     pub languages: &'h dyn Languages,
     steps: Vec<Step>,
 
+    subject: Subject,
     work_left: usize,
     /// Work that look-ups have done, to be taken off at the next chance.
     debt: Cell<usize>,
@@ -113,6 +116,7 @@ impl<'h> Machine<'h> {
             is_agent,
             languages,
             steps: Vec::new(),
+            subject: Subject::Call { work_for_recipes: limits::RECIPE_WORK },
             work_left: limits::WORK,
             debt: Cell::new(0),
             depth: 0,
@@ -135,7 +139,7 @@ impl<'h> Machine<'h> {
 
     fn record(&mut self, effect: Effect) {
         let Within { by, script, place, .. } = &self.within;
-        self.steps.push(Step { effect, by: by.clone(), script: script.clone(), remote: place.is_some() });
+        self.steps.push(Step { effect, by: by.clone(), script: script.clone(), remote: place.is_some(), recipes: Vec::new() });
     }
 
     /// Records that a command runs. What follows, up to the end of the enclosing [`Runner::nested`], is its doing.

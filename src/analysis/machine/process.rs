@@ -130,6 +130,12 @@ pub trait Process {
     fn code(&mut self, text: &str) -> String;
     /// Runs `body` on the text of a script file, if that can be known.
     fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str));
+    /// Runs `body` as the recipes that the running program takes from `file`. All that it does goes to
+    /// [`Step::recipes`], and leaves no trace on the rest of the call.
+    fn recipes(&mut self, file: &str, body: &mut dyn FnMut(&mut dyn Process));
+    /// Runs `body` with a folder and variables of its own, and with a share of the work that leaves enough for as many
+    /// `later` parts. Only for use inside [`Process::recipes`], where running out of work refuses nothing.
+    fn part(&mut self, later: usize, body: &mut dyn FnMut(&mut dyn Process));
     /// Runs shell text in a new shell. `args` starts at `$0`. Returns the output, which is not yet printed.
     fn shell(&mut self, text: &str, args: &[String]) -> String;
     /// Runs text in a new PowerShell, and prints the output. For the text of a file, `args` starts with its path.

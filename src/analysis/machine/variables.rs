@@ -19,6 +19,7 @@ use crate::secrets::settings::Setting;
 const MOST_REFERENCES: usize = 8;
 
 /// What a [`Gap::Secret`] stands for.
+#[derive(Clone)]
 pub struct Secret {
     pub name: String,
     pub value: String,

@@ -25,6 +25,7 @@ mod network;
 mod orm;
 mod output;
 mod package;
+mod recipe;
 mod scan;
 mod search;
 mod sed;
@@ -67,8 +68,10 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("fd", each::fd),
     ("find", find::run),
     ("git", git::run),
+    ("just", recipe::just),
     ("kill", machine::kill),
     ("kubectl-get", special::kubectl_get),
+    ("make", recipe::make),
     ("osascript", special::osascript),
     ("package-script", package::script),
     ("parallel", each::parallel),
@@ -81,6 +84,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("sql", sql::client),
     ("sqlite", sql::embedded),
     ("ssh-keygen", special::ssh_keygen),
+    ("task", recipe::task),
     ("windows", windows::run),
     ("xargs", xargs::run),
     ("yarn-workspaces", package::yarn_workspaces),
