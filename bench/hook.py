@@ -83,6 +83,18 @@ def make_project(root: Path, policy: str, files: int = 0) -> Path:
     return root
 
 
+def with_makefile(home: str, lines: int) -> Path:
+    """A project whose Makefile is like a generated one: a variable and a rule for each object, all needed by the goal."""
+    root = make_project(Path(home, f"make {lines}"), POLICY)
+    rules = (
+        f"FLAGS_{n} = -DUNIT={n} $(CFLAGS)\nall: out/unit{n}.o\nout/unit{n}.o: src/unit{n}.c src/unit{n}.h\n"
+        f"\t@mkdir -p $(@D)\n\t$(CC) $(FLAGS_{n}) -c $< -o $@.new && mv $@.new $@\n"
+        for n in range(lines // 5)
+    )
+    (root / "Makefile").write_text("".join(rules))
+    return root
+
+
 def many_rules(expressions: int) -> str:
     """1,000 rules: so many regular expressions, and the rest as hidden paths, read-only paths and commands."""
 
@@ -122,6 +134,7 @@ def main() -> None:
             300,
         )
         compare([Case("find", ["find", "."], large), Case("judging grep -r", hook, large, "grep -r word .")], 9)
+        compare([Case(f"make, with {size:,} lines", hook, with_makefile(home, size), "make") for size in (10, 10_000)], 40)
         for title, command in GROWING.items():
             compare([Case(f"{title}, {size:,}", hook, small, command(size)) for size in (1000, 10_000)], 7)
         os.chdir("/")

@@ -11,6 +11,7 @@ use crate::host::Host;
 use crate::mask::{Masker, Release, Stream};
 use crate::model::call::ShellLanguage;
 use crate::model::call::{Act, Call};
+use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::policy::{Decision, Policy};
@@ -115,6 +116,15 @@ pub fn inline(data: &[u8]) {
     let interpreter = INTERPRETERS[usize::from(*choice) % INTERPRETERS.len()];
     let argv = interpreter.iter().map(|word| text::clean(*word)).chain([text::clean(code)]).collect();
     judge(&call(Act::Exec(argv)), loaded());
+}
+
+/// The input is a Makefile, a justfile and a Taskfile. No recipe may make the call itself too large to judge.
+pub fn recipes(data: &[u8]) {
+    for (file, command) in [("Makefile", "make job"), ("justfile", "just job a"), ("Taskfile.yml", "task job -- a")] {
+        std::fs::write(WORLD.path(file).to_os(), data).unwrap();
+        let decision = judge(&call(Act::Shell(text::clean(command))), loaded());
+        assert!(decision.findings.iter().all(|finding| finding.rule != Rule::InputTooLarge));
+    }
 }
 
 /// The input is the project's policy. If it does not load, the error names the file.

@@ -32,6 +32,8 @@ mod path_list;
 mod places;
 mod reach;
 mod reader;
+#[cfg(test)]
+mod recipe_tests;
 mod recipes;
 mod secret_files;
 #[cfg(test)]

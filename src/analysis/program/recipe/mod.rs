@@ -9,8 +9,6 @@ mod just;
 mod make;
 mod plan;
 mod task;
-#[cfg(test)]
-mod tests;
 
 use super::{Command, act};
 use crate::analysis::machine::process::Process;
