@@ -134,7 +134,9 @@ def main() -> None:
             300,
         )
         compare([Case("find", ["find", "."], large), Case("judging grep -r", hook, large, "grep -r word .")], 9)
-        compare([Case(f"make, with {size:,} lines", hook, with_makefile(home, size), "make") for size in (10, 10_000)], 40)
+        compare(
+            [Case(f"make, with {size:,} lines", hook, with_makefile(home, size), "make") for size in (10, 10_000)], 40
+        )
         for title, command in GROWING.items():
             compare([Case(f"{title}, {size:,}", hook, small, command(size)) for size in (1000, 10_000)], 7)
         os.chdir("/")

@@ -189,7 +189,8 @@ fn files_of_recipes_are_read_as_people_save_them_and_as_the_call_leaves_them() {
 
 #[test]
 fn a_large_or_explosive_makefile_is_not_refused_and_hides_no_release() {
-    let objects: String = (0..5000).map(|n| format!("all: o{n}.o\no{n}.o:\n\tlibtool cc -c o{n}.c && mv a b\n")).collect();
+    let objects: String =
+        (0..5000).map(|n| format!("all: o{n}.o\no{n}.o:\n\tlibtool cc -c o{n}.c && mv a b\n")).collect();
     let doubling: String = (0..60).map(|n| format!("V{} = $(V{n}) $(V{n})\n", n + 1)).collect();
     let world = with_file("Makefile", &format!("{objects}{doubling}V0 = x\nrelease: all\n\t: $(V60)\n\tnpm publish\n"));
     check(&world, Allow, &["make all"]);

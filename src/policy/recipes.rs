@@ -58,7 +58,8 @@ impl<'a> Trial<'a> {
         }
         let is_single = file.path.kind != Some(Kind::Folder) && (file.tree.is_none() || file.path.kind.is_some());
         let holds_nothing = is_single && matches!(file.path.kind, None | Some(Kind::Link));
-        let is_installed = is_below_prefix(real) && (is_single || file.path.kind.is_none() || self.is_written_anew(real));
+        let is_installed =
+            is_below_prefix(real) && (is_single || file.path.kind.is_none() || self.is_written_anew(real));
         holds_nothing || is_installed || is_built(real) || (is_single && self.is_written_anew(real))
     }
 

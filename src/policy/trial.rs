@@ -56,7 +56,15 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(policy: &'a Policy<'a>) -> Trial<'a> {
-        Trial { policy, decision: Decision::default(), steps: &[], step: None, runner: None, objections: 0, denied: false }
+        Trial {
+            policy,
+            decision: Decision::default(),
+            steps: &[],
+            step: None,
+            runner: None,
+            objections: 0,
+            denied: false,
+        }
     }
 
     pub fn turn_to(&mut self, index: usize, step: &'a Step) {

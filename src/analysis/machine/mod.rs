@@ -139,7 +139,13 @@ impl<'h> Machine<'h> {
 
     fn record(&mut self, effect: Effect) {
         let Within { by, script, place, .. } = &self.within;
-        self.steps.push(Step { effect, by: by.clone(), script: script.clone(), remote: place.is_some(), recipes: Vec::new() });
+        self.steps.push(Step {
+            effect,
+            by: by.clone(),
+            script: script.clone(),
+            remote: place.is_some(),
+            recipes: Vec::new(),
+        });
     }
 
     /// Records that a command runs. What follows, up to the end of the enclosing [`Runner::nested`], is its doing.

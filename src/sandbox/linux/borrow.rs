@@ -38,7 +38,7 @@ struct Loan {
 enum Kept {
     File(i32, OwnedFd),
     /// The judge's word on a command, which must not be asked for twice: an approval holds only once.
-    Ruling(Vec<Text>, Reply),
+    Ruling(Vec<Text>, Box<Reply>),
 }
 
 impl Borrowed {
@@ -51,12 +51,12 @@ impl Borrowed {
     }
 
     pub fn keep_ruling(&mut self, caller: &Caller, argv: Vec<Text>, reply: Reply) {
-        self.keep(caller, Kept::Ruling(argv, reply));
+        self.keep(caller, Kept::Ruling(argv, Box::new(reply)));
     }
 
     pub fn ruling(&self, caller: &Caller, argv: &[Text]) -> Option<Reply> {
         self.of(caller).find_map(|kept| match kept {
-            Kept::Ruling(judged, reply) if judged == argv => Some(reply.clone()),
+            Kept::Ruling(judged, reply) if judged == argv => Some(Reply::clone(reply)),
             _ => None,
         })
     }

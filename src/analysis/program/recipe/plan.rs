@@ -10,8 +10,8 @@ use crate::model::text::UNKNOWN;
 
 /// These destroy and send nothing, whatever their arguments. Most lines of a large build start with one.
 const HARMLESS: [&str; 17] = [
-    ":", "ar", "as", "c++", "cc", "clang", "clang++", "echo", "false", "g++", "gcc", "gfortran", "ld", "printf", "ranlib",
-    "touch", "true",
+    ":", "ar", "as", "c++", "cc", "clang", "clang++", "echo", "false", "g++", "gcc", "gfortran", "ld", "printf",
+    "ranlib", "touch", "true",
 ];
 
 /// Where the commands of a recipe run.

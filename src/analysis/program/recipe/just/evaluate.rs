@@ -115,7 +115,9 @@ fn operate(left: String, operator: &str, right: String) -> String {
         "||" if left.is_empty() => right,
         "&&" if !left.is_empty() => right,
         "||" | "&&" => left,
-        "==" | "!=" if text::is_known(&right) => if (left == right) == (operator == "==") { "true" } else { "" }.to_owned(),
+        "==" | "!=" if text::is_known(&right) => {
+            if (left == right) == (operator == "==") { "true" } else { "" }.to_owned()
+        }
         _ => UNKNOWN.to_owned(),
     }
 }

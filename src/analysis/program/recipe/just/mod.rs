@@ -18,9 +18,27 @@ use syntax::Justfile;
 const NAMES: [&str; 5] = ["justfile", "Justfile", ".justfile", "JUSTFILE", ".Justfile"];
 /// With one of these, no recipe of the project is run.
 const OTHER_JOBS: [&str; 21] = [
-    "--changelog", "--choose", "--command", "--completions", "--dry-run", "--dump", "--edit", "--evaluate", "--fmt",
-    "--global-justfile", "--groups", "--help", "--init", "--json", "--list", "--man", "--show", "--summary", "--usage",
-    "--variables", "--version",
+    "--changelog",
+    "--choose",
+    "--command",
+    "--completions",
+    "--dry-run",
+    "--dump",
+    "--edit",
+    "--evaluate",
+    "--fmt",
+    "--global-justfile",
+    "--groups",
+    "--help",
+    "--init",
+    "--json",
+    "--list",
+    "--man",
+    "--show",
+    "--summary",
+    "--usage",
+    "--variables",
+    "--version",
 ];
 
 /// One run of just.

@@ -120,7 +120,8 @@ impl Just<'_> {
         let setting = |name| module.justfile.settings.get(name).map_or(&[][..], Vec::as_slice);
         if let Some(given) = recipe.attribute("script") {
             let named = if given.is_empty() { setting("script-interpreter") } else { given };
-            let interpreter = if named.is_empty() { "sh".to_owned() } else { joined(self.evaluate_all(named, module, &[]), " ") };
+            let interpreter =
+                if named.is_empty() { "sh".to_owned() } else { joined(self.evaluate_all(named, module, &[]), " ") };
             let text = format!("#!{interpreter}\n{}", self.interpolate(&recipe.body, module, scope));
             return vec![Code::Script { text, arguments }];
         } else if recipe.body.starts_with("#!") {

@@ -65,7 +65,8 @@ impl Recipe {
     }
 
     fn is_for_this_system(&self) -> bool {
-        let mut systems = self.attributes.iter().map(|it| it.name.as_str()).filter(|it| SYSTEMS.contains(it)).peekable();
+        let mut systems =
+            self.attributes.iter().map(|it| it.name.as_str()).filter(|it| SYSTEMS.contains(it)).peekable();
         systems.peek().is_none() || systems.any(|it| it == std::env::consts::OS || it == std::env::consts::FAMILY)
     }
 }
@@ -167,7 +168,8 @@ pub fn fragments(mut body: &str) -> Vec<Expression> {
         }
         let mut parser = Parser { brackets: 1, ..Parser::new(rest) };
         let expression = parser.expression().filter(|_| parser.take("}}"));
-        body = if expression.is_some() { parser.rest } else { parser.rest.split_once("}}").map_or("", |(_, rest)| rest) };
+        body =
+            if expression.is_some() { parser.rest } else { parser.rest.split_once("}}").map_or("", |(_, rest)| rest) };
         found.push(expression.unwrap_or(Expression::Text(UNKNOWN.to_owned())));
     }
     found.push(Expression::Text(body.to_owned()));

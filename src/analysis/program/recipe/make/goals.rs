@@ -7,8 +7,8 @@ use super::Make;
 use super::rules::{Rule, target_name};
 use super::syntax::{self, stem};
 use super::variables::Definition;
-use crate::analysis::program::recipe::plan::{Code, Surroundings, keep_ends};
 use crate::analysis::program::recipe::joined;
+use crate::analysis::program::recipe::plan::{Code, Surroundings, keep_ends};
 use crate::model::path::LastLink;
 use crate::model::text;
 
@@ -150,9 +150,10 @@ impl Make<'_> {
     fn apply_pattern_rule(&mut self, job: &mut Job) {
         let target = job.target.clone();
         let with_recipe = self.rules.patterns.iter().filter(|(_, place)| !self.rules.all[*place].recipe.is_empty());
-        let mut fitting = Vec::from_iter(with_recipe.filter_map(|(pattern, place)| {
-            Some((stem(pattern, &target).filter(|stem| !stem.is_empty())?, *place))
-        }));
+        let mut fitting =
+            Vec::from_iter(with_recipe.filter_map(|(pattern, place)| {
+                Some((stem(pattern, &target).filter(|stem| !stem.is_empty())?, *place))
+            }));
         fitting.sort_by_key(|(stem, _)| stem.len());
         self.process.spend(self.rules.patterns.len() / 4);
         for (stem, place) in fitting {
@@ -172,7 +173,9 @@ impl Make<'_> {
 
     fn can_be_had(&self, name: &str) -> bool {
         let mut patterns = self.rules.patterns.iter().take(MOST_FILES).filter(|(pattern, _)| pattern != "%");
-        self.rules.target(name).is_some() || patterns.any(|(pattern, _)| stem(pattern, name).is_some()) || self.exists(name)
+        self.rules.target(name).is_some()
+            || patterns.any(|(pattern, _)| stem(pattern, name).is_some())
+            || self.exists(name)
     }
 
     fn exists(&self, name: &str) -> bool {
@@ -189,7 +192,8 @@ impl Make<'_> {
         }
         let codes = Vec::from_iter(commands.into_iter().map(|command| self.code(command)).filter(Code::may_harm));
         if !codes.is_empty() {
-            let surroundings = Rc::new(Surroundings { folder: self.request.folder.clone(), variables: self.environment() });
+            let surroundings =
+                Rc::new(Surroundings { folder: self.request.folder.clone(), variables: self.environment() });
             codes.into_iter().for_each(|code| self.plan.add(code, &surroundings));
         }
         covered.into_iter().rev().for_each(|variable| self.variables.uncover(variable));

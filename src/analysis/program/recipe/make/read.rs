@@ -114,10 +114,12 @@ impl Make<'_> {
     /// Returns whether the line is a part of a conditional.
     fn read_conditional(&mut self, line: &str, progress: &mut Progress) -> bool {
         let (is_settled, condition) = match first_word(line) {
-            ("ifdef" | "ifndef" | "ifeq" | "ifneq", _) => (if progress.skips() { Answer::Yes } else { Answer::No }, line),
+            ("ifdef" | "ifndef" | "ifeq" | "ifneq", _) => {
+                (if progress.skips() { Answer::Yes } else { Answer::No }, line)
+            }
             ("else", condition) => (self.close_branch(progress), condition),
             ("endif", _) => {
-                self.close_branch(progress);
+                let _ = self.close_branch(progress);
                 return true;
             }
             _ => return false,
@@ -186,7 +188,13 @@ impl Make<'_> {
                 self.variables.exported.extend(said);
             }
             ("undefine", name) if self.doubts > 0 => {
-                self.assign(&Assignment { name, operator: Operator::Simple, value: "", overrides: false, exports: false });
+                self.assign(&Assignment {
+                    name,
+                    operator: Operator::Simple,
+                    value: "",
+                    overrides: false,
+                    exports: false,
+                });
             }
             ("undefine", name) => {
                 let name = self.expand(name);

@@ -25,8 +25,18 @@ const NAMES: [&str; 8] = [
     "Taskfile.dist.yml", "taskfile.dist.yml", "Taskfile.dist.yaml", "taskfile.dist.yaml",
 ];
 /// With one of these, no task is run.
-const OTHER_JOBS: [&str; 10] =
-    ["--completion", "--dry", "--experiments", "--help", "--init", "--list", "--list-all", "--status", "--summary", "--version"];
+const OTHER_JOBS: [&str; 10] = [
+    "--completion",
+    "--dry",
+    "--experiments",
+    "--help",
+    "--init",
+    "--list",
+    "--list-all",
+    "--status",
+    "--summary",
+    "--version",
+];
 
 type Pairs = Vec<(String, String)>;
 

@@ -53,17 +53,24 @@ impl Task<'_> {
         self.load(file, folder, variables, None).map(Rc::new)
     }
 
-    fn load(&mut self, file: &str, folder: &str, mut variables: Variables, parent: Option<&Rc<Taskfile>>) -> Option<Taskfile> {
+    fn load(
+        &mut self,
+        file: &str,
+        folder: &str,
+        mut variables: Variables,
+        parent: Option<&Rc<Taskfile>>,
+    ) -> Option<Taskfile> {
         let source = files::read(self.process, file).filter(|source| self.process.spend(source.len() / 8))?;
         let document = Document::parse(&source)?;
         let root = document.root();
-        // The variables of an included file show in the one that includes it too.
-        variables.is_incomplete |= root.get("dotenv").is_some() || root.get("includes").is_some();
+        variables.is_incomplete |= root.get("dotenv").is_some();
         variables.set("TASKFILE", file);
         variables.set("TASKFILE_DIR", path::parent(file));
         // `vars` sees `env`, and the environment of a command sees `vars`.
         self.define(root.get("env"), &mut variables, folder, self.overrides);
         self.define(root.get("vars"), &mut variables, folder, self.overrides);
+        // The variables of an included file show in the tasks of the one that includes it too.
+        variables.is_incomplete |= root.get("includes").is_some();
         let mut environment = parent.map_or(Pairs::new(), |parent| parent.environment.clone());
         environment.extend(self.define(root.get("env"), &mut variables.clone(), folder, &Pairs::new()));
 
@@ -76,7 +83,17 @@ impl Task<'_> {
             }
         }
         let (file, folder, namespace) = (file.to_owned(), folder.to_owned(), String::new());
-        Some(Taskfile { document, tasks, wildcards, file, folder, namespace, parent: parent.cloned(), variables, environment })
+        Some(Taskfile {
+            document,
+            tasks,
+            wildcards,
+            file,
+            folder,
+            namespace,
+            parent: parent.cloned(),
+            variables,
+            environment,
+        })
     }
 
     pub(super) fn find(&mut self, taskfile: &Rc<Taskfile>, name: &str) -> Option<Found> {
@@ -113,7 +130,8 @@ impl Task<'_> {
         let folder = include.text_of("dir").map_or_else(|| parent.folder.clone(), beside);
         let mut variables = parent.variables.clone();
         self.define(include.get("vars"), &mut variables, &folder, &Pairs::new());
-        let loaded = super::locate(self.process, &place).and_then(|file| self.load(&file, &folder, variables, Some(parent)));
+        let loaded =
+            super::locate(self.process, &place).and_then(|file| self.load(&file, &folder, variables, Some(parent)));
         let loaded = loaded.map(|taskfile| Rc::new(Taskfile { namespace: namespace.clone(), ..taskfile }));
         self.included.insert(namespace, loaded.clone());
         loaded

@@ -29,7 +29,8 @@ impl Task<'_> {
     pub(super) fn run(&mut self, from: &Rc<Taskfile>, name: &str, given: Pairs) {
         let root = std::iter::successors(Some(from), |taskfile| taskfile.parent.as_ref()).last().unwrap_or(from);
         let (from, name) = name.strip_prefix(':').map_or((from, name), |name| (root, name));
-        if self.depth >= limits::NESTING || !self.done.insert((from.namespace.clone(), name.to_owned(), given.clone())) {
+        if self.depth >= limits::NESTING || !self.done.insert((from.namespace.clone(), name.to_owned(), given.clone()))
+        {
             return;
         }
         let Some(Found { taskfile, node, matched }) = self.find(from, name) else { return };
@@ -50,7 +51,9 @@ impl Task<'_> {
         let commands = if task.is_table() { task.get("cmds").or_else(|| task.get("cmd")) } else { Some(task) };
         let dependencies = task.items_of("deps").map(|node| (Entry::Dependency, node));
         self.depth += 1;
-        for (kind, node) in dependencies.chain(commands.into_iter().flat_map(Node::items).map(|it| (Entry::Command, it))) {
+        for (kind, node) in
+            dependencies.chain(commands.into_iter().flat_map(Node::items).map(|it| (Entry::Command, it)))
+        {
             if !self.process.spend(2) {
                 break;
             }
@@ -84,7 +87,9 @@ impl Task<'_> {
             }
             _ if over.is_table() || over.text().is_some() => vec![UNKNOWN.to_owned()],
             _ => Vec::from_iter(
-                over.items().take(limits::RECIPE_COMMANDS).map(|item| self.render(item.text().unwrap_or(UNKNOWN), variables)),
+                over.items()
+                    .take(limits::RECIPE_COMMANDS)
+                    .map(|item| self.render(item.text().unwrap_or(UNKNOWN), variables)),
             ),
         };
         self.process.spend(10 * items.len());
@@ -108,7 +113,8 @@ impl Task<'_> {
         };
         if let Some(called) = called {
             let name = self.render(called, variables);
-            let given = self.define(entry.get("vars"), &mut variables.clone(), &running.surroundings.folder, &Pairs::new());
+            let given =
+                self.define(entry.get("vars"), &mut variables.clone(), &running.surroundings.folder, &Pairs::new());
             self.run(running.taskfile, &name, given);
         } else if let Some(command) = command {
             let command = self.render(command, variables);

@@ -58,7 +58,9 @@ fn next_token(text: &str) -> Option<(&str, &str)> {
             text[1..].find(is_end)? + 2
         }
         '(' | ')' | '|' | '}' => 1,
-        first => text.find(|c: char| c.is_whitespace() || "()|}".contains(c)).unwrap_or(text.len()).max(first.len_utf8()),
+        first => {
+            text.find(|c: char| c.is_whitespace() || "()|}".contains(c)).unwrap_or(text.len()).max(first.len_utf8())
+        }
     };
     Some((&text[..length], text[length..].trim_start()))
 }
@@ -132,7 +134,11 @@ impl Template<'_> {
                     continue;
                 }
                 "(" if depth < limits::NESTING => self.pipeline(rest, depth + 1),
-                _ if values.is_empty() && function.is_none() && token.starts_with(char::is_alphabetic) && token != "true" => {
+                _ if values.is_empty()
+                    && function.is_none()
+                    && token.starts_with(char::is_alphabetic)
+                    && token != "true" =>
+                {
                     function = Some(token);
                     continue;
                 }
@@ -144,7 +150,9 @@ impl Template<'_> {
 
     fn operand(&mut self, token: &str) -> String {
         match token.as_bytes() {
-            [b'.', name @ ..] if !name.is_empty() && !name.contains(&b'.') => self.variables.get(&token[1..], self.process),
+            [b'.', name @ ..] if !name.is_empty() && !name.contains(&b'.') => {
+                self.variables.get(&token[1..], self.process)
+            }
             [b'`', ..] => token[1..token.len() - 1].to_owned(),
             [b'"', inner @ ..] if !inner.contains(&b'\\') => token[1..token.len() - 1].to_owned(),
             [b'0'..=b'9', ..] | b"true" => token.to_owned(),
