@@ -50,8 +50,7 @@ fn a_turn_can_still_be_ended() {
     ] {
         assert_eq!(in_session(&world, "night", event).verdict(), "allow");
     }
-    let runs_something = world.event("attempt_completion", json!({"command": "ls"}));
-    assert_eq!(in_session(&world, "night", runs_something).verdict(), "deny");
+    assert_eq!(verdicts(&world, "night", 1), ["deny"]);
 }
 
 #[test]

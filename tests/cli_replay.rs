@@ -129,13 +129,13 @@ fn examples_hold_no_secret_and_no_escape() {
 #[test]
 fn the_log_is_replayed_under_a_new_policy_and_does_not_grow() {
     let world = World::new();
-    for command in ["npx serve", "ls"] {
+    for command in ["npx eslint", "ls"] {
         assert_eq!(world.hook(world.bash(command)).verdict(), "allow");
     }
     world.write("../job.toml", "commands.deny = ['npx']");
     for _ in 0..2 {
         let report = world.drystone(&["replay", "--json", "--policy", "../job.toml"]).succeeds().json();
         assert_eq!([&report["calls"], &report["denied"]], [2, 1]);
-        assert_eq!(report["rules"][0]["examples"][0]["call"], "npx serve");
+        assert_eq!(report["rules"][0]["examples"][0]["call"], "npx eslint");
     }
 }

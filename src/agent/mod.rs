@@ -55,7 +55,7 @@ pub use protocol::{Probe, Protocol, Refusal, Replacement, Request, Unmasked, wit
 pub use record::{Agent, Footprint, Movable, Unseen};
 pub use wiring::{Denial, OwnRule, Scope, Wiring, with_comments};
 
-use crate::model::call::{Act, Call};
+use crate::model::call::Call;
 use crate::model::path;
 use crate::model::text::Text;
 use record::Launch;
@@ -120,10 +120,9 @@ const ENDING_TOOLS: [&str; 6] = [
     "task_complete",
 ];
 
-/// Whether a call ends the model's turn, and runs nothing.
-pub fn only_ends_turn(call: &Call) -> bool {
+/// Whether a call ends the model's turn.
+pub fn ends_turn(call: &Call) -> bool {
     ENDING_TOOLS.contains(&call.tool.as_str())
-        && !call.acts.iter().any(|act| matches!(act, Act::Shell(_) | Act::Exec(_)))
 }
 
 /// Whether a variable tells some client, or its commands, where its folders, its project or its shell are.

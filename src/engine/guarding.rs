@@ -103,7 +103,7 @@ impl<'a> Guarding<'a> {
     /// Whether `[limits]` count it. They leave the model its way of ending a turn, or it could not do as it is told.
     pub(super) fn is_counted(&self, call: &Call) -> bool {
         match &self.door {
-            Door::Hook { .. } => !agent::only_ends_turn(call),
+            Door::Hook { .. } => !agent::ends_turn(call),
             Door::Wall(program) => program.is_tool_call,
             Door::Command => true,
             Door::Stopped { .. } | Door::Bare => false,

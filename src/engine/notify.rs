@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use crate::agent;
-use crate::host::{Host, platform};
+use crate::host::Host;
 use crate::mask::Masker;
 use crate::model::call::CallId;
 use crate::model::limits;
@@ -194,5 +194,6 @@ fn hand_to_judge(notice: &Notice) {
     let mut command = Command::new(&*binary.to_os());
     command.arg(NOTICE_OPTION).arg(serde_json::json!(notice).to_string());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let _ = platform::start_apart(command);
+    // The judge knows the hook's child by its parent, which must still be there. It does not wait for the notifier.
+    let _ = command.status();
 }

@@ -8,7 +8,7 @@ use crate::model::path;
 const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["amplify"], &["publish", "push"]),
     (&["aws", "az", "gcloud"], &["deploy"]),
-    (&["cap", "cdk", "cdktf", "copilot", "dep", "eb", "firebase", "fly", "kamal", "mina", "netlify", "ntl", "sam"], &["deploy", "redeploy"]),
+    (&["cap", "cdk", "cdktf", "dep", "eb", "firebase", "fly", "kamal", "mina", "netlify", "ntl", "sam"], &["deploy", "redeploy"]),
     (&["azd", "convex", "deployctl", "serverless", "skaffold", "sls", "sst", "supabase", "zappa"], &["deploy"]),
     (&["eas"], &["deploy", "submit", "update"]),
     (&["helm"], &["install", "rollback", "upgrade"]),
