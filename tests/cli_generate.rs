@@ -69,6 +69,10 @@ fn the_schema_has_the_keys_that_the_loader_takes() {
             Some((_, list)) => Vec::from_iter(list.trim().split(", ")),
             None => Vec::from_iter(rules["rules"].as_array().unwrap().iter().map(|rule| rule["id"].as_str().unwrap())),
         };
+        if header == "[except]" {
+            known.extend(["outside.delete", "outside.read", "outside.write"]);
+            known.retain(|id| load(&format!("{header}\n\"{id}\" = []")).stderr.is_empty());
+        }
         known.sort_unstable();
         assert_eq!(keys(table), known, "{header}");
 

@@ -10,12 +10,17 @@ use super::guarding::{Door, Guarding};
 use super::terminal::TerminalCall;
 use super::{after, prompt, resent, session};
 use crate::agent::{Request, prefix};
+use crate::host::platform;
 use crate::model::call::{Act, Call};
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::state::approval;
+
+/// Not every client tells of a session's start, and the binary can leave the page cache in the middle of one. This is a prime,
+/// so that process ids come to a multiple of it at any pace.
+const CALLS_FOR_ONE_SPEED_UP: u32 = 31;
 
 /// An error has to end in a refusal.
 pub fn answer(exchange: Exchange<'_>) -> Result<Answer> {
@@ -32,6 +37,9 @@ pub fn answer(exchange: Exchange<'_>) -> Result<Answer> {
 
 fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
     let (client, host) = (exchange.client, exchange.host);
+    if std::process::id().is_multiple_of(CALLS_FOR_ONE_SPEED_UP) {
+        platform::speed_up_later_starts();
+    }
     let policy = exchange.policy_for_call()?;
     if let Some(refusal) = prompt::screen_imports_after(&call, &exchange, &policy) {
         return Ok(refusal);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::exchange::{Answer, Exchange};
 use super::{limits, prompt, resent};
 use crate::agent::{self, Agent, prefix, resend};
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::call::CallId;
 use crate::model::names::WITHHELD_VARIABLE;
 use crate::model::path::WrittenPath;
@@ -59,6 +59,7 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
 
 /// For any session, whether a client tells of its start or `drystone run` begins it.
 pub fn begin(id: &CallId, policy: &Policy<'_>, host: &Host) {
+    platform::speed_up_later_starts();
     limits::start_clock(id, policy, host);
     if policy.notifiers().next().is_some() && !state::leaves_no_trace(host) {
         // The first notice tries again.

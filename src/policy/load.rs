@@ -250,6 +250,6 @@ fn parse(host: &Host, origin: Origin, file: WrittenPath, source: String) -> Resu
     layer.source = source;
     layer.hidden.protect_every_tree();
     layer.readonly.protect_every_tree();
-    outcome.map_err(|fault| anyhow!("{}: {}", layer.cite(fault.at), text::show(&fault.message, 2000)))?;
+    outcome.map_err(|fault| anyhow!("{}: {}", layer.cite(fault.at), text::show(&fault.message, 900)))?;
     Ok(layer)
 }

@@ -227,9 +227,8 @@ fn read_exceptions(table: Field<'_>, prefix: &str, layer: &mut Layer) -> Result<
             continue;
         }
         let Some(rule) = exceptable_rules().find(|rule| rule.id() == id) else {
-            let ids = || exceptable_rules().map(Rule::id);
-            let hint =
-                likely(&id, ids()).unwrap_or_else(|| format!("The keys are {}", Vec::from_iter(ids()).join(", ")));
+            let hint = likely(&id, exceptable_rules().map(Rule::id));
+            let hint = hint.as_deref().unwrap_or("`drystone rules` lists the rules");
             return field.fail(format!("`{id}` is no rule that takes an exception. {hint}"));
         };
         match field.value.as_array().filter(|items| items.iter().all(|item| item.get_ref().is_table())) {

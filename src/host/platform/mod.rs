@@ -9,6 +9,9 @@ mod controlling_terminal;
 #[allow(unsafe_code, reason = "the standard library neither tells of signals nor hands them on")]
 mod ignored_signals;
 #[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "no library gives this advice safely")]
+mod large_pages;
+#[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "no library takes a lease")]
 mod lease;
 #[cfg(target_os = "macos")]
@@ -49,6 +52,12 @@ pub fn is_open_elsewhere(_: &std::path::Path) -> crate::model::answer::Answer {
 #[cfg(not(target_os = "linux"))]
 pub fn is_open_though_removed(_: &std::path::Path) -> bool {
     false
+}
+
+/// Makes the later starts of this binary cheaper, where the system can. Only Linux does.
+pub fn speed_up_later_starts() {
+    #[cfg(target_os = "linux")]
+    let _ = large_pages::gather();
 }
 
 /// The words of the command lines of the nearest processes above this one. Only Linux tells.
