@@ -134,15 +134,17 @@ pub fn names_a_place(variable: &str) -> bool {
     [prefix::VARIABLE, prefix::SHELL_VARIABLE, prefix::TEMP_VARIABLE].contains(&variable) || AGENTS.iter().any(is_of)
 }
 
-/// Whether a shell is started with a command of a model's to run, and not with a script's name or with drystone's hook.
-/// `agent` is the client that starts it, if that is known.
+/// The command of a model's that a shell is started with, less what the client has wrapped it in. `None` for a script's
+/// name and for drystone's hook. `agent` is the client that starts the shell, if that is known.
 #[cfg(unix)]
-pub fn is_tool_call(argv: &[Text], agent: Option<&Agent>) -> bool {
+pub fn tool_call_in(argv: &[Text], agent: Option<&Agent>) -> Option<Text> {
     let is_command_option = |word: &Text| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    let Some(option) = argv.iter().position(is_command_option) else { return false };
-    let is_hook = |script: &Text| entry::is_ours(&serde_json::json!({"command": script}));
-    let mut scripts = argv[option..].iter().filter(|word| !word.starts_with('-'));
-    scripts.next().is_some_and(|script| !is_hook(script)) && !agent.is_some_and(|agent| agent.keeps_output_of(argv))
+    let option = argv.iter().position(is_command_option)?;
+    let script = argv[option..].iter().find(|word| !word.starts_with('-'))?;
+    if entry::is_ours(&serde_json::json!({"command": script})) || agent.is_some_and(|it| it.keeps_output_of(argv)) {
+        return None;
+    }
+    Some(agent.and_then(|agent| (agent.launch.unwrap)(script)).map_or_else(|| script.clone(), Text::with_gaps))
 }
 
 impl Agent {

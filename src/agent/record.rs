@@ -112,8 +112,10 @@ pub struct Launch {
     pub(super) hosts: &'static [&'static str],
     /// What tells the scripts for its model's commands from those that it runs for itself, if anything does.
     pub(super) command_mark: Option<&'static str>,
-    /// What is only in a script that it runs for itself, if anything is.
-    pub(super) own_script_mark: Option<&'static str>,
+    /// Whether a script is one with which it records the user's shell.
+    pub(super) records_shell: fn(&str) -> bool,
+    /// The model's command, if a script is one in which it has wrapped that.
+    pub(super) unwrap: fn(&str) -> Option<String>,
 }
 
 impl Launch {
@@ -124,7 +126,8 @@ impl Launch {
         names_key: |_, _, _| false,
         hosts: &[],
         command_mark: None,
-        own_script_mark: None,
+        records_shell: |_| false,
+        unwrap: |_| None,
     };
 }
 
@@ -159,8 +162,7 @@ impl Agent {
 
     /// Whether what such a shell prints is the client's own data, such as a copy of the user's variables.
     pub fn keeps_output_of(&self, argv: &[Text]) -> bool {
-        self.is_own_script(argv)
-            || self.launch.own_script_mark.is_some_and(|mark| argv.iter().any(|word| word.contains(mark)))
+        self.is_own_script(argv) || argv.iter().any(|word| (self.launch.records_shell)(word))
     }
 
     pub fn needs_host(&self, name: &str) -> bool {

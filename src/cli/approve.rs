@@ -52,7 +52,8 @@ fn list(waiting: &[Question]) -> Result<()> {
     }
     for question in waiting {
         let about = format!("{} in {}: {}", question.tool, question.cwd.as_str(), question.input);
-        say(&format!("{}  {}", question.code(), text::show(&about, ROW_WIDTH)))?;
+        let about = about.trim_start();
+        say(&format!("{}  {}", question.code(), text::show(about, ROW_WIDTH)))?;
     }
     Ok(())
 }
@@ -62,12 +63,9 @@ fn present(question: &Question) -> String {
     let input = input_lines(&question.input);
     let characters: usize = input.iter().map(|line| line.chars().count()).sum();
     let fact = |label: &str, value: &str| format!("{label:9}{}", show_whole(value));
-    let mut facts = vec![
-        fact("Above", &format!("{} lines, {characters} characters", input.len())),
-        fact("Tool", &question.tool),
-        fact("Project", question.project.as_str()),
-        fact("Folder", question.cwd.as_str()),
-    ];
+    let mut facts = vec![fact("Above", &format!("{} lines, {characters} characters", input.len()))];
+    facts.extend((!question.tool.is_empty()).then(|| fact("Tool", &question.tool)));
+    facts.extend([fact("Project", question.project.as_str()), fact("Folder", question.cwd.as_str())]);
     facts.extend(question.objections.iter().map(|objection| fact("Finding", objection)));
     format!("{}\n\n{}", input.join("\n"), facts.join("\n"))
 }

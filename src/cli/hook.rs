@@ -9,7 +9,7 @@ use super::{Outcome, say, tell};
 use crate::agent::{Agent, Event, Protocol, Refusal, with_fields};
 use crate::engine::{self, Answer, Client, Exchange};
 use crate::host::Host;
-use crate::model::names::JSON_REASON_VARIABLE;
+use crate::model::names::{JSON_REASON_VARIABLE, SESSION_VARIABLE};
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
@@ -39,7 +39,9 @@ impl Hook {
             protocol: event.as_ref().map_or(&agent.protocol, |event| agent.protocol.for_event(event)),
         });
         let host = &Host::current(&client.start_folder(&event.as_ref().map(Event::roots).unwrap_or_default()));
-        let id = event.as_ref().map(Event::id).unwrap_or_default();
+        let mut id = event.as_ref().map(Event::id).unwrap_or_default();
+        // Under `drystone run`, it is the sandbox that saves the work, and one run is one session.
+        id.session = host.var(SESSION_VARIABLE).filter(|_| host.is_in_sandbox()).cloned().or(id.session);
         let answer = event.and_then(|event| {
             engine::answer(Exchange { client, event, id: id.clone(), host, job: self.policy.file()? })
         });

@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Outcome;
+use crate::agent::prefix;
 use crate::agent::start_up::inline;
-use crate::agent::{prefix, resend};
 use crate::engine::Pass;
 use crate::host::Host;
 use crate::model::path::{self, WrittenPath};
@@ -47,6 +47,13 @@ impl Run {
         ensure!(!cfg!(windows), "there is no wall on Windows, so nothing was started. {ON_WINDOWS}");
         let host = super::host()?;
         let job = Job::unjudged(self.command.clone(), self.policy.file()?);
+        if let Some(agent) = job.agent().filter(|agent| agent.wiring.commands(&host).is_empty()) {
+            super::tell(&format!(
+                "note: {} has no hook here, so what its own file tools read is not masked. For that, run: drystone init \
+                 --agent {}",
+                agent.title, agent.name
+            ));
+        }
         #[cfg(unix)]
         if self.no_kernel {
             return super::shim::start(&job, &host);
@@ -69,14 +76,13 @@ pub fn as_prefix(project: &WrittenPath, script: &OsStr) -> Result<Outcome> {
     }
     refuse_if_halted(&host)?;
     let command = prefix::command(&script_text).unwrap_or_default();
-    let command = resend::without_comment(&command);
-    let Pass { id, grants } = approval::accepted(&host, command).unwrap_or_default();
+    let Pass { id, grants } = approval::accepted(&host, &command).unwrap_or_default();
     let shell = shell_for(&script_text, &host);
     if grants.lifts_sandbox() {
         return become_program(&[shell, "-c".into(), script.to_owned()]);
     }
     let argv = vec![shell, "-c".into(), text::to_os(&inline::without_script(&script_text)).into_owned()];
-    start(&Job { argv, policy: None, judged: Some(command.to_owned()), approved: grants, id }, &host)
+    start(&Job { argv, policy: None, judged: Some(command), approved: grants, id }, &host)
 }
 
 /// The shell that the client would have run.

@@ -117,7 +117,7 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
     let is_there = |root: &RealPath| work_trees.contains(root);
     let mut sessions = Vec::new();
     for (name, (records, calls)) in sources {
-        let logged = records.iter().filter(|record| record.message.is_none()).count();
+        let logged = records.iter().filter(|record| record.is_of_whole_call()).count();
         if logged == 0 && calls.is_empty() {
             continue;
         }

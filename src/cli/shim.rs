@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::{Outcome, tell};
 use crate::agent::{self, Agent, prefix};
-use crate::engine::{self, Door, Guarding, Ruling};
+use crate::engine::{self, Door, Guarding, Pass, Ruling};
 use crate::host::Host;
 use crate::mask::relay_process::{Owner, Relays};
 use crate::model::call::{Act, Call, CallId};
@@ -23,7 +23,7 @@ use crate::model::stored::Stored;
 use crate::model::text::{self, Text};
 use crate::policy::Policy;
 use crate::sandbox::Job;
-use crate::state::{self, policies};
+use crate::state::{self, approval, policies};
 
 pub const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
 
@@ -52,7 +52,7 @@ pub fn start(job: &Job, host: &Host) -> Result<Outcome> {
     let policy = policies::load_for_call(host, job.policy.as_ref())?;
     let argv: Vec<Text> = job.argv.iter().map(text::clean).collect();
     engine::begin_session(&job.id, &policy, host);
-    if job.agent().is_none() && guard(argv.clone(), job.id.clone(), Door::Bare, host, &policy)? == Outcome::Stop {
+    if job.agent().is_none() && guard(argv.clone(), None, job.id.clone(), host, &policy)? == Outcome::Stop {
         return Ok(Outcome::Stop);
     }
     let shims = install_shims(host)?;
@@ -100,9 +100,10 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     if !agent.is_some_and(|agent| agent.is_own_script(&argv)) {
         let (id, policy) = (CallId { session: session.cloned(), call: None }, policies::load_for_call(&host, None)?);
         let is_part_of_call = session.is_some() && host.var(COUNTED_VARIABLE) == session;
-        let is_tool_call = !is_part_of_call && agent::is_tool_call(&argv, agent);
-        let door = if is_tool_call { Door::Command } else { Door::Bare };
-        if guard(argv.clone(), id, door, &host, &policy)? == Outcome::Stop {
+        let of_model = agent::tool_call_in(&argv, agent).filter(|_| !is_part_of_call);
+        let is_tool_call = of_model.is_some();
+        let has_passed_hook = of_model.as_ref().is_some_and(|it| approval::accepted::<Pass>(&host, it).is_some());
+        if !has_passed_hook && guard(argv.clone(), of_model, id, &host, &policy)? == Outcome::Stop {
             return Ok(Outcome::Stop);
         }
         if is_tool_call {
@@ -173,10 +174,15 @@ fn real_program(name: &str, host: &Host) -> OsString {
     text::to_os(name).into_owned()
 }
 
-/// Judges a command that is about to run, and prints the reason if it may not.
-fn guard(argv: Vec<Text>, id: CallId, door: Door<'_>, host: &Host, policy: &Policy<'_>) -> Result<Outcome> {
-    let call = Call { cwd: super::current_folder()?, acts: vec![Act::Exec(argv)], ..Call::default() };
-    match engine::guard(&call, &Guarding { agent: SHIM_NAME, id, policy, host, door }).ruling {
+/// Judges a program that is about to run, and prints the reason if it may not. `command` is the model's, if the program is
+/// the shell for one.
+fn guard(argv: Vec<Text>, command: Option<Text>, id: CallId, host: &Host, policy: &Policy<'_>) -> Result<Outcome> {
+    let cwd = super::current_folder()?;
+    let call = command.map(|command| Call::of_command(command, &argv[0], cwd.clone()));
+    let whole = Call { cwd, acts: vec![Act::Exec(argv)], ..Call::default() };
+    let door = if call.is_some() { Door::Command } else { Door::Bare };
+    let guarding = Guarding { agent: SHIM_NAME, id, policy, host, door };
+    match engine::guard_wrapped(call.as_ref().unwrap_or(&whole), &whole, &guarding).ruling {
         Ruling::Run => Ok(Outcome::Pass),
         Ruling::Ask(reason) | Ruling::Refuse(reason) => {
             tell(&reason);

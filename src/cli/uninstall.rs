@@ -41,9 +41,14 @@ impl Uninstall {
         let worktrees = other_worktrees(&host);
         let mut edits = Vec::new();
         let mut unwired = Vec::new();
+        // Some agents have one file for both.
+        let is_teams = |wiring| Settings::read(&host, wiring, Scope::Local).is_ok_and(|it| it.is_for_team());
+        let has_own = agents.iter().any(|it| is_wired(&it.wiring, Scope::Local) && !is_teams(&it.wiring));
         for agent @ Agent { wiring, .. } in &agents {
             let mut scope = self.target.scope();
-            if scope == Scope::Local && !is_wired(wiring, scope) && is_wired(wiring, Scope::Shared) {
+            if scope == Scope::Local && has_own && is_teams(wiring) {
+                continue;
+            } else if scope == Scope::Local && !has_own && is_wired(wiring, Scope::Shared) {
                 scope = Scope::Shared;
             }
             let file = (wiring.file)(&host, scope);
@@ -82,7 +87,7 @@ impl Uninstall {
             }
         }
         for Agent { wiring, .. } in agents {
-            for (scope, option) in [(Scope::Local, ""), (Scope::Shared, " --shared"), (Scope::User, " --user")] {
+            for (scope, option) in [(Scope::Shared, " --shared"), (Scope::Local, ""), (Scope::User, " --user")] {
                 let file = (wiring.file)(&host, scope);
                 if !unwired.contains(&file) && is_wired(wiring, scope) {
                     let name = host.short(&file);

@@ -12,7 +12,7 @@ use super::notify::News;
 use super::resent::{self, Warning};
 use super::settle;
 use super::terminal::TerminalCall;
-use crate::agent::{Replacement, strings_in};
+use crate::agent::{Replacement, prefix, resend, strings_in};
 use crate::analysis::program;
 use crate::analysis::shell::starts_a_job;
 use crate::host::Stamp;
@@ -28,7 +28,7 @@ use crate::model::verdict::Verdict;
 use crate::policy::{Finding, Policy};
 use crate::secrets::tripwire;
 use crate::state::history::{End, EndedCall, Footprint};
-use crate::state::{consent, log, policies};
+use crate::state::{approval, consent, log, policies};
 
 /// What is to become of the results in an event.
 enum Fate {
@@ -49,6 +49,8 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
     (protocol.complete_result)(&mut exchange.event, host);
     let call = protocol.call_in(&exchange.event, host).unwrap_or_default();
     let is_tripped = exchange.event.texts().any(tripwire::is_tripped);
+
+    let lost_reasons = reasons_not_in_result(&call, &exchange);
 
     // The result is masked by the policy that held before the call. Seeing to that waits for no lock.
     let key = exchange.id.key(&call);
@@ -73,11 +75,25 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
         exchange.notify(&News::Tripped);
         return Answer::EndTurn(tripwire::ALARM.to_owned());
     }
-    match fate {
-        Fate::Unchanged | Fate::Endangered(_) => Answer::Allow { notice },
-        Fate::Replaced(output) => Answer::Replace { output, notice },
-        Fate::Leaked(labels) => raise_alarm(&labels, &exchange),
+    let mut output = match fate {
+        Fate::Unchanged | Fate::Endangered(_) => Value::Null,
+        Fate::Replaced(output) => output,
+        Fate::Leaked(labels) => return raise_alarm(&labels, &exchange),
+    };
+    if !lost_reasons.is_empty() {
+        prefix::tell_model(&mut output, &exchange.event, &lost_reasons.join("\n"));
     }
+    if output.is_null() { Answer::Allow { notice } } else { Answer::Replace { output, notice } }
+}
+
+/// The first few of the wall's refusals of a command, if its own output has lost them all, as `2>/dev/null` or `| tail` do.
+fn reasons_not_in_result(call: &Call, Exchange { event, host, .. }: &Exchange<'_>) -> Vec<String> {
+    const MOST_REASONS: usize = 3;
+    let Some(Act::Shell(command)) = call.acts.first().filter(|_| prefix::is_on(host)) else { return Vec::new() };
+    let mut reasons = approval::reasons_for(host, resend::without_comment(command));
+    let is_shown = |reason: &String| event.texts().any(|text| text.contains(reason.as_str()));
+    reasons.truncate(if reasons.iter().any(is_shown) { 0 } else { MOST_REASONS });
+    reasons
 }
 
 /// How a call has ended. Some clients make that hard to find out, and of a call that only read nothing is noted.

@@ -37,6 +37,12 @@ pub struct Guarded {
 
 /// The last word on a call that will run unless it is stopped here.
 pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
+    guard_wrapped(call, call, guarding)
+}
+
+/// The same for a call that its client runs as a part of a `whole` script. All of that is judged, but it differs from one
+/// try to the next, and so the call itself is what is logged and approved.
+pub fn guard_wrapped(call: &Call, whole: &Call, guarding: &Guarding<'_>) -> Guarded {
     let of_session = match halt::objection(guarding.host) {
         Some(halt) => Decision { findings: vec![halt], ..Decision::default() },
         None => limits::count(call, guarding),
@@ -44,7 +50,7 @@ pub fn guard(call: &Call, guarding: &Guarding<'_>) -> Guarded {
     let (mut judgement, destinations) = if of_session.verdict() == Verdict::Deny {
         (Judgement { steps: Vec::new(), decision: of_session }, Destinations::default())
     } else {
-        let (mut judgement, destinations) = judge_with_consents(call, guarding);
+        let (mut judgement, destinations) = judge_with_consents(whole, guarding);
         judgement.decision.observed.splice(..0, of_session.observed);
         (judgement, destinations)
     };
@@ -150,7 +156,10 @@ fn weigh_checkpoint(checkpoint: &Checkpoint<'_>, judgement: &mut Judgement, guar
 fn record(call: &Call, secrets: &[String], guarded: &Guarded, guarding: &Guarding<'_>) {
     let Guarding { agent, id, policy, host, .. } = guarding;
     let Judgement { steps, decision } = &guarded.judgement;
-    if guarding.is_routine() && decision.findings.is_empty() && decision.observed.is_empty() {
+    if (guarding.is_routine() || guarding.has_passed_hook())
+        && decision.findings.is_empty()
+        && decision.observed.is_empty()
+    {
         return;
     }
     let is_asked = decision.verdict() == Verdict::Ask;
@@ -158,6 +167,7 @@ fn record(call: &Call, secrets: &[String], guarded: &Guarded, guarding: &Guardin
         approved: is_asked && matches!(guarded.ruling, Ruling::Run),
         question: is_asked.then(|| id.key(call)),
         waiting: guarded.waiting.clone(),
+        part: !guarding.is_whole_call(),
         saved: guarded.is_saved,
         unsaved: guarded.unsaved.clone(),
         ..Record::new(agent, host, decision).named(id).reaching(steps, policy)

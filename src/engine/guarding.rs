@@ -72,8 +72,20 @@ pub struct InWall<'a> {
     pub is_agent: bool,
     /// The user has approved the command that it is a part of.
     pub is_approved: bool,
-    /// It is the shell for a command of the model's, and no part of another.
-    pub is_tool_call: bool,
+    pub standing: Standing,
+}
+
+/// What a program is to its session.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// The shell for a command of the model's, and no part of another.
+    ToolCall,
+    /// The same, and the agent's hook has counted and logged it.
+    PassedToolCall,
+    /// The job, or something that it starts, where the job is no known agent.
+    Alone,
+    /// A part of a tool call or of a build, or what an agent starts for itself.
+    Part,
 }
 
 impl<'a> Guarding<'a> {
@@ -95,6 +107,19 @@ impl<'a> Guarding<'a> {
         matches!(&self.door, Door::Wall(program) if program.is_routine)
     }
 
+    pub(super) fn has_passed_hook(&self) -> bool {
+        matches!(&self.door, Door::Wall(program) if program.standing == Standing::PassedToolCall)
+    }
+
+    /// Whether the report counts it as a call.
+    pub(super) fn is_whole_call(&self) -> bool {
+        match &self.door {
+            Door::Wall(program) => matches!(program.standing, Standing::ToolCall | Standing::Alone),
+            Door::Stopped { .. } => false,
+            Door::Hook { .. } | Door::Command | Door::Bare => true,
+        }
+    }
+
     /// Whether it is a part of a command whose work has been saved already.
     pub(super) fn is_part(&self) -> bool {
         self.is_routine() || matches!(&self.door, Door::Stopped { .. })
@@ -104,7 +129,7 @@ impl<'a> Guarding<'a> {
     pub(super) fn is_counted(&self, call: &Call) -> bool {
         match &self.door {
             Door::Hook { .. } => !agent::ends_turn(call),
-            Door::Wall(program) => program.is_tool_call,
+            Door::Wall(program) => program.standing == Standing::ToolCall,
             Door::Command => true,
             Door::Stopped { .. } | Door::Bare => false,
         }

@@ -12,6 +12,7 @@ use super::{after, prompt, resent, session};
 use crate::agent::{Request, prefix};
 use crate::host::platform;
 use crate::model::call::{Act, Call};
+use crate::model::names::SESSION_VARIABLE;
 use crate::model::rule::Rule;
 use crate::model::text;
 use crate::model::verdict::Verdict;
@@ -61,7 +62,9 @@ fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
     };
 
     let walled_command = match call.acts.first() {
-        Some(Act::Shell(command)) if prefix::is_on(host) => Some(command.clone()),
+        Some(Act::Shell(command)) if prefix::is_on(host) || host.var(SESSION_VARIABLE).is_some() => {
+            Some(command.clone())
+        }
         _ => None,
     };
     // What the wall refused it the last time is now known to be a part of it, and so can be asked about.

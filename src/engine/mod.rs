@@ -28,8 +28,8 @@ pub use settle::settle;
 #[cfg(unix)]
 pub use {
     asking::Ruling,
-    before::{Guarded, guard},
-    guarding::{Door, Guarding, InWall},
+    before::{Guarded, guard, guard_wrapped},
+    guarding::{Door, Guarding, InWall, Standing},
     notify::pass_on as pass_on_notice,
     session::begin as begin_session,
 };

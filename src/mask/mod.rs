@@ -125,7 +125,7 @@ impl<'a> Masker<'a> {
         let mut spans = Vec::new();
         if let Some(hidden) = &self.hidden {
             for (range, hash) in slices::find(text, |slice| hidden.find(slice)) {
-                if !self.visible.has(hash, hidden) {
+                if !visible::is_in_real_path(self.host, text, &range) && !self.visible.has(hash, hidden) {
                     spans.push(Span { range, label: label_of(self.host, &hidden.file_with(hash)), is_named: true });
                 }
             }

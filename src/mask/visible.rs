@@ -4,6 +4,7 @@
 //! A file into which a program has merely poured hidden text does not count, or `make > log; cat log` would show it.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::ops::Range;
 
 use super::hidden::{HiddenLines, hashes_of};
 use super::inventory::Inventory;
@@ -62,6 +63,24 @@ pub fn files_named_in(host: &Host, cwd: &WrittenPath, words: &str) -> Vec<RealPa
         .map(|word| WrittenPath::with_gaps(word).expand_home(&host.home).absolute(cwd));
     let real = paths.filter(|path| host.kind(path).is_some()).map(|path| host.real(&path));
     real.filter(|real| host.kind(real) == Some(Kind::File)).collect()
+}
+
+/// Whether a part of a text lies inside an absolute path that exists. A hidden file may name a path, but names are not hidden.
+pub fn is_in_real_path(host: &Host, text: &[u8], part: &Range<usize>) -> bool {
+    let is_in_path = |byte: &&u8| !byte.is_ascii_whitespace() && !b"\"'`(),:;<=>[]".contains(byte);
+    let before = &text[part.start.saturating_sub(limits::PATH_BYTES)..part.start];
+    // The project's own path may have spaces in it.
+    let project = text::to_bytes(host.project.as_str());
+    let mut starts = part.start.saturating_sub(project.len())..=part.start;
+    let (start, known_end) = match starts.find(|start| text[*start..].starts_with(&project)) {
+        Some(start) => (start, part.end.max(start + project.len())),
+        None => (part.start - before.iter().rev().take_while(is_in_path).count(), part.end),
+    };
+    if text[start] != b'/' {
+        return false;
+    }
+    let end = known_end + text[known_end..].iter().take(limits::PATH_BYTES).take_while(is_in_path).count();
+    host.kind(&WrittenPath::with_gaps(text::clean(&text[start..end]).trim_end_matches('.'))).is_some()
 }
 
 impl<'a> Visible<'a> {

@@ -15,6 +15,13 @@ pub struct Call {
     pub shell: ShellLanguage,
 }
 
+impl Call {
+    /// A command as the model has written it, for the shell at a path.
+    pub fn of_command(command: Text, shell: &str, cwd: WrittenPath) -> Call {
+        Call { tool: Text::default(), cwd, acts: vec![Act::Shell(command)], shell: ShellLanguage::of_program(shell) }
+    }
+}
+
 /// The names are part of the log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -55,7 +55,7 @@ own_variables! {
     FIRST_ZSH_FOLDER_VARIABLE = "DRYSTONE_FIRST_ZDOTDIR";
     /// Under `run --no-kernel`: the project's root.
     PROJECT_VARIABLE = "DRYSTONE_PROJECT";
-    /// Under `run --no-kernel`: the session that it has begun.
+    /// Under `run`: the session that it has begun.
     SESSION_VARIABLE = "DRYSTONE_SESSION";
     /// Under `run --no-kernel`: the name of the agent that it has started, if that is a known one.
     AGENT_VARIABLE = "DRYSTONE_AGENT";

@@ -10,6 +10,8 @@ pub enum Stored {
     Approvals,
     /// What release 0.2.0 saved before a call. It is only read, to be moved into [`Stored::History`].
     Checkpoints,
+    /// The clones of each project that were made in a sandbox.
+    Clones,
     /// What the user has said yes to in each session.
     Consents,
     Halts,
@@ -70,6 +72,7 @@ impl Stored {
         match self {
             Stored::Approvals => Row { folder: "approvals", version: 1, days: Some(1) },
             Stored::Checkpoints => Row { folder: "checkpoints", version: 1, days: as_checkpoints },
+            Stored::Clones => Row { folder: "clones", version: 1, days: None },
             Stored::Consents => Row { folder: "consents", version: 1, days: as_checkpoints },
             Stored::Halts => Row { folder: "halts", version: 1, days: None },
             Stored::History => Row { folder: "history", version: 1, days: as_checkpoints },

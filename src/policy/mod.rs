@@ -58,12 +58,12 @@ pub use keys::is_needed_to_run;
 pub use lift::{Audience, Judged, Lift};
 pub use load::RecordState;
 pub use outline::{Limit, LimitKind, SecretPlace};
-pub use places::{SYSTEM_POLICY, is_installed, is_name_of_generated_folder, is_system_tree};
+pub use places::{SYSTEM_POLICY, build_tree_around, is_installed, is_name_of_generated_folder, is_system_tree};
 pub use session_limits::{Measure, SessionLimit};
 pub use survey::{DECOY_NAME, Protected, Protection};
 pub use view::View;
 #[cfg(unix)]
-pub use wall::LinkedStore;
+pub use wall::LinkedPlace;
 pub use wall::SETTINGS_RULES;
 
 use crate::analysis::program::Catalog;

@@ -99,6 +99,13 @@ pub fn in_any_home(file: &WrittenPath) -> Option<&str> {
         .or_else(|| ["/root", "/var/root"].into_iter().find_map(within))
 }
 
+/// The nearest folder above a path, but for the project itself, in which CMake, Meson or autotools have set up a build.
+pub fn build_tree_around(host: &Host, path: &WrittenPath) -> Option<WrittenPath> {
+    let has_sign = |above: &WrittenPath| tables::BUILD_TREE_SIGNS.iter().any(|sign| above.join(sign).to_os().exists());
+    let above = path::ancestors(path.as_str()).skip(1).map(WrittenPath::with_gaps);
+    above.take_while(|above| !host.project.is_within(above)).find(has_sign)
+}
+
 /// Where the system's own credentials are, less any wildcard.
 pub fn system_stores() -> impl Iterator<Item = WrittenPath> {
     let folder = |store: &'static str| if store.contains('*') { path::parent(store) } else { store };
@@ -186,13 +193,19 @@ impl<'h> Places<'h> {
         self.components(real).any(|name| tables::DEPENDENCIES.contains(&name))
     }
 
-    /// Whether an entry is a folder or an object file in `top`, which a build has named after a folder of sources.
+    /// Whether an entry is what a build has left in `top`, which it has named after a folder of sources.
     pub fn is_left_by_build(&self, top: &WrittenPath, entry: &RealPath, kind: Kind) -> bool {
-        let above = top.parent();
-        let is_in_build = path::components(above.within(&self.host.project).unwrap_or_default())
-            .any(|name| tables::BUILD_OUTPUT.contains(&name));
+        let (host, project) = (self.host, &self.host.project);
+        let names = Vec::from_iter(path::components(top.within(project).unwrap_or_default()));
+        let is_of_sources = |start| host.kind(&project.join(&names[start..].join("/"))) == Some(Kind::Folder);
+        if !(1..names.len()).any(is_of_sources) {
+            return false;
+        }
+        let has_sources =
+            |tree: &WrittenPath| tables::SOURCE_TREE_SIGNS.iter().any(|it| host.kind(&tree.join(it)).is_some());
         let is_no_source = kind == Kind::Folder || glob::matches_any(tables::OBJECT_FILES, entry.name());
-        is_in_build && is_no_source && self.host.kind(&self.host.project.child(top.name())).is_some()
+        build_tree_around(host, top).is_some_and(|tree| !has_sources(&tree))
+            || (is_no_source && names[..names.len() - 1].iter().any(|name| tables::BUILD_OUTPUT.contains(name)))
     }
 
     /// Whether, going by its name, what is there was made by a tool or for the moment.

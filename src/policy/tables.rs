@@ -511,4 +511,7 @@ pub const DEPENDENCIES: &[&str] = &[
 ];
 pub const BUILD_OUTPUT: &[&str] =
     &[".next", ".nuxt", ".output", ".svelte-kit", "_build", "build", "coverage", "dist", "out", "target"];
+/// One of these is at the top of a build tree, and one of the next at the top of its sources.
+pub const BUILD_TREE_SIGNS: &[&str] = &["CMakeFiles", "config.log", "meson-private"];
+pub const SOURCE_TREE_SIGNS: &[&str] = &["CMakeLists.txt", "configure", "meson.build"];
 pub const OBJECT_FILES: &[&str] = &["*.d", "*.gcda", "*.gcno", "*.mod", "*.o", "*.obj", "*.smod"];

@@ -1,8 +1,10 @@
 //! The policy as the kernel needs it: one path, host or program at a time, with no command around it.
 
+use std::cell::Cell;
+
 use super::command;
 use super::path_list::{PathList, Patterns};
-use super::places::{Places, Zone};
+use super::places::{self, Places, Zone};
 use super::tables;
 use super::trial::Trial;
 use super::{Finding, Policy};
@@ -26,11 +28,13 @@ const DATA_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
 } else {
     &["/home", "/media", "/mnt", "/srv", "/var/mail", "/var/spool/mail"]
 };
+/// Each launch searches the hidden folders for links, and enters no more of them after so many entries.
+const MOST_SEARCHED_FOR_LINKS: usize = 2000;
 /// They go by a file's name, wherever that is.
 pub const SETTINGS_RULES: [Rule; 3] = [Rule::AgentSettings, Rule::GitSettings, Rule::GuardFiles];
 
-/// A credential store that is a link, or lies behind one.
-pub struct LinkedStore {
+/// A protected place that is a link, or lies behind one.
+pub struct LinkedPlace {
     pub real: RealPath,
     pub usual: WrittenPath,
 }
@@ -183,10 +187,38 @@ impl Policy<'_> {
         Some(marks)
     }
 
-    pub fn linked_stores(&self) -> Vec<LinkedStore> {
+    pub fn linked_stores(&self) -> Vec<LinkedPlace> {
         let stores = self.places.credential_stores().into_iter().filter(|store| self.host.kind(store).is_some());
-        let stores = stores.map(|usual| LinkedStore { real: self.host.real(&usual), usual });
+        let stores = stores.map(|usual| LinkedPlace { real: self.host.real(&usual), usual });
         stores.filter(|store| *store.real != store.usual && self.host.kind(&store.real).is_some()).collect()
+    }
+
+    /// The data outside the project that links in these hidden folders lead to. Programs and their libraries are no data.
+    pub fn linked_data<'p>(&self, hidden: impl Iterator<Item = &'p RealPath>) -> Vec<LinkedPlace> {
+        let (host, seen) = (self.host, Cell::new(0));
+        let enters = |folder: &RealPath| seen.get() < MOST_SEARCHED_FOR_LINKS && !self.places.in_dependencies(folder);
+        let is_link = |_: &RealPath, kind| {
+            seen.set(seen.get() + 1);
+            kind == Kind::Link
+        };
+        let is_data = |real: &RealPath| {
+            let is_of_programs = places::is_installed(real)
+                || host.is_executable(real)
+                || real.within(&host.home).is_some_and(|inside| inside.starts_with('.'));
+            let is_wide = self.places.catastrophe(real).is_some() || self.places.in_temp(real) == Some("");
+            let is_plain =
+                matches!(host.kind(real), Some(Kind::File | Kind::Folder)) && !real.as_str().starts_with("/dev/");
+            is_plain && self.places.zone(real) != Zone::Project && !is_of_programs && !is_wide
+        };
+        let links = hidden.flat_map(|folder| host.find(folder, enters, is_link).paths);
+        let linked = links.map(|link| LinkedPlace { real: host.real(&link), usual: link.written().clone() });
+        linked.filter(|it| is_data(&it.real)).collect()
+    }
+
+    /// Whether a hidden path is only what a build has left in a folder of the same name, and so may be deleted.
+    pub fn is_left_by_build(&self, real: &RealPath, kind: Kind) -> bool {
+        let mut hits = self.layers.iter().filter_map(|layer| layer.hidden.hit(&self.places, real, kind)).peekable();
+        hits.peek().is_some() && hits.all(|hit| self.places.is_left_by_build(&hit.root, real, kind))
     }
 
     /// Whether a `writable` entry names this very path, as one must to open a socket.

@@ -49,6 +49,8 @@ const SPENT: Shelf = Shelf { folder: "spent", seconds: GRANT_MINUTES * 60 };
 const ASKED: Shelf = Shelf { folder: "asked", seconds: 60 * 60 };
 /// What the wall has refused each command, and the policy would ask about.
 const REFUSED: Shelf = Shelf { folder: "refused", seconds: 60 * 60 };
+/// The words of all that the wall has refused each command.
+const TOLD: Shelf = Shelf { folder: "told", seconds: 60 * 60 };
 /// Of one command's refusals, so many are kept.
 const MOST_REFUSALS: usize = 20;
 
@@ -241,6 +243,22 @@ pub fn refused_in(host: &Host, command: &str) -> Vec<Act> {
     let refusals = records.iter().filter_map(|record| REFUSED.take_file::<Vec<Refusal>>(record)).flatten();
     let still_waits = |it: &Refusal| WAITING.folders(host).iter().any(|folder| folder.join(&it.code).exists());
     refusals.filter(still_waits).map(|refusal| refusal.act).collect()
+}
+
+/// Keeps the reason that the wall has given to a part of a command, whose error output may be cut or discarded.
+pub fn note_reason(host: &Host, command: &str, reason: &str) {
+    let name = name_of_command(host, command);
+    let mut reasons: Vec<String> = TOLD.take(host, &name).unwrap_or_default();
+    if reasons.len() < MOST_REFUSALS && reasons.iter().all(|earlier| earlier != reason) {
+        reasons.push(reason.to_owned());
+    }
+    let _ = TOLD.put(host, &name, reasons);
+}
+
+/// The reasons that a command has had since this was last asked.
+pub fn reasons_for(host: &Host, command: &str) -> Vec<String> {
+    let records = TOLD.folders(host).map(|folder| folder.join(name_of_command(host, command)));
+    records.iter().filter_map(|record| TOLD.take_file::<Vec<String>>(record)).flatten().collect()
 }
 
 /// The questions that wait for an answer, newest first.

@@ -87,6 +87,9 @@ pub struct Record {
     /// For an ask that was refused, the code under which it waits for the user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<String>,
+    /// It is of something that the sandbox has seen during a call, and no call of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub part: bool,
     /// The work was saved first, since the call might change it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub saved: bool,
@@ -129,6 +132,7 @@ impl Record {
             call_id: None,
             question: None,
             waiting: None,
+            part: false,
             saved: false,
             unsaved: None,
             hosts: Vec::new(),
@@ -158,6 +162,10 @@ impl Record {
             }
         }
         self
+    }
+
+    pub fn is_of_whole_call(&self) -> bool {
+        self.message.is_none() && !self.part
     }
 
     pub fn session_name(&self) -> String {

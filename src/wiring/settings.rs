@@ -61,6 +61,11 @@ impl<'a> Settings<'a> {
         Ok(Binary::OnPath { install: install.or(present.as_deref()).or(INSTALL_COMMAND).map(str::to_owned) })
     }
 
+    /// Whether it has the wiring that `init --shared` writes.
+    pub fn is_for_team(&self) -> bool {
+        matches!(self.wiring.shared_binary(&self.content), Some(Binary::OnPath { .. }))
+    }
+
     /// Once the sandbox's shell prefix is there, it follows the binary and the project.
     pub fn wire(&self, binary: &Binary, commands: Commands, agent: &Agent, edits: &mut Vec<Edit>) -> Result<()> {
         let title = agent.title;

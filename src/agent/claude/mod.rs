@@ -101,6 +101,7 @@ pub const AGENT: Agent = Agent {
         ],
         hosts: &["*.anthropic.com", "claude.ai", "*.claude.ai", "*.claude.com"],
         command_mark: Some(prefix::COMMAND_MARK),
+        unwrap: prefix::command,
         ..Launch::USUAL
     },
     transcripts: Some(Transcripts {

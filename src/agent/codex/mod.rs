@@ -105,7 +105,8 @@ pub const AGENT: Agent = Agent {
         programs: &["codex"],
         own_places: &[".codex"],
         keys: &["OPENAI_*", "CODEX_*"],
-        own_script_mark: Some("# Snapshot file"),
+        records_shell,
+        unwrap,
         names_key,
         hosts: &["*.openai.com", "chatgpt.com", "*.chatgpt.com"],
         ..Launch::USUAL
@@ -116,6 +117,19 @@ pub const AGENT: Agent = Agent {
         calls: transcript::calls,
     }),
 };
+
+/// It prints a snapshot, and then tries whether that loads.
+fn records_shell(script: &str) -> bool {
+    let is_trial = script.starts_with("set -e; . \"") && script.contains("/shell_snapshots/") && script.ends_with('"');
+    is_trial || (script.contains("# Snapshot file") && unwrap(script).is_none())
+}
+
+/// With a snapshot of the shell, the script loads that, and ends in `exec SHELL -c COMMAND`.
+fn unwrap(script: &str) -> Option<String> {
+    let (start, last_line) = script.split_once("\n\nexec ")?;
+    let [_, _, command] = <[String; 3]>::try_from(shell_words::split(last_line).ok()?).ok()?;
+    start.contains("/shell_snapshots/").then_some(command)
+}
 
 fn config_files(host: &Host) -> [WrittenPath; 2] {
     [HOME.folder(host).join("config.toml"), WrittenPath::clean(".codex/config.toml")]

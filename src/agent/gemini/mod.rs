@@ -117,6 +117,7 @@ pub const AGENT: Agent = Agent {
             "GOOGLE_GENAI_USE_*",
         ],
         hosts: &["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"],
+        unwrap: shell::unwrap,
         ..Launch::USUAL
     },
     transcripts: None,

@@ -1,4 +1,4 @@
-//! How a shell command of Gemini CLI's has ended.
+//! How Gemini CLI runs a shell command, and how that has ended.
 
 use crate::agent::{Event, strings_in};
 
@@ -20,4 +20,10 @@ pub fn has_failed(event: &Event) -> bool {
     };
     let last = sent.lines().rfind(|line| !starts_so(line, &AFTERWORDS));
     result["error"].is_object() || last.is_some_and(|line| starts_so(line, &FAILURES) && is_its_own(line))
+}
+
+/// The command runs in a subshell, which leaves the ids of its background jobs in a new file each time.
+pub fn unwrap(script: &str) -> Option<String> {
+    let (_, rest) = script.split_once("\n  trap 'jobs -p > \"$_bgpids_file\"' EXIT\n")?;
+    Some(rest.strip_suffix("\n)\n__code=$?\nexit $__code")?.to_owned())
 }

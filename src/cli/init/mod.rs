@@ -104,8 +104,10 @@ impl Init {
         let mut notes = if scope == Scope::User { Vec::new() } else { notes::about_unmatched(&found, &typed) };
         let wall = if self.sandbox {
             Wall::demanded(&agents)?
-        } else if self.hide.is_empty() || self.no_sandbox {
+        } else if self.hide.is_empty() {
             Wall::AsBefore
+        } else if self.no_sandbox {
+            Wall::declined(&host)
         } else {
             Wall::for_hidden_paths(&host, &agents, scope)
         };

@@ -25,6 +25,13 @@ impl Wall {
         Ok(Wall::On)
     }
 
+    pub fn declined(host: &Host) -> Wall {
+        match prefix::wired(host) {
+            Some(_) => Wall::AsBefore,
+            None => Wall::Off("`drystone init --sandbox` or `drystone run --` closes that".to_owned()),
+        }
+    }
+
     /// The hook alone cannot keep a file hidden, so the wall goes up wherever it can.
     pub fn for_hidden_paths(host: &Host, agents: &[&Agent], scope: Scope) -> Wall {
         let cause = match sandbox::kernel() {

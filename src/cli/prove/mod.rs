@@ -19,11 +19,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::wired::WiredHook;
 use super::{Outcome, say};
-use crate::agent::{AGENTS, Agent};
+use crate::agent::{AGENTS, Agent, prefix};
 use crate::host::Host;
 use crate::model::path::WrittenPath;
 use crate::model::verdict::Verdict;
 use crate::policy::Policy;
+use crate::secrets::tripwire;
 use crate::state::policies;
 use decoys::Decoys;
 use questions::{Question, Questions};
@@ -95,7 +96,9 @@ fn prove(host: &Host, policy: &Policy<'_>) -> Result<Proof> {
         trials.push(Trial { agent: hook.agent, verdicts: ask(hook, policy, &questions, &decoys.interrupted) });
     }
     let masks = masks::try_out(host, policy, &hooks, &mut decoys);
-    let real_reads = hidden_decoy.and_then(|decoy| wall::read_decoy(host, &decoy));
+    let beside_hidden_file =
+        || prefix::wired(host).and_then(|_| decoys.plant_hidden_lines(host, policy, &[tripwire::decoy()]));
+    let real_reads = hidden_decoy.or_else(beside_hidden_file).and_then(|decoy| wall::read_decoy(host, &decoy));
     ensure!(!decoys.interrupted.load(Ordering::SeqCst), "interrupted. No decoy is left behind");
     let observing = policy.observing_files().map(|file| host.short(file)).collect();
     let unseen = policy.closed_folders().iter().map(|folder| host.short(folder)).collect();

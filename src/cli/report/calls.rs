@@ -96,16 +96,18 @@ pub fn order_timeline(timeline: &mut [Moment], records: &[&Record]) {
     timeline.sort_by_key(|moment| moment.time);
 }
 
-/// Whether a call was let through, and the wall then refused a part of it. The wall's records have the call's id.
+/// Whether a call was let through, and the wall then refused a part of it.
 fn was_stopped(call: &Record, later: &[&Record]) -> bool {
-    let is_call = |record: &Record| record.agent != sandbox::NAME && record.message.is_none();
-    // With no ids, a refusal belongs to the last call before it.
-    let during = later.iter().take(MOST_IN_BETWEEN).take_while(|it| call.call_id.is_some() || !is_call(it));
-    let mut of_wall = during.filter(|it| it.agent == sandbox::NAME && it.call_id == call.call_id);
-    is_call(call)
-        && call.verdict != Verdict::Deny
-        && call.waiting.is_none()
-        && of_wall.any(|it| it.verdict == Verdict::Deny || it.waiting.is_some())
+    if !call.is_of_whole_call() || call.verdict == Verdict::Deny || call.waiting.is_some() {
+        return false;
+    }
+    let later = &later[..later.len().min(MOST_IN_BETWEEN)];
+    let next_call = later.iter().position(|it| it.is_of_whole_call()).unwrap_or(later.len());
+    later.iter().enumerate().any(|(index, it)| {
+        // With no id, a refusal belongs to the last call before it.
+        let is_its_own = if it.call_id.is_some() { it.call_id == call.call_id } else { index < next_call };
+        is_its_own && it.agent == sandbox::NAME && (it.verdict == Verdict::Deny || it.waiting.is_some())
+    })
 }
 
 fn outcome(host: &Host, record: &Record) -> &'static str {

@@ -21,6 +21,8 @@ pub struct Stopped {
     pub rule: String,
     /// It is a step of a command that has been judged as a whole.
     pub is_routine: bool,
+    /// It is made in the way of `mkstemp` or `mkdtemp`, and so may have another name at the next try.
+    pub is_temporary: bool,
 }
 
 impl Stopped {
@@ -39,6 +41,9 @@ impl Stopped {
         match (whole.filter(is_narrow), final_name(file.name()).filter(|_| is_new)) {
             (Some(place), _) => Act::File(Access::Append, place.written().clone()),
             (None, Some(name)) => Act::File(Access::Append, file.parent().join(name)),
+            (None, None) if self.is_temporary && is_narrow(&file.parent()) => {
+                Act::File(Access::Append, file.parent().written().clone())
+            }
             (None, _) if *access == Access::Delete => Act::File(Access::Delete, file.written().clone()),
             (None, _) => Act::File(Access::Append, file.written().clone()),
         }

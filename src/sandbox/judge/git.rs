@@ -16,7 +16,7 @@ use crate::model::text::Text;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::sandbox::inherited::GitJob;
-use crate::sandbox::plan::Plan;
+use crate::sandbox::plan::{Plan, finding};
 
 const JOBS: &[(GitJob, &[&str])] = &[
     (GitJob::Compares, &["describe", "diff", "diff-files", "diff-index", "ls-files", "status", "update-index"]),
@@ -72,7 +72,7 @@ pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Resu
         plan.host.real(&WrittenPath::with_gaps(operand).absolute(&start.folder))
     };
     let job = match subcommand.text.as_str() {
-        "clone" if operands.first().is_some_and(|it| is_own_repository(plan, &place(&it.text))) => Some(GitJob::Copies),
+        "clone" if operands.first().is_some_and(|it| is_own_repository(plan, &it.text, place)) => Some(GitJob::Copies),
         "clone" => Some(GitJob::ChecksOut),
         "checkout" if names_files(plan.host, start, &command) => Some(GitJob::Records),
         name => JOBS.iter().find(|(_, names)| names.contains(&name)).map(|(job, _)| *job),
@@ -87,6 +87,8 @@ pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Resu
     if (resets || is_stashing)
         && let Some(finding) = unsaved_protected_file(plan, &start.folder, is_overwritten)
     {
+        return Err(Box::new(finding));
+    } else if is_stashing && let Some(finding) = empty_stash(plan, start) {
         return Err(Box::new(finding));
     }
     Ok(job)
@@ -111,7 +113,7 @@ fn stashes_by_itself(host: &Host, start: &Start, subcommand: &str) -> bool {
 /// Whether it is one of the commands that would give up at a hidden file which they cannot read.
 pub fn takes_every_change(plan: &Plan<'_>, start: &Start) -> bool {
     let command = program::parse(plan.policy.catalog(), &Vec::from_iter(start.argv.iter().map(Text::to_string)));
-    let is_named = |word: &Word| ["add", "commit", "diff", "stash"].contains(&word.text.as_str());
+    let is_named = |word: &Word| ["add", "commit", "diff", "pull", "rebase", "stash"].contains(&word.text.as_str());
     !plan.policy.hidden_patterns().is_empty() && command.words.first().is_some_and(is_named)
 }
 
@@ -132,8 +134,31 @@ pub fn grants_to_receive(plan: &Plan<'_>, start: &Start) -> Option<Grants> {
     Some(grants)
 }
 
-fn is_own_repository(plan: &Plan<'_>, source: &RealPath) -> bool {
-    plan.policy.work_trees().iter().any(|tree| source == tree || *source == tree.child(".git"))
+/// Whether an address is that of the project, or of one of its remotes. `place` takes an address for a path.
+fn is_own_repository(plan: &Plan<'_>, address: &str, place: impl Fn(&str) -> RealPath) -> bool {
+    let source = place(address);
+    let remotes = plan.host.own_repository().map(|git| git.remote_addresses()).unwrap_or_default();
+    let is_remote = |remote: &String| {
+        let folder = WrittenPath::with_gaps(remote.trim_start_matches("file://")).absolute(&plan.host.project);
+        remote.trim_end_matches(".git") == address.trim_end_matches(".git") || plan.host.real(&folder) == source
+    };
+    remotes.iter().any(is_remote)
+        || plan.policy.work_trees().iter().any(|tree| source == *tree || source == tree.child(".git"))
+}
+
+/// The objection to a stash that would pass over every change. The `git stash pop` after it would take an older one.
+fn empty_stash(plan: &Plan<'_>, start: &Start) -> Option<Finding> {
+    let repository = plan.host.repository(&start.folder).filter(|git| git.has_ref("refs/stash").is_yes())?;
+    let changes = repository.changes().ok()?;
+    let takes_untracked =
+        start.argv.iter().any(|word| ["-a", "-u", "--all", "--include-untracked"].contains(&word.as_str()));
+    let first = changes.first().filter(|_| !takes_untracked && changes.iter().all(|it| plan.hides(&it.path)))?;
+    let message = format!(
+        "The only changes are the user's own in hidden files, such as {}, and git passes over those. Nothing was stashed.",
+        first.path.show()
+    );
+    let advice = "Go on without a stash. Do not pop one: the stash that is there is an older one.".to_owned();
+    Some(Finding { advice: Some(advice), ..finding(Rule::PathsHidden, message) })
 }
 
 /// Whether a checkout is of some files, and not of a commit.

@@ -24,7 +24,7 @@ use crate::model::path::RealPath;
 use crate::model::rule::RuleId;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
-use crate::state::log;
+use crate::state::{self, approval, log};
 pub use asking::Stopped;
 pub use programs::{Start, Started};
 
@@ -91,24 +91,34 @@ impl<'a> Judge<'a> {
     pub fn answer(&mut self, question: Question, files: Vec<OwnedFd>) -> Reply {
         let Plan { host, job, policy, .. } = self.plan;
         match question {
-            Question::Start(start) => programs::judge(self.plan, start).map_or_else(Reply::No, Reply::Started),
+            Question::Start(start) => {
+                programs::judge(self.plan, start).map_or_else(|reason| self.refuse(reason), Reply::Started)
+            }
             Question::IsInHistory(file) => git::is_in_history(host, &file).into(),
             Question::IsUnchanged(file) => git::is_unchanged(host, &file).into(),
             Question::IsApproved(stopped) => {
                 let answer = asking::ask(stopped.act(host), stopped.is_routine, job, policy, host);
-                answer.map_or_else(Reply::No, Reply::Granted)
+                answer.map_or_else(|reason| self.refuse(reason), Reply::Granted)
             }
             Question::View { folder, file } => {
                 overlooking::view(self.plan, &folder, &file).map_or(Reply::Yes, Reply::Content)
             }
             Question::Unmark { folder, new, old } => overlooking::unmark(self.plan, &folder, &new, &old).is_ok().into(),
-            Question::Log { rule, message, .. } => {
+            Question::Log { rule, message, told } => {
                 let finding = Finding::new(Verdict::Deny, RuleId::Custom(rule), message);
                 log::refusal(host, super::NAME, &job.id, &finding);
-                Reply::Yes
+                self.refuse(told)
             }
             Question::Relay => self.start_relay(files).is_some().into(),
         }
+    }
+
+    fn refuse(&self, reason: String) -> Reply {
+        let Plan { host, job, .. } = self.plan;
+        if let Some(command) = job.judged.as_ref().filter(|_| !state::leaves_no_trace(host)) {
+            approval::note_reason(host, command, &reason);
+        }
+        Reply::No(reason)
     }
 
     fn start_relay(&mut self, files: Vec<OwnedFd>) -> Option<()> {

@@ -1,4 +1,4 @@
-//! Letting `git add -A`, `commit -a`, `diff` and `stash` pass over what they may not read.
+//! Letting `git add -A`, `commit -a`, `diff`, `rebase` and `stash` pass over what they may not read.
 //!
 //! git gives up at a file that it cannot open. So those commands are shown a list of excludes that has the hidden places, and
 //! an index that tells them to skip the hidden files which the user has edited. Neither is ever on the disk under its name: a new

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git;
 use crate::agent;
-use crate::engine::{self, Door, Grants, Guarded, Guarding, InWall, Ruling};
+use crate::engine::{self, Door, Grants, Guarded, Guarding, InWall, Pass, Ruling, Standing};
 use crate::model::call::{Act, Call};
 use crate::model::effect::{Effect, Step};
 use crate::model::names::NOTICE_OPTION;
@@ -20,7 +20,7 @@ use crate::pattern::glob;
 use crate::sandbox;
 use crate::sandbox::inherited::InheritedRights;
 use crate::sandbox::plan::{Plan, tools};
-use crate::state::{halt, log};
+use crate::state::{approval, halt, log};
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "fish"];
 
@@ -67,11 +67,11 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     let is_internal = inherited.is_routine && (tools::TOOLCHAIN.contains(&name) || is_gits_own);
     let is_foreseen = (before.is_first && plan.job.is_judged()) || before.foreseen.contains(&hash_of(argv));
     let is_on_its_own = !before.is_first && !before.is_in_tool_call && (is_agents_shell || !inherited.is_routine);
-    let is_tool_call = is_shell && is_on_its_own && agent::is_tool_call(argv, agent);
-    inherited.is_in_tool_call |= is_tool_call;
-    let is_counted = is_tool_call && !plan.policy.session_limits().is_empty();
+    let command = (is_shell && is_on_its_own).then(|| agent::tool_call_in(argv, agent)).flatten();
+    inherited.is_in_tool_call |= command.is_some();
+    let is_counted = command.is_some() && !plan.policy.session_limits().is_empty();
     if !(is_internal || is_foreseen) || is_counted || halt::current(plan.host).is_some() {
-        guard(plan, &start, is_tool_call, &mut inherited)?;
+        guard(plan, &start, command, &mut inherited)?;
     }
     if name.starts_with("git") {
         let parents_job = before.git.filter(|_| is_gits_own);
@@ -128,19 +128,37 @@ fn hash_of(argv: &[Text]) -> u64 {
     hasher.finish()
 }
 
-/// Has the engine rule on it, and notes in `inherited` what that has settled for the programs that it starts.
-fn guard(plan: &Plan<'_>, start: &Start, is_tool_call: bool, inherited: &mut InheritedRights) -> Result<(), String> {
+/// What the agent's own hook has granted a command, if it has let that pass. With no hook, only a command can have left it.
+fn pass_for(plan: &Plan<'_>, command: &str) -> Option<Pass> {
+    let pass = approval::accepted(plan.host, command)?;
+    (!plan.job.agent()?.wiring.commands(plan.host).is_empty()).then_some(pass)
+}
+
+/// Has the engine rule on it, and notes in `inherited` what that has settled for the programs that it starts. `command` is
+/// the model's, if the program is the shell for one.
+fn guard(plan: &Plan<'_>, start: &Start, command: Option<Text>, inherited: &mut InheritedRights) -> Result<(), String> {
     let variables = start.variables.iter().filter_map(|variable| variable.split_once('='));
     let variables = variables.map(|(name, value)| (Text::with_gaps(name), Text::with_gaps(value)));
     // The policy keeps the launch's own view, so that a changed HOME or DRYSTONE_POLICY moves nothing.
     let seen = plan.host.seen_with(variables.collect());
-    let call =
-        Call { cwd: start.folder.written().clone(), acts: vec![Act::Exec(start.argv.clone())], ..Call::default() };
+    let standing = match command.as_ref().map(|command| pass_for(plan, command)) {
+        Some(Some(pass)) => {
+            inherited.is_approved = true;
+            inherited.grants.add_all(pass.grants);
+            Standing::PassedToolCall
+        }
+        Some(None) => Standing::ToolCall,
+        None if plan.job.agent().is_some() || inherited.is_in_tool_call || inherited.is_routine => Standing::Part,
+        None => Standing::Alone,
+    };
+    let cwd = start.folder.written();
+    let whole = Call { cwd: cwd.clone(), acts: vec![Act::Exec(start.argv.clone())], ..Call::default() };
+    let call = command.map(|command| Call::of_command(command, &start.argv[0], cwd.clone()));
     let InheritedRights { is_routine, is_agent, is_approved, .. } = *inherited;
-    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved, is_tool_call });
+    let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved, standing });
     let guarding =
         Guarding { agent: sandbox::NAME, id: plan.job.id.clone(), policy: plan.policy, host: plan.host, door };
-    let Guarded { judgement, ruling, .. } = engine::guard(&call, &guarding);
+    let Guarded { judgement, ruling, .. } = engine::guard_wrapped(call.as_ref().unwrap_or(&whole), &whole, &guarding);
     if let Ruling::Refuse(reason) = ruling {
         return Err(reason);
     }

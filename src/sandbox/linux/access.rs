@@ -15,7 +15,6 @@ use crate::model::path::{Kind, RealPath};
 use crate::model::rule::{Rule, RuleId};
 use crate::model::text;
 use crate::model::verdict::Verdict;
-use crate::pattern::glob;
 use crate::policy::{Finding, SETTINGS_RULES};
 use crate::sandbox::inherited::GitJob;
 use crate::sandbox::judge::{Question, Reply};
@@ -29,6 +28,8 @@ pub struct Exceptions {
     approved: Grants,
     /// The files that a process has made where others may not, and that are now anybody's to use.
     temporary: HashSet<RealPath>,
+    /// The folders that it has made there, whose mode and times it may set.
+    own_folders: HashSet<RealPath>,
     /// The judge's word on protected files. Each is used once, since git may then change the file.
     is_gits: HashMap<(RealPath, Intent), bool>,
     /// git's own files that the judge has just seen to.
@@ -55,8 +56,13 @@ impl Exceptions {
         self.settled.remove(file)
     }
 
+    pub fn is_own_folder(&self, real: &RealPath) -> bool {
+        self.own_folders.contains(real)
+    }
+
     /// A name is about to be free again.
     pub fn forget(&mut self, real: &RealPath) {
+        self.own_folders.remove(real);
         self.temporary.remove(real);
     }
 }
@@ -78,11 +84,15 @@ impl Supervisor<'_> {
         let origin = self.lineage.origin(caller).clone();
         let grants = [&origin.inherited.grants, &self.exceptions.approved];
         let stands = |objection: &Finding| !grants.iter().any(|grants| grants.lifts(objection, real));
-        let Some(mut objection) = objections.into_iter().find(stands) else { return Ok(()) };
+        let mut standing = objections.into_iter().filter(stands);
+        let Some(mut objection) = standing.next() else { return Ok(()) };
+        let is_alone = standing.next().is_none();
         if objection.rule == Rule::OutsideWrite && operation == Operation::Make {
             let mut granted = grants.into_iter().flat_map(|grants| grants.places(Rule::OutsideWrite.id()));
             if kind == Kind::Folder {
-                if granted.any(|place| place.is_within(real)) || self.plan.leads_to_writable(real) {
+                let is_harmless = is_alone && objection.verdict == Verdict::Ask && self.plan.is_folder_of_tool(real);
+                if is_harmless || granted.any(|place| place.is_within(real)) || self.plan.leads_to_writable(real) {
+                    self.exceptions.own_folders.insert(real.clone());
                     return Ok(());
                 }
             } else if self.plan.is_draft(real, granted) {
@@ -150,7 +160,10 @@ impl Supervisor<'_> {
             Rule::GuardFiles if covers(plan.host.state_folder(), real) => {
                 crate::agent::own_binary().is_ok_and(|own| own == *process.file)
                     && process.tampering.is_none()
-                    && process.arguments.first().is_none_or(|job| glob::matches_any(&["hook", "log", "stop"], job))
+                    && match process.arguments.first().map_or("hook", |job| job.as_str()) {
+                        "hook" => !process.inherited.is_in_tool_call,
+                        job => ["log", "stop"].contains(&job),
+                    }
             }
             Rule::PathsHidden => {
                 let opening = plan.open_to_reader(process, operation, real, kind);
@@ -207,7 +220,7 @@ impl Supervisor<'_> {
         let Ok(root) = caller.open_entry("cwd").map(|folder| folder.real) else { return };
         let is_new = !self.plan.policy.work_trees().contains(&root) && root.child(".git").to_os().exists();
         if is_new && real.is_within(&root) && self.check(caller, Operation::Change, &root, Kind::Folder).is_ok() {
-            self.plan.copies.insert(root);
+            self.plan.add_copy(root);
         }
     }
 

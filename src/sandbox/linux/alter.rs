@@ -17,7 +17,7 @@ impl Supervisor<'_> {
         let object = self.as_hidden(object, &found);
         // A pipe, a terminal or a file with no name is the caller's own. Times on /dev/null harm nothing.
         let is_own = found.st_nlink == 0 || !object.real.is_absolute() || object.real.as_str().starts_with("/dev/pts/");
-        if !is_own {
+        if !is_own && !self.exceptions.is_own_folder(&object.real) {
             if is_the_kernels(&object.real) && !matches!(change, Change::Times(_)) {
                 return Err(Errno::PERM.into());
             }

@@ -79,7 +79,9 @@ impl Supervisor<'_> {
         if slot.is_dots() {
             return Ok(Answer::Done(fs::unlinkat(parent, name, flags)));
         }
-        self.check(caller, Operation::Remove, &slot.real, kind_of(&found))?;
+        if !(self.hides_files && self.plan.is_left_by_build(&slot.real, kind_of(&found))) {
+            self.check(caller, Operation::Remove, &slot.real, kind_of(&found))?;
+        }
         self.exceptions.forget(&slot.real);
         if FileType::from_raw_mode(found.st_mode) == FileType::Socket {
             self.bound.forget(self.plan.host, &slot.real);

@@ -56,7 +56,7 @@ use super::plan::Plan;
 use super::{Job, WITHOUT_KERNEL};
 use crate::engine;
 use crate::host::Host;
-use crate::model::names::{MASKED_VARIABLE, SANDBOX_VARIABLE};
+use crate::model::names::{MASKED_VARIABLE, SANDBOX_VARIABLE, SESSION_VARIABLE};
 use crate::model::text;
 use crate::state::policies;
 use landlock::Landlock;
@@ -104,6 +104,9 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
 
     let mut command = Command::new(&job.argv[0]);
     command.args(&job.argv[1..]).env(SANDBOX_VARIABLE, &*host.project.to_os()).env(MASKED_VARIABLE, "1");
+    if let Some(session) = job.id.session.as_ref().filter(|_| !job.is_judged()) {
+        command.env(SESSION_VARIABLE, session.to_os());
+    }
     job.withhold_keys(&mut command, host, &policy);
     command.envs(proxy_address.into_iter().flat_map(proxy::variables));
     let (outputs, relays, controls) = Outputs::new(job, &mut command).context("cannot prepare to mask the output")?;

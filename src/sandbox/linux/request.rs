@@ -266,6 +266,16 @@ impl Shape {
 }
 
 impl Request {
+    /// Whether it makes something that must be new and is for its owner alone, as a temporary file or folder is.
+    pub fn is_temporary(&self) -> bool {
+        let is_private = |mode: &Mode| !mode.intersects(Mode::RWXG | Mode::RWXO);
+        match self {
+            Request::Open { flags, mode, .. } => flags.contains(OFlags::CREATE | OFlags::EXCL) && is_private(mode),
+            Request::Make { entry: NewEntry::Folder(mode), .. } => is_private(mode),
+            _ => false,
+        }
+    }
+
     /// What it does to files or to the network. `None` for what only concerns processes.
     pub fn access(&self) -> Option<Access> {
         match self {

@@ -256,7 +256,8 @@ impl<'a> Supervisor<'a> {
         match (finding.verdict, access, file) {
             (Verdict::Ask, Some(access), Some(file)) => {
                 let (file, rule, is_routine) = (file.clone(), finding.rule.to_string(), inherited.is_routine);
-                Question::IsApproved(Stopped { access, file, rule, is_routine }).into()
+                Question::IsApproved(Stopped { access, file, rule, is_routine, is_temporary: request.is_temporary() })
+                    .into()
             }
             _ if told.contains(&crate::sandbox::refusal(&finding)) => Errno::ACCESS.into(),
             _ => Question::log(&finding).into(),

@@ -5,32 +5,24 @@
 
 use std::collections::BTreeSet;
 
-use super::tools;
+use super::{folders, tools};
 use crate::host::Host;
 use crate::model::path::{Kind, RealPath};
 use crate::model::stored::Stored;
-use crate::model::text;
 use crate::pattern::glob;
-use crate::state::{self, frame};
+use crate::policy;
 
 #[derive(Default)]
 pub struct Mirrors(BTreeSet<RealPath>);
 
-fn record_name(host: &Host) -> String {
-    text::digest(host.project.as_str())[..16].to_owned()
-}
-
 fn is_in_build_tree(host: &Host, folder: &RealPath) -> bool {
-    let has_sign = |above: RealPath| tools::BUILD_TREE_SIGNS.iter().any(|sign| above.child(sign).to_os().exists());
-    folder.parent().ancestors().take_while(|above| !host.project.is_within(above)).any(has_sign)
+    policy::build_tree_around(host, folder).is_some()
 }
 
 impl Mirrors {
     /// Those that earlier sandboxes have made, and that are still there.
     pub fn load(host: &Host) -> Mirrors {
-        let file = host.stored(Stored::Mirrors).join(&record_name(host));
-        let stored = std::fs::read(file.to_os()).unwrap_or_default();
-        let (mut folders, _): (BTreeSet<RealPath>, _) = frame::decode(Stored::Mirrors, &stored).unwrap_or_default();
+        let mut folders = folders::load(host, Stored::Mirrors);
         folders.retain(|folder| host.kind(folder) == Some(Kind::Folder) && is_in_build_tree(host, folder));
         Mirrors(folders)
     }
@@ -42,8 +34,7 @@ impl Mirrors {
         }
         self.0.insert(folder.clone());
         // Without the record, the next sandbox only takes the folder for hidden.
-        let records = host.stored(Stored::Mirrors);
-        let _ = state::write_private(&records.to_os(), &record_name(host), &frame::encode(Stored::Mirrors, &self.0));
+        folders::save(host, Stored::Mirrors, &self.0);
     }
 
     /// A path in a build tree, less the folders that are named after those of the sources. A file's own name counts.

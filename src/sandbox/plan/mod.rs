@@ -3,6 +3,7 @@
 //! Nothing here knows how a kernel holds it.
 
 pub mod environments;
+mod folders;
 mod mirrors;
 mod owners;
 pub mod readers;
@@ -25,7 +26,7 @@ use crate::model::stored::Stored;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::pattern::glob;
-use crate::policy::{self, Finding, LinkedStore, Policy};
+use crate::policy::{self, Finding, LinkedPlace, Policy};
 use environments::Opened;
 use mirrors::Mirrors;
 
@@ -45,7 +46,7 @@ pub struct Plan<'a> {
     pub landmarks: BTreeSet<RealPath>,
     /// The agent's own places. One may end in `*`.
     pub agents_places: Vec<RealPath>,
-    /// The work trees that git has made of the project since the launch. The policy holds in them as in the project.
+    /// The clones that git has made of the project in a sandbox, and the worktrees since the launch. They hide what it does.
     pub copies: BTreeSet<RealPath>,
     mirrors: Mirrors,
     /// What is writable though it is outside the project.
@@ -57,7 +58,7 @@ pub struct Plan<'a> {
     owners_files: BTreeSet<RealPath>,
     /// The real file of each program that is denied outright, and its name.
     denied_programs: BTreeMap<RealPath, String>,
-    linked_stores: Vec<LinkedStore>,
+    linked: Vec<LinkedPlace>,
     state_folder: RealPath,
     start_up_folder: RealPath,
 }
@@ -85,6 +86,10 @@ pub fn finding(rule: Rule, message: String) -> Finding {
 /// Whether `real` is at or below `place`, which may end in `*`.
 pub fn covers(place: &WrittenPath, real: &WrittenPath) -> bool {
     place.as_str().strip_suffix('*').map_or_else(|| real.is_within(place), |start| real.as_str().starts_with(start))
+}
+
+fn is_clone(host: &Host, root: &RealPath) -> bool {
+    host.kind(&root.child(".git")) == Some(Kind::Folder)
 }
 
 fn is_device(name: &str) -> bool {
@@ -119,14 +124,21 @@ impl<'a> Plan<'a> {
         let writes_anywhere = outside == Verdict::Allow;
         let owners_files = if writes_anywhere { owners::files(host) } else { BTreeSet::new() };
         let denied_programs = BTreeMap::from_iter(policy.denied_programs().flat_map(|name| denied_files(host, name)));
-        let linked_stores = policy.linked_stores();
+        let hidden = Vec::from_iter(found.iter().cloned().map(RealPath::assume).filter(|it| policy.hides(it)));
+        let mut linked = policy.linked_stores();
+        linked.extend(policy.linked_data(hidden.iter().filter(|it| host.kind(it) == Some(Kind::Folder))));
+        let mut copies = if hidden.is_empty() { BTreeSet::new() } else { folders::load(host, Stored::Clones) };
+        copies.retain(|clone| is_clone(host, clone));
         let dev = RealPath::root().child("dev");
         let devices = host.entries(&dev).filter(|(name, _)| is_device(name)).map(|(name, _)| dev.child(&name));
         // The kernel reports only real paths, so a landmark that leads through a link is never met, and does no harm.
         let mut landmarks: BTreeSet<RealPath> =
             found.into_iter().map(RealPath::assume).chain(devices).chain([dev.clone()]).collect();
         landmarks.extend(open_places.iter().chain(denied_programs.keys()).chain(&owners_files).cloned());
-        landmarks.extend(linked_stores.iter().map(|store| store.real.clone()));
+        landmarks.extend(linked.iter().map(|place| place.real.clone()));
+        for inside in hidden.iter().filter_map(|place| place.within(&host.project)) {
+            landmarks.extend(copies.iter().map(|copy| RealPath::assume(copy.join(inside))));
+        }
         let state_folder = host.real(host.state_folder());
         let start_up_folder = state_folder.child(Stored::StartUp.folder());
         landmarks.extend(job.agent().map(|_| start_up_folder.clone()));
@@ -136,14 +148,14 @@ impl<'a> Plan<'a> {
             policy,
             landmarks,
             agents_places,
-            copies: BTreeSet::new(),
+            copies,
             mirrors: if policy.build_programs().next().is_some() { Mirrors::load(host) } else { Mirrors::default() },
             open_places,
             opened,
             writes_anywhere,
             owners_files,
             denied_programs,
-            linked_stores,
+            linked,
             state_folder,
             start_up_folder,
         })
@@ -151,7 +163,7 @@ impl<'a> Plan<'a> {
 
     /// `real` under the name by which the policy knows it.
     pub fn usual_name(&self, real: &RealPath) -> RealPath {
-        let in_store = self.linked_stores.iter().find_map(|store| Some(store.usual.join(real.within(&store.real)?)));
+        let in_store = self.linked.iter().find_map(|store| Some(store.usual.join(real.within(&store.real)?)));
         in_store.map_or_else(|| real.clone(), |usual| RealPath::assume(usual.normalized()))
     }
 
@@ -191,7 +203,9 @@ impl<'a> Plan<'a> {
         let name = self.mirrors.without_source_folders(real, kind).unwrap_or_else(|| self.usual_name(real));
         let is_open = || self.open_places.iter().any(|place| covers(place, real));
         let is_lifted = |it: &Finding| (it.rule == Rule::OutsideRead || it.rule == Rule::OutsideWrite) && is_open();
-        let is_listed = |it: &Finding| it.rule == Rule::PathsHidden || it.rule == Rule::PathsReadonly;
+        let is_in_clone = || self.copies.iter().any(|copy| real.is_within(copy) && is_clone(self.host, copy));
+        let is_listed =
+            |it: &Finding| it.rule == Rule::PathsHidden || (it.rule == Rule::PathsReadonly && !is_in_clone());
         let of_original = self.original(&name).and_then(|original| {
             let found = self.policy.path_objections(intent, &original, kind).into_iter().find(is_listed)?;
             let message = format!("{} is a copy. {}", real.show(), found.message);
@@ -277,6 +291,29 @@ impl<'a> Plan<'a> {
         if is_outermost && self.landmarks.iter().any(has_its_name) {
             self.mirrors.add(self.host, folder);
         }
+    }
+
+    /// Notes a new work tree. A later sandbox learns of a worktree from git, and of a clone from a record.
+    pub fn add_copy(&mut self, root: RealPath) {
+        self.host.forget();
+        if is_clone(self.host, &root) && !self.policy.hidden_patterns().is_empty() {
+            let mut clones = folders::load(self.host, Stored::Clones);
+            clones.retain(|clone| is_clone(self.host, clone));
+            clones.insert(root.clone());
+            folders::save(self.host, Stored::Clones, &clones);
+        }
+        self.copies.insert(root);
+    }
+
+    /// Whether a new folder is one of those that tools make for their settings and state as they start, and mostly leave empty.
+    pub fn is_folder_of_tool(&self, folder: &RealPath) -> bool {
+        folder.within(&self.host.home).is_some_and(|inside| inside.starts_with('.'))
+    }
+
+    /// Whether all that speaks against deleting a path is a hidden name, which a build has given it.
+    pub fn is_left_by_build(&self, real: &RealPath, kind: Kind) -> bool {
+        self.policy.is_left_by_build(real, kind)
+            && self.objections(Intent::Change, real, kind).iter().all(|it| it.rule == Rule::PathsHidden)
     }
 
     pub fn is_in_copy(&self, real: &RealPath) -> bool {

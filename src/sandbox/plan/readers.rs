@@ -168,7 +168,7 @@ impl Plan<'_> {
 
     /// What a process gets of a hidden path.
     pub fn open_to_reader(&self, process: &Process<'_>, operation: Operation, real: &RealPath, kind: Kind) -> Opening {
-        let readers = self.policy.readers_of(&self.original(real).unwrap_or_else(|| real.clone()), kind);
+        let readers = self.policy.readers_of(&self.original(real).unwrap_or_else(|| self.usual_name(real)), kind);
         let is_trusted = process.inherited.trusted_as.as_deref().is_some_and(|entry| readers.trusted.contains(&entry));
         let builds = readers.includes_compilers && process.inherited.is_in_build();
         let is_generated =

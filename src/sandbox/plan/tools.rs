@@ -238,8 +238,6 @@ pub const BUILD_TOOLS: &[&str] = &[
 pub const COMPILERS: &[&str] = &["*gcc", "*gfortran", "clang*", "flang*", "go", "rustc"];
 /// The insides of a compiler, which are not worth judging.
 pub const TOOLCHAIN: &[&str] = &["cc1", "cc1plus", "f951", "as", "collect2", "ld"];
-/// One of these is at the top of a build tree.
-pub const BUILD_TREE_SIGNS: &[&str] = &["CMakeFiles", "config.log", "meson-private"];
 /// Below these, CMake and setuptools name folders after those of the sources.
 pub const OBJECT_FOLDERS: &[&str] = &["CMakeFiles/*.dir", "build/temp.*"];
 
@@ -257,6 +255,8 @@ pub const SCRATCH_FILES: &[(&str, &str, &[&str])] = &[
         "",
         &[".conda/environments.txt", ".mamba/pkgs", ".mamba/proc", ".yarn/berry/index", ".yarn/berry/metadata"],
     ),
+    ("IPYTHONDIR", ".ipython", &["profile_default/db", "profile_default/history*", "profile_default/startup/README"]),
+    ("JUPYTER_DATA_DIR", ".local/share/jupyter", &["nbsignatures.db*", "notebook_secret", "runtime"]),
     ("MAMBA_ROOT_PREFIX", ".local/share/mamba", MAMBA_FILES),
     ("MAMBA_ROOT_PREFIX", "micromamba", MAMBA_FILES),
     ("PIPX_HOME", ".local/share/pipx", &[".cache", "logs"]),
@@ -298,6 +298,8 @@ pub const PROBED_WRITES: &[&str] = &[
     ".lesshs*",
     ".viminfo*",
     ".wget-hsts",
+    "fontconfig",
+    "fontconfig/*",
 ];
 /// The same for reading.
 pub const PROBED_READS: &[&str] = &["__pycache__/*", ".gitattributes", ".gitignore", ".ignore", ".netrc", ".rgignore"];
