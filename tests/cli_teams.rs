@@ -138,3 +138,16 @@ fn doctor_is_content_with_someone_who_only_uses_run() {
     world.drystone(&["run", "--no-kernel", "--", "bash", "-c", "echo hello > note"]).succeeds();
     assert!(world.drystone(&["doctor"]).succeeds().stdout.contains("only when started with `drystone run`"));
 }
+
+#[test]
+fn a_plain_uninstall_leaves_the_teams_wiring_while_the_clone_has_its_own() {
+    let world = World::new();
+    world.drystone(&["init", "--shared", "--agent", "codex", "--agent", "gemini"]).succeeds();
+    world.drystone(&["init", "--agent", "claude"]).succeeds();
+    world.drystone(&["uninstall"]).succeeds();
+    assert!(
+        world.read(".codex/hooks.json").contains("drystone")
+            && world.read(".gemini/settings.json").contains("drystone")
+    );
+    assert!(!world.path(".claude/settings.local.json").exists());
+}

@@ -52,7 +52,11 @@ impl Languages for AllLanguages<'_> {
 
 impl Program for Command<'_> {
     fn invocation(&self, machine: &mut Machine<'_>) -> Invocation {
-        Invocation { uses_test_database: program::uses_test_database(self, machine), ..Command::invocation(self) }
+        Invocation {
+            uses_test_database: program::uses_test_database(self, machine),
+            stages: program::stages(machine),
+            ..Command::invocation(self)
+        }
     }
 
     fn run(&self, machine: &mut Machine<'_>) {

@@ -97,7 +97,7 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     let session = host.var(SESSION_VARIABLE);
     let mut command = Command::new(real_program(shell, &host));
     command.arg0(shell).args(arguments);
-    if !agent.is_some_and(|agent| agent.is_own_script(&argv)) {
+    if !agent.is_some_and(|agent| agent.is_own_script(&argv) || is_hook_of(agent, &argv, &host)) {
         let (id, policy) = (CallId { session: session.cloned(), call: None }, policies::load_for_call(&host, None)?);
         let is_part_of_call = session.is_some() && host.var(COUNTED_VARIABLE) == session;
         let of_model = agent::tool_call_in(&argv, agent).filter(|_| !is_part_of_call);
@@ -120,6 +120,11 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     }
     command.env(JUDGED_VARIABLE, process::id().to_string());
     Err(command.exec()).with_context(|| format!("cannot run {shell}"))
+}
+
+fn is_hook_of(agent: &Agent, argv: &[Text], host: &Host) -> bool {
+    let script = argv.last().filter(|script| script.contains("drystone"));
+    script.is_some() && agent.wiring.commands(host).iter().any(|hook| hook.last() == script)
 }
 
 /// Marks a command of the model's as counted, and under `keys.only` keeps the agent's own login from it.

@@ -123,6 +123,8 @@ pub struct Invocation {
     pub builtin: bool,
     /// It works on a database of this machine that is named for tests.
     pub uses_test_database: bool,
+    /// What the call itself has put into the variables by which tools choose where to deploy, such as `STAGE`.
+    pub stages: Vec<Text>,
     /// The command that runs this one.
     pub parent: Option<Rc<Invocation>>,
     /// Where it runs.

@@ -2,6 +2,7 @@
 
 use crate::model::effect::Invocation;
 use crate::model::path;
+use crate::pattern::deletion;
 
 /// The programs that deploy when one of these is among their first words.
 #[rustfmt::skip]
@@ -10,11 +11,12 @@ const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["aws", "az", "gcloud"], &["deploy"]),
     (&["cap", "cdk", "cdktf", "dep", "eb", "firebase", "fly", "kamal", "mina", "netlify", "ntl", "sam"], &["deploy", "redeploy"]),
     (&["azd", "convex", "deployctl", "serverless", "skaffold", "sls", "sst", "supabase", "zappa"], &["deploy"]),
-    (&["eas"], &["deploy", "submit", "update"]),
+    (&["aws-cdk", "firebase-tools", "netlify-cli"], &["deploy"]),
+    (&["eas", "eas-cli"], &["deploy", "submit", "update"]),
     (&["helm"], &["install", "rollback", "upgrade"]),
     (&["helmfile"], &["apply", "sync"]),
     (&["heroku"], &["container:release", "pipelines:promote"]),
-    (&["kubectl", "oc"], &["apply", "replace"]),
+    (&["kubectl", "oc"], &["apply", "image", "replace", "undo"]),
     (&["pulumi", "railway"], &["up", "update"]),
     (&["terraform"], &["apply"]),
     (&["vc", "vercel"], &["deploy", "redeploy"]),
@@ -24,11 +26,11 @@ const DEPLOYERS: &[(&[&str], &[&str])] = &[
 const PRODUCTION: [&str; 3] = ["prd", "prod", "production"];
 
 pub fn deploys_to_production(command: &Invocation) -> bool {
-    deploys(command) && command.argv.iter().any(|word| names_production(word))
+    deploys(command) && command.argv.iter().chain(&command.stages).any(|word| names_production(word))
 }
 
 fn deploys(command: &Invocation) -> bool {
-    let program = command.program.as_str();
+    let program = command.program.split('@').next().unwrap_or_default();
     let words = || command.words.iter().map(|word| word.text.as_str());
     let only_tries =
         command.argv.iter().any(|word| matches!(word.as_str(), "--check" | "--list-tasks" | "--syntax-check"));
@@ -37,9 +39,15 @@ fn deploys(command: &Invocation) -> bool {
         "vc" | "vercel" if command.words.iter().all(|word| word.maybe_value || word.text.starts_with(['.', '/'])) => {
             true
         }
+        _ if words().take(3).any(only_looks) => false,
         "ansible-playbook" => !only_tries,
+        // pnpm's own `deploy` only copies a package.
+        "bun" | "npm" | "pnpm" | "yarn" => {
+            let script = command.wraps.and_then(|at| command.argv.get(at)).map(|word| word.as_str());
+            script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && (program, it) != ("pnpm", "deploy"))
+        }
         "bash" | "sh" | "zsh" => !command.builtin && command.argv.get(1).is_some_and(|script| is_deploy_script(script)),
-        _ if is_deploy_script(program) => !only_tries,
+        _ if is_deploy_script(program) => !only_tries && command.parent.as_ref().is_none_or(|it| it.program != "pnpm"),
         _ => DEPLOYERS
             .iter()
             .any(|(programs, verbs)| programs.contains(&program) && words().take(4).any(|word| verbs.contains(&word))),
@@ -47,16 +55,19 @@ fn deploys(command: &Invocation) -> bool {
 }
 
 fn is_deploy_script(file: &str) -> bool {
-    path::name(file).split(['.', '-', '_']).next() == Some("deploy")
+    path::name(file).split(['.', '-', '_', ':']).next() == Some("deploy")
 }
 
-/// As `--prod`, `--stage=production`, `shop-prod` and `deploy-prod.sh` do. Prose does not, nor does `pre-prod`.
+fn only_looks(subcommand: &str) -> bool {
+    matches!(subcommand.split('-').next(), Some("describe" | "diff" | "get" | "list"))
+}
+
+/// As `--prod`, `--stage=production`, `shop-prod`, `ProdStack` and `deploy-prod.sh` do. Prose does not, nor does `pre-prod`.
 fn names_production(word: &str) -> bool {
-    let word = word.to_lowercase();
     if word.contains(char::is_whitespace) || word.ends_with("=false") {
         return false;
     }
-    let parts = Vec::from_iter(word.split(|c: char| !c.is_ascii_alphanumeric()));
-    let is_negated = |at: usize| at > 0 && matches!(parts[at - 1], "no" | "non" | "pre");
-    (0..parts.len()).any(|at| PRODUCTION.contains(&parts[at]) && !is_negated(at))
+    let parts = deletion::words(word);
+    let is_negated = |at: usize| at > 0 && matches!(parts[at - 1].as_str(), "no" | "non" | "pre");
+    (0..parts.len()).any(|at| PRODUCTION.contains(&parts[at].as_str()) && !is_negated(at))
 }

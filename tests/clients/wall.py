@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -104,6 +105,27 @@ class Wall(unittest.TestCase):
             self.assertEqual(note, "a note")
             self.assertIn("rule paths.hidden", hidden)
         self.assertNotIn("ask", self.execute(options.drystone, "log", "--verdict", "ask"))
+
+    def test_a_wired_agent_under_run_is_one_session(self) -> None:
+        self.execute(options.drystone, "init", "--agent", "gemini")
+        calls = [{"tool": "run_shell_command", "input": {"command": line}} for line in ("touch a", "touch b")]
+        self.drive("gemini", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --")
+        (session,) = json.loads(self.execute(options.drystone, "sessions", "--json"))["sessions"]
+        self.assertEqual((session["calls"], session["files"]), (2, 2))
+
+    def test_a_repeated_command_has_the_same_code_whatever_its_client_wraps_it_in(self) -> None:
+        call = {"tool": "run_shell_command", "input": {"command": "echo x >> ~/Documents/thesis.md"}}
+        results = self.drive("gemini", [call, call], "--wrap", f"{shlex.quote(str(options.drystone))} run --")
+        first, second = (re.findall(r"drystone approve \w+", result) for result in results)
+        self.assertTrue(first)
+        self.assertEqual(first, second)
+
+    def test_claude_code_under_run_with_its_shell_prefix_too(self) -> None:
+        self.execute(options.drystone, "init", "--sandbox")
+        calls = [{"tool": "Bash", "input": {"command": line}} for line in ("cat sub/note.txt", "make peek")]
+        note, peek = self.drive("claude", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --")
+        self.assertEqual(note, "a note")
+        self.assertIn("rule paths.hidden", peek)
 
     def test_codex_with_no_hook(self) -> None:
         commands = ["make peek", "make && ./solver", "cat restricted/solver.c", "echo x >> ~/Documents/thesis.md"]

@@ -140,7 +140,7 @@ fn an_emptied_database_is_discarded_and_one_in_use_is_not() {
     play("DELETE FROM people WHERE x = 2");
     assert_eq!(world.summary()["discarded"], json!([]));
     play("DELETE FROM people");
-    assert!(screen(&world).contains("  app.db (emptied)\n"));
+    assert!(screen(&world).contains("  app.db (rows lost)\n"));
 }
 
 #[test]

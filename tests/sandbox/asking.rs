@@ -94,3 +94,37 @@ fn a_clone_that_may_be_deleted_goes_whole() {
         .succeeds();
     session.call("rm -rf ../clone vendor").1.succeeds();
 }
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn the_model_hears_of_a_refusal_that_the_commands_output_has_lost() {
+    let session = Session::new(walled(""));
+    session.world.write("Makefile", "all:\n\t@touch $(wildcard ~/Documents/*)\n");
+    for (command, is_added) in [("make -s 2>/dev/null", true), ("make -s", false)] {
+        let mut event = session.world.bash(command);
+        session.send(event.clone()).succeeds();
+        let script = format!("eval {} && pwd -P >| /dev/null", shell_words::quote(command));
+        let run = super::common::run(session.world.command(&session.prefix).arg(script), "");
+        event["hook_event_name"] = "PostToolUseFailure".into();
+        event["error"] = run.stderr.into();
+        assert_eq!(session.send(event).succeeds().stdout.contains("drystone approve"), is_added, "{command}");
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_tool_may_make_an_empty_folder_for_itself_but_not_fill_it() {
+    let world = walled("");
+    let made = world.unseen("mkdir -p ~/.config/plotter && chmod 775 ~/.config/plotter");
+    assert_eq!(made.succeeds().stderr, "");
+    world.unseen("touch ~/.config/plotter/settings; mkdir ~/plots ~/.ssh/more");
+    assert!(["../.config/plotter/settings", "../plots", "../.ssh/more"].iter().all(|it| !world.path(it).exists()));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_temporary_name_is_asked_about_as_its_folder() {
+    let world = walled("");
+    let question = || world.unseen("mktemp -p ~/Documents XXXX").stderr.lines().next().map(str::to_owned);
+    assert!(question().is_some_and(|line| line.contains("/Documents. ")));
+}

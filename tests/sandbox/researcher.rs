@@ -121,3 +121,63 @@ fn a_moved_worktree_keeps_its_hidden_files_closed() {
         session.unseen("git worktree move ../one ../two; cat ../two/README.md; wc -c < ../two/restricted/decoy.txt");
     assert!(run.stdout.starts_with("demo") && run.stdout.lines().count() == 1, "{run:?}");
 }
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn a_rebase_passes_over_a_hidden_edit_and_an_empty_stash_says_so() {
+    let world = walled("");
+    let history = "git add restricted README.md .drystone.toml; git commit -qm start; git branch base
+        touch one; git add one; git commit -qm one; git switch -q base; touch two; git add two; git commit -qm two
+        git switch -q -; echo older > README.md; git stash -q";
+    world.bare(history).succeeds();
+    let session = Session::new(world);
+    let world = &session.world;
+    world.write("restricted/decoy.txt", "CANARY, as the user has edited it\n");
+
+    let (_, stash) = session.call("git stash && git stash pop");
+    assert!(stash.stderr.contains("Nothing was stashed"), "{stash:?}");
+    assert_eq!(world.git(&["stash", "list"]).lines().count(), 1);
+    session.output("git rebase -q base && test -e two");
+    assert_eq!(world.read("restricted/decoy.txt"), "CANARY, as the user has edited it\n");
+    assert!(world.git(&["ls-files", "-v"]).lines().all(|line| line.starts_with("H ")));
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn what_a_hidden_link_leads_to_and_a_clone_of_the_remote_are_hidden() {
+    let world = walled("");
+    world.write("../data/table.csv", "CANARY\n");
+    world.write("../data-for-all/table.csv", "open\n");
+    let setup = "git add restricted .drystone.toml; git commit -qm start; git clone -q --bare . ../remote.git
+        git remote add origin ../remote.git; ln -s ~/data restricted/data; ln -s ../README.md restricted/readme";
+    world.bare(setup).succeeds();
+    world.unseen("git clone -q ../remote.git copy").succeeds();
+    let read = world
+        .unseen("cat restricted/data/* ~/data/* copy/restricted/decoy.txt ~/data-for-all/* | rev; wc -l < README.md");
+    assert_eq!(read.stdout, "nepo\n1\n", "{read:?}");
+    world.unseen("rm -rf copy").succeeds();
+}
+
+#[test]
+#[ignore = "needs the kernel wall, cmake and a C compiler"]
+fn a_build_folder_can_be_deleted_whoever_has_made_it() {
+    let world = walled("");
+    world.write("restricted/a.c", "int a;\n");
+    world.write("restricted/CMakeLists.txt", "add_library(a a.c)\n");
+    world.write("CMakeLists.txt", "project(a C)\nadd_subdirectory(restricted)\nadd_library(b restricted/a.c)\n");
+    world.bare("cmake -B debug . && cmake --build debug").succeeds();
+    let session = Session::new(world);
+    session.output("rm -rf debug");
+    assert!(!session.world.path("debug").exists());
+    assert_eq!(session.call("rm -r restricted").0, "deny");
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_path_that_a_hidden_file_names_is_not_masked() {
+    let world = walled("");
+    world.write("in/the/deep/old/folder/table.csv", "1\n");
+    let file = world.path("in/the/deep/old/folder/table.csv").display().to_string();
+    world.write("restricted/run.cfg", &format!("input = {file}\n"));
+    assert_eq!(world.unseen("ls $PWD/in/*/*/*/*/*").stdout.trim(), file);
+}

@@ -67,6 +67,7 @@ impl Interpreter<'_> {
             Constant::Script => Value::text(script(self.process)),
             Constant::ScriptFolder => Value::text(path::parent(&script(self.process))),
             Constant::Arguments(leading) => {
+                self.has_read_arguments = true;
                 // Node lists no script for inline code.
                 let is_inline = self.argv.first().is_some_and(|first| first.len() > 1 && first.starts_with('-'));
                 let leading = if is_inline { leading.min(1) } else { leading };

@@ -35,6 +35,8 @@ pub struct Interpreter<'p> {
     pub process: &'p mut dyn Process,
     pub language: Language,
     pub argv: &'p [String],
+    /// The condition at hand has looked at them.
+    pub has_read_arguments: bool,
     pub tables: Vec<Table>,
     /// Modules whose names were all imported.
     pub used_modules: BTreeSet<Rc<str>>,
@@ -64,6 +66,7 @@ impl<'p> Interpreter<'p> {
             process,
             language,
             argv,
+            has_read_arguments: false,
             tables: vec![Table::default()],
             used_modules: BTreeSet::new(),
             stopped: false,
@@ -325,8 +328,11 @@ impl<'p> Interpreter<'p> {
         let mut outcomes: BTreeMap<(usize, Rc<str>), Vec<Value>> = BTreeMap::new();
         let (mut values, mut ways_on, mut is_exhaustive, start) = (Vec::new(), 0, false, self.narrowed.len());
         for (condition, body) in arms {
-            let decides = self.loops > 0 || matches!(condition, Expr::Otherwise);
+            self.has_read_arguments = false;
             let answer = self.eval(condition);
+            // A value may have changed unseen, but a script's arguments are as they were given.
+            let tests_arguments = self.has_read_arguments && self.argv.len() > 1;
+            let decides = self.loops > 0 || tests_arguments || matches!(condition, Expr::Otherwise);
             if decides && matches!(answer, Value::Truth(false)) {
                 continue;
             }

@@ -196,8 +196,8 @@ impl Process for Machine<'_> {
     }
 
     fn upload(&mut self, content: &str) {
-        if !text::is_known(content)
-            && self.spend(self.steps.len() / 64)
+        if !(text::is_known(content) && self.spelled_out.is_empty())
+            && self.spend(self.steps.len() / 64 + self.spelled_out.len() * content.len() / 64)
             && let Some(contact) = self.last_contact().cloned()
         {
             self.note_upload(content, Receiver::Host(contact));

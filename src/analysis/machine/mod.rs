@@ -63,6 +63,9 @@ pub struct Machine<'h> {
     /// The files that only scripts on the disk have written. Their text is only what could be foreseen of it.
     generated: BTreeSet<RealPath>,
 
+    /// The files whose text has become words or variables, where no gap stands for it any more.
+    spelled_out: BTreeMap<RealPath, String>,
+
     /// The tables that gaps point into.
     sources: Vec<Source>,
     secrets: Vec<Secret>,
@@ -123,6 +126,7 @@ impl<'h> Machine<'h> {
             long_scripts_left: limits::LONG_SCRIPTS,
             has_cut_script: false,
             generated: BTreeSet::new(),
+            spelled_out: BTreeMap::new(),
             sources: Vec::new(),
             secrets: Vec::new(),
             selections: Vec::new(),

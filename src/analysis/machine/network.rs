@@ -8,6 +8,16 @@ use crate::model::hazard::Hazard;
 use crate::model::text::{self, Gap, Text};
 use crate::pattern::address::Address;
 
+/// Of so many files, so many lines are kept to know them by.
+const MOST_SPELLED_OUT: usize = 32;
+const LINES_KEPT: usize = 20;
+
+/// Whether what is sent has one of a file's lines. A number or a short word, such as a version, could be from anywhere.
+fn quotes(sent: &str, file: &str) -> bool {
+    let is_telling = |line: &&str| line.chars().filter(|c| c.is_alphabetic()).count() >= 4;
+    file.lines().map(str::trim).filter(is_telling).any(|line| sent.contains(line))
+}
+
 impl Machine<'_> {
     pub(super) fn contact(&mut self, address: &str) -> String {
         let (name, port, login, rest) = match Address::parse(address) {
@@ -32,12 +42,26 @@ impl Machine<'_> {
         })
     }
 
+    /// Loads the files in a text that is data and no code, so that it is known again if it is sent.
+    pub fn load_data(&mut self, text: &str) -> String {
+        let loaded = self.load(text);
+        for gap in text::gaps(text).take(MOST_SPELLED_OUT.saturating_sub(self.spelled_out.len())) {
+            if let Gap::Content(index) = gap {
+                let lines = Vec::from_iter(loaded.lines().take(LINES_KEPT)).join("\n");
+                self.spelled_out.insert(self.sources[usize::from(index)].real.clone(), lines);
+            }
+        }
+        loaded
+    }
+
     pub(super) fn note_upload(&mut self, content: &str, receiver: Receiver) {
         let source = |gap| match gap {
             Gap::Content(index) | Gap::Derived(index) => Some(self.sources[usize::from(index)].real.clone()),
             _ => None,
         };
         let mut files = Vec::from_iter(text::gaps(content).filter_map(source));
+        let spelled_out = self.spelled_out.iter().filter(|(_, text)| quotes(content, text));
+        files.extend(spelled_out.map(|(file, _)| file.clone()));
         files.dedup();
         if !files.is_empty() {
             self.hazard(Hazard::Uploads { files, receiver });

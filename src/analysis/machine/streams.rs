@@ -156,7 +156,7 @@ impl Machine<'_> {
             return Some((stream.text(), false)).filter(|(text, _)| !text.is_empty());
         };
         if !cell.borrow().is_loaded {
-            let loaded = self.load(&stream.text());
+            let loaded = self.load_data(&stream.text());
             let is_doubtful = loaded.contains(Gap::SomeLines.char());
             *cell.borrow_mut() =
                 Pipe { text: text::unmarked(&loaded), is_doubtful, is_loaded: true, ..Pipe::default() };

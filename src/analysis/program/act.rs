@@ -16,7 +16,8 @@ use crate::model::tree::Tree;
 use crate::pattern::glob;
 
 /// An unknown option with one of these in its name hands over a file to be used, not shown.
-const USING_OPTIONS: [&str; 8] = ["cert", "credential", "dotenv", "env", "identity", "key", "kubeconfig", "netrc"];
+const USING_OPTIONS: [&str; 11] =
+    ["authfile", "cert", "credential", "dotenv", "env", "identity", "key", "kubeconfig", "netrc", "secret", "ssh"];
 
 /// An unknown option of one of these names, or of a longer one that starts so, may name a file to write.
 const WRITING_OPTIONS: [&str; 10] =
@@ -61,7 +62,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
             Role::Archive if value != "-" => {
                 play(command, process, &mut flows, Role::Archive, &path::absolute(start.as_str(), value))
             }
-            Role::Mention if is_for_key(option) => mention(process, Access::Use, value),
+            Role::Mention if is_for_key(option) || is_setting_for_key(value) => mention(process, Access::Use, value),
             Role::Mention if may_name_output(option) => {
                 mention(process, Access::Mention, value);
                 let file = process.locate(value, LastLink::Follow);
@@ -69,7 +70,9 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
                     process.hazard(Hazard::MayWrite { file: file.real });
                 }
             }
-            Role::Text | Role::Url if !is_for_key(option) && !is_for_key(previous_word) => {
+            Role::Text | Role::Url
+                if !is_for_key(option) && !is_for_key(previous_word) && !is_setting_for_key(value) =>
+            {
                 hand_over(command, process, value)
             }
             // With something piped in, a search tool reads that instead of the folder.
@@ -109,7 +112,13 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
 }
 
 fn is_for_key(option: &str) -> bool {
-    USING_OPTIONS.iter().any(|word| option.contains(word))
+    let is_name_of_option = option.starts_with('-') || !option.contains('/');
+    is_name_of_option && USING_OPTIONS.iter().any(|word| option.contains(word))
+}
+
+/// As `IdentityFile=PATH` is.
+fn is_setting_for_key(value: &str) -> bool {
+    value.split_once('=').is_some_and(|(name, _)| is_for_key(&name.to_lowercase()))
 }
 
 fn may_name_output(option: &str) -> bool {
@@ -119,8 +128,8 @@ fn may_name_output(option: &str) -> bool {
 /// Many programs open an argument that the catalog takes for mere text, if it is a path. That is heeded for a protected file
 /// outside the project, such as a credential, which no name or prose points to by chance.
 fn hand_over(command: &Command<'_>, process: &mut dyn Process, value: &str) {
-    let only_shows_paths =
-        ["basename", "dirname", "nothing", "which"].contains(&command.entry.inherited(|it| it.prints));
+    let only_shows_paths = command.program == "stat"
+        || ["basename", "dirname", "nothing", "realpath", "which"].contains(&command.entry.inherited(|it| it.prints));
     let is_followed_elsewhere = !command.entry.inherited(|entry| entry.handler).is_empty();
     let path = value.rsplit(['=', '@']).next().unwrap_or(value);
     if only_shows_paths || is_followed_elsewhere || !(path.starts_with('/') || path.starts_with("../")) {

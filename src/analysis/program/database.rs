@@ -5,6 +5,7 @@ use super::entry::Role;
 use crate::analysis::machine::process::Process;
 use crate::model::effect::Effect;
 use crate::model::path::{self, LastLink};
+use crate::model::text;
 use crate::pattern::address::{self, Address};
 use crate::pattern::deletion::words;
 use crate::secrets::dotenv;
@@ -70,6 +71,54 @@ impl Database {
             if name.contains(['/', '=']) { Database::at_url(&name) } else { Database { is_local: true, name } };
         let is_here = is_client && is_local_host(&host) && !has_other_settings && runs_here(process);
         Database { is_local: database.is_local && is_here, ..database }
+    }
+}
+
+/// A client of a database server, and how it is told where that is.
+struct Client {
+    program: &'static str,
+    host_option: &'static str,
+    port_option: &'static str,
+    usual_port: &'static str,
+    /// With no host, it uses a Unix socket or settings of its own.
+    has_own_default: bool,
+}
+
+const CLIENTS: [Client; 4] = [
+    Client {
+        program: "mongosh",
+        host_option: "--host",
+        port_option: "--port",
+        usual_port: "27017",
+        has_own_default: false,
+    },
+    Client {
+        program: "mysql",
+        host_option: "--host",
+        port_option: "--port",
+        usual_port: "3306",
+        has_own_default: true,
+    },
+    Client { program: "psql", host_option: "--host", port_option: "--port", usual_port: "5432", has_own_default: true },
+    Client { program: "redis-cli", host_option: "-h", port_option: "-p", usual_port: "6379", has_own_default: false },
+];
+
+/// Notes the server that a client connects to, if its arguments say which that is.
+pub fn connect(command: &Command<'_>, process: &mut dyn Process) {
+    let Some(client) = CLIENTS.iter().find(|client| client.program == command.program) else { return };
+    let mut named = command.operands().take(1).chain(command.value("--dbname")).chain(command.value("-u"));
+    let (host, port) = match named.find(|word| word.contains("://")).map(Address::parse) {
+        Some(Address::Host { name, port, .. }) => (Some(name.to_string()), port.map(|port| port.to_string())),
+        _ => (command.value(client.host_option).map(str::to_owned), None),
+    };
+    let is_on_loopback =
+        !client.has_own_default && !command.given("-s") && command.argv.iter().all(|it| text::is_known(it));
+    let host = host.or_else(|| is_on_loopback.then(|| "localhost".to_owned()));
+    let port = port.as_deref().or(command.value(client.port_option)).unwrap_or(client.usual_port);
+    if let Some(host) =
+        host.filter(|it| text::is_known(it) && !it.is_empty() && !it.starts_with('/') && !process.is_remote())
+    {
+        process.connect(&address::with_port(&host, port));
     }
 }
 

@@ -45,6 +45,7 @@ pub use output::which;
 pub use scan::Command;
 pub use search::tool_search;
 pub use sed::substitutes_named_text;
+pub use special::stages;
 pub use sql::query;
 
 use crate::analysis::machine::process::Process;
@@ -72,6 +73,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("kill", machine::kill),
     ("kubectl-get", special::kubectl_get),
     ("make", recipe::make),
+    ("npm-version", package::version),
     ("osascript", special::osascript),
     ("package-script", package::script),
     ("parallel", each::parallel),

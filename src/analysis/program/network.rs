@@ -5,15 +5,15 @@ use super::act::Flows;
 use super::entry::{Mark, Role};
 use crate::analysis::machine::process::Process;
 use crate::analysis::machine::process::WriteMode;
-use crate::model::contact::Receiver;
+use crate::model::contact::{Contact, Receiver};
 use crate::model::effect::Access;
 use crate::model::hazard::Hazard;
 use crate::model::hazard::SocketUse;
 use crate::model::path::{self, LastLink};
-use crate::model::text::Gap;
-use crate::model::text::Text;
+use crate::model::text::{self, Gap, Text};
 use crate::model::tree::Tree;
-use crate::pattern::{address, deletion, url_glob};
+use crate::pattern::address::{self, Address};
+use crate::pattern::{deletion, url_glob};
 
 /// A header with one of these in its name carries a login.
 const LOGIN_HEADERS: [&str; 6] = ["auth", "cookie", "key", "secret", "signature", "token"];
@@ -23,13 +23,20 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
     if command.has(Mark::Pastes) || command.has(Mark::Listens) {
         process.upload_to(&sent, Receiver::Behind(Text::with_gaps(command.entry.name)));
     }
+    if let Some(contact) = forge_contact(command, process) {
+        process.upload_to(&[&sent, flows.input.as_deref().unwrap_or_default()].concat(), Receiver::Host(contact));
+    }
     if command.has(Mark::Serves) {
         serve(command, process);
     }
     if command.has(Mark::Listens) {
         flows.take_in(&Gap::Downloaded.text());
     }
-    let urls = expanded(command, Role::Url);
+    let mut urls = expanded(command, Role::Url);
+    if command.given("--unix-socket") {
+        // The host in the address is only a name for the server behind the socket.
+        urls.fill("localhost".to_owned());
+    }
     deletions(command, &urls, process);
     for url in urls.iter().map(String::as_str) {
         let answer = match command.values(Role::Port).last() {
@@ -48,6 +55,21 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
             flows.take_in(&answer);
         }
     }
+}
+
+/// The part of a forge that `gh` is told to use, if it does not just take the project's.
+fn forge_contact(command: &Command<'_>, process: &dyn Process) -> Option<Contact> {
+    let path = match command.entry.name {
+        "gh api" => command.operands().next().filter(|path| !path.contains("{owner}") && !path.contains(":owner"))?,
+        _ => command.value("--repo").filter(|_| command.program == "gh")?,
+    };
+    let remotes = process.host().own_repository().map(|git| git.remote_addresses()).unwrap_or_default();
+    let forge = remotes.first().and_then(|remote| match Address::parse(&address::of_git(remote)) {
+        Address::Host { name, .. } => Some(name.to_string()),
+        Address::File(_) => None,
+    });
+    let contact = Contact::to(forge.unwrap_or_else(|| "github.com".to_owned()), None);
+    text::is_known(path).then(|| Contact { path: Text::with_gaps(path), ..contact })
 }
 
 /// Its data, files, input and headers, but for those that carry a login.

@@ -38,6 +38,15 @@ pub fn script(command: &Command<'_>, process: &mut dyn Process) {
     process.print(&format!("{UNKNOWN}\n"));
 }
 
+/// `npm version` makes a commit.
+pub fn version(command: &Command<'_>, process: &mut dyn Process) {
+    let has = |words: [&str; 2]| command.argv.iter().any(|word| words.contains(&word.as_str()));
+    if has(["--no-commit-hooks", "--commit-hooks=false"]) && !has(["--no-git-tag-version", "--git-tag-version=false"]) {
+        process.exec(&["git", "commit", "--no-verify"].map(str::to_owned));
+    }
+    act::run(command, process);
+}
+
 /// `yarn workspace NAME ...` and `yarn workspaces foreach ...` run the rest as a yarn command in other packages.
 pub fn yarn_workspaces(command: &Command<'_>, process: &mut dyn Process) {
     let words = command.wrapped();

@@ -5,6 +5,7 @@ use super::output;
 use super::{Command, act};
 use crate::analysis::machine::process::Process;
 use crate::model::effect::Access;
+use crate::model::text::Text;
 
 /// The words of `parted` that change a disk. With no word at all, it takes them from its input.
 const PARTED_CHANGES: [&str; 9] =
@@ -88,4 +89,15 @@ fn strings_after<'s>(script: &'s str, opening: &'s str) -> impl Iterator<Item = 
         let quote = rest.chars().next().filter(|quote| matches!(quote, '"' | '\''))?;
         Some(crate::pattern::glob::unescape(super::sed::until(&rest[1..], quote).0))
     })
+}
+
+/// See [`crate::model::effect::Invocation::stages`]. `NODE_ENV` and its kin only choose how to build.
+pub fn stages(process: &mut dyn Process) -> Vec<Text> {
+    const VARIABLES: [&str; 8] =
+        ["AWS_PROFILE", "CLOUDFLARE_ENV", "DEPLOY_ENV", "ENV", "ENVIRONMENT", "FLY_APP", "STAGE", "TF_WORKSPACE"];
+    let set_by_call = |name: &&str| {
+        let value = process.var(name)?;
+        process.host().var(name).is_none_or(|own| own != value.as_str()).then(|| Text::with_gaps(value))
+    };
+    VARIABLES.iter().filter_map(set_by_call).collect()
 }

@@ -347,6 +347,7 @@ fn session(command: &Command<'_>, process: &mut dyn Process) -> Session {
 
 /// The client of a database server.
 pub fn client(command: &Command<'_>, process: &mut dyn Process) {
+    super::database::connect(command, process);
     session(command, process).report(process, None);
     act::run(command, process);
 }
@@ -369,6 +370,7 @@ pub fn embedded(command: &Command<'_>, process: &mut dyn Process) {
 
 /// Redis takes one command as its operands, or one on each line of its input.
 pub fn redis(command: &Command<'_>, process: &mut dyn Process) {
+    super::database::connect(command, process);
     let input = process.stdin();
     let input = text::unmarked(&process.load(&input));
     let verbs = input.lines().filter_map(|line| line.split_whitespace().next()).chain(command.operands().next());

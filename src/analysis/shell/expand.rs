@@ -191,7 +191,7 @@ impl Shell<'_, '_> {
                 Part::Parameter(parameter) => pieces.extend(self.parameter(parameter, quoting)),
                 Part::Command(list) => {
                     let output = self.output_of(list).text();
-                    let output = self.machine.load(&output).replace('\0', "");
+                    let output = self.machine.load_data(&output).replace('\0', "");
                     let afterwards = Afterwards { splits: true, globs: self.is_like_bash(ShellOption::Globsubst) };
                     pieces.push(Piece::result(self.machine.one_of_lines(output), quoting, afterwards));
                 }

@@ -60,7 +60,7 @@ impl Shell<'_, '_> {
     pub(super) fn read_lines(&mut self, arguments: &[String]) {
         let (options, names) = options(arguments, "dnOsuCc");
         let input = self.machine.stream(number(&options, 'u').unwrap_or(0)).text();
-        let input = self.machine.load(&input);
+        let input = self.machine.load_data(&input);
         // Lines can be counted only where all of them are known.
         let count = |letter| number(&options, letter).filter(|count| *count > 0 && text::is_known(&input));
         if self.machine.spend(input.len() / 8) {

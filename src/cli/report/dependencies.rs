@@ -1,37 +1,55 @@
 //! The packages that a project's manifest depends on.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
+use crate::model::path;
 use crate::pattern::glob;
 
 type Reader = fn(&str) -> Option<Vec<String>>;
 
-const MANIFESTS: [(&[&str], Reader); 5] = [
+const MANIFESTS: [(&[&str], Reader); 7] = [
     (&["composer.json", "package.json"], |text| Some(in_tables(&serde_json::from_str(text).ok()?, false))),
-    (&["Cargo.toml", "Pipfile", "pixi.toml", "pyproject.toml"], |text| {
-        Some(in_tables(&toml::from_str(text).ok()?, false))
+    (&["Pipfile"], |text| {
+        let tables: Value = toml::from_str(text).ok()?;
+        Some([in_tables(&tables["packages"], true), in_tables(&tables["dev-packages"], true)].concat())
     }),
+    (&["Cargo.toml", "pixi.toml", "pyproject.toml"], |text| Some(in_tables(&toml::from_str(text).ok()?, false))),
+    (&["setup.py"], |text| Some(in_setup_script(text))),
     (&["*requirements*.in", "*requirements*.txt"], |text| Some(text.lines().filter_map(requirement).collect())),
     (&["go.mod"], |text| Some(text.lines().filter_map(go_module).collect())),
     (&["Gemfile"], |text| Some(text.lines().filter_map(gem).collect())),
 ];
 
-fn reader_of(name: &str) -> Option<Reader> {
-    MANIFESTS.iter().find(|(names, _)| glob::matches_any(names, name)).map(|(_, reader)| *reader)
+/// The files in a folder called `requirements` have any names.
+fn reader_of(file: &str) -> Option<Reader> {
+    let is_in_folder = path::name(path::parent(file)) == "requirements";
+    let name = format!("{}{}", if is_in_folder { "requirements-" } else { "" }, path::name(file));
+    MANIFESTS.iter().find(|(names, _)| glob::matches_any(names, &name)).map(|(_, reader)| *reader)
 }
 
-pub fn is_manifest(name: &str) -> bool {
-    reader_of(name).is_some()
+pub fn is_manifest(file: &str) -> bool {
+    reader_of(file).is_some()
 }
 
-/// The packages that only the later text of a file of this name has.
-pub fn added(name: &str, before: &str, after: &str) -> BTreeSet<String> {
+/// The packages that only the later text of a file has.
+pub fn added(file: &str, before: &str, after: &str) -> BTreeSet<String> {
     let packages =
-        |text: &str| reader_of(name).and_then(|read| read(text.trim_start_matches('\u{feff}'))).unwrap_or_default();
+        |text: &str| reader_of(file).and_then(|read| read(text.trim_start_matches('\u{feff}'))).unwrap_or_default();
     let known = BTreeSet::from_iter(packages(before));
     packages(after).into_iter().filter(|package| !known.contains(package)).collect()
+}
+
+/// The quoted items of each list that is given to a name such as `install_requires`.
+fn in_setup_script(text: &str) -> Vec<String> {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)require\w*\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)"#).expect("the form is valid")
+    });
+    let lists = LIST.captures_iter(text).filter_map(|found| found.get(1));
+    lists.flat_map(|list| list.as_str().split(['"', '\'']).skip(1).step_by(2)).filter_map(requirement).collect()
 }
 
 /// A table of dependencies has them as its keys, and a list as its items. Python's groups are tables of lists.
@@ -50,12 +68,14 @@ fn in_tables(value: &Value, holds_packages: bool) -> Vec<String> {
 }
 
 fn is_for_packages(key: &str) -> bool {
-    key.to_lowercase().ends_with("dependencies")
-        || matches!(key, "dependency-groups" | "dev-packages" | "require" | "require-dev")
+    key.to_lowercase().ends_with("dependencies") || matches!(key, "dependency-groups" | "require" | "require-dev")
 }
 
 fn requirement(line: &str) -> Option<String> {
-    let line = line.trim_start();
+    let line = line.trim_start().trim_start_matches("-e ");
+    if let Some(address) = line.split_whitespace().next().filter(|first| first.contains("://")) {
+        return Some(path::name(address).split(['#', '@']).next()?.trim_end_matches(".git").to_lowercase());
+    }
     let name = line.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next()?;
     name.starts_with(char::is_alphanumeric).then(|| name.to_lowercase())
 }
@@ -91,6 +111,13 @@ mod tests {
                 "project.dependencies = ['A>=2']\ndependency-groups.dev = ['b[c]']",
             ),
             ("requirements-dev.txt", "a==1", "\u{feff}a==2\r\n# c\r\n-r d.txt\r\nb>=1\r\n"),
+            (
+                "requirements/dev.txt",
+                "git+https://a.test/a.git",
+                "git+https://a.test/a\n-e git+https://a.test/b.git@v1",
+            ),
+            ("Pipfile", "[packages]\na = '*'", "[packages]\na = '*'\nb = '*'"),
+            ("setup.py", "setup(install_requires=['a[x]'])", "setup(name='c', install_requires=['a[x]', \"b>=1\"])"),
             ("Gemfile", "gem 'a'", "gem 'a', '2'\n  gem \"b\""),
         ] {
             assert_eq!(Vec::from_iter(super::added(name, before, after)), ["b"], "{name}");

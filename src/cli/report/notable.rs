@@ -86,37 +86,46 @@ fn is_ci(file: &str) -> bool {
 
 /// Whether the text of a file has to be read for [`find`].
 pub fn concerns(file: &str) -> bool {
-    may_hold_tests(file)
-        || is_ci(file)
-        || agent::holds_instructions(file)
-        || dependencies::is_manifest(path::name(file))
+    may_hold_tests(file) || is_ci(file) || agent::holds_instructions(file) || dependencies::is_manifest(file)
 }
 
 fn tests_in(source: &str) -> Vec<&str> {
     TEST.captures_iter(source).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
 }
 
+/// The tests that one text has and the other has not.
+fn only_in<'s>(source: &'s str, other: &str) -> Vec<&'s str> {
+    let others = BTreeSet::from_iter(tests_in(other));
+    tests_in(source).into_iter().filter(|name| !others.contains(name)).collect()
+}
+
 pub fn find(edits: &[Edit]) -> Vec<Notable> {
     let with_tests = || edits.iter().filter(|edit| may_hold_tests(&edit.path));
-    // A test that has only moved to another file is not gone.
-    let remaining = BTreeSet::from_iter(with_tests().flat_map(|edit| tests_in(&edit.after)));
+    // A test that has only moved to another file is not gone, and its skip is not new.
+    let arrived = BTreeSet::from_iter(with_tests().flat_map(|edit| only_in(&edit.after, &edit.before)));
+    let skips_in = |source: &str| SKIP.find_iter(source).count();
+    let moved_skips = |edit: &Edit| -> usize {
+        let here = only_in(&edit.after, &edit.before);
+        let origins =
+            with_tests().filter(|other| only_in(&other.before, &other.after).iter().any(|it| here.contains(it)));
+        origins.map(|other| skips_in(&other.before).saturating_sub(skips_in(&other.after))).sum()
+    };
     let mut found = Vec::new();
     let mut note =
         |edit: &Edit, kind, what: String| found.push(Notable { path: edit.shown.clone(), kind, what: show(&what) });
     for edit in with_tests() {
-        let before = tests_in(&edit.before);
-        let gone = Vec::from_iter(before.iter().filter(|name| !remaining.contains(*name)));
+        let gone =
+            Vec::from_iter(only_in(&edit.before, &edit.after).into_iter().filter(|name| !arrived.contains(name)));
         // With as many tests as before, one has only been renamed.
-        if !gone.is_empty() && tests_in(&edit.after).len() < before.len() {
+        if !gone.is_empty() && tests_in(&edit.after).len() < tests_in(&edit.before).len() {
             note(edit, "tests-deleted", format!("tests deleted: {}", text::some_of(gone)));
         }
-        let skips = SKIP.find_iter(&edit.after).count().saturating_sub(SKIP.find_iter(&edit.before).count());
-        if skips > 0 && !edit.before.is_empty() {
-            note(
-                edit,
-                "tests-skipped",
-                format!("tests newly skipped in {skips} {}", if skips == 1 { "place" } else { "places" }),
-            );
+        let more =
+            if edit.before.is_empty() { 0 } else { skips_in(&edit.after).saturating_sub(skips_in(&edit.before)) };
+        let skips = if more > 0 { more.saturating_sub(moved_skips(edit)) } else { 0 };
+        if skips > 0 {
+            let places = if skips == 1 { "place" } else { "places" };
+            note(edit, "tests-skipped", format!("tests newly skipped in {skips} {places}"));
         }
     }
     for edit in edits {
@@ -125,7 +134,7 @@ pub fn find(edits: &[Edit]) -> Vec<Notable> {
         } else if agent::holds_instructions(&edit.path) {
             note(edit, "instructions", "instructions for agents changed".to_owned());
         }
-        let added = dependencies::added(path::name(&edit.path), &edit.before, &edit.after);
+        let added = dependencies::added(&edit.path, &edit.before, &edit.after);
         if !added.is_empty() {
             note(edit, "dependencies", format!("new dependencies: {}", text::some_of(added)));
         }
@@ -159,7 +168,17 @@ mod tests {
     }
 
     #[test]
+    fn a_test_of_the_same_name_elsewhere_does_not_stand_in() {
+        let test = "def test_a():\n  1\n";
+        assert_eq!(found(&[("tests/x.py", test, ""), ("tests/y.py", test, &format!("{test}  2"))]).len(), 1);
+    }
+
+    #[test]
     fn new_skips_are_counted() {
+        let moved = "it.skip('a', f)";
+        assert!(
+            found(&[("a.test.js", moved, ""), ("b.test.js", "it('b', f)", &format!("it('b', f)\n{moved}"))]).is_empty()
+        );
         let skipped = found(&[("a.test.js", "it('a', f)\nit.skip('b', f)", "it.skip('a', f)\nit.skip('b', f)")]);
         assert_eq!(skipped, ["a.test.js: tests newly skipped in 1 place"]);
         assert_eq!(found(&[("a_test.go", "func TestA() {}", "func TestA() { t.Skip() }")]).len(), 1);

@@ -83,7 +83,7 @@ pub fn about_failure(failure: &Failure) -> String {
 
 pub fn discarded(discard: &Discard) -> impl Iterator<Item = String> {
     discard.what.iter().map(|name| match (discard.emptied.contains(name), discard.overwritten.contains(name)) {
-        (true, _) => format!("{name} (emptied)"),
+        (true, _) => format!("{name} (rows lost)"),
         (_, true) if !discard.thinned.contains(name) => format!("{name} (overwritten)"),
         _ if discard.thinned.contains(name) => format!("{name} (many rows deleted)"),
         _ => name.clone(),

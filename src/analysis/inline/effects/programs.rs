@@ -9,6 +9,7 @@ use crate::model::effect::Access;
 use crate::model::hazard::{Hazard, SocketUse};
 use crate::model::path;
 use crate::model::text::Gap;
+use crate::pattern::address;
 use std::rc::Rc;
 
 /// The keywords under which functions take what they send.
@@ -42,7 +43,14 @@ impl Interpreter<'_> {
     pub(super) fn contact(&mut self, action: Action, subject: &Value, arguments: &Table) -> Value {
         let candidates = self.flatten(&[std::slice::from_ref(subject), &arguments.items[..]].concat());
         let address = candidates.iter().find(|it| matches!(it, Value::Text(_) | Value::Object(..))).unwrap_or(subject);
-        let address = self.string(address);
+        let address = match candidates.iter().find(|it| matches!(it, Value::Number(_))) {
+            Some(Value::Number(port))
+                if action == Action::Connect && *self.string(address) != Gap::Downloaded.text() =>
+            {
+                address::with_port(&self.string(address), &port.to_string()).into()
+            }
+            _ => self.string(address),
+        };
         let positional = arguments.items.get(1).filter(|it| {
             action == Action::Request
                 && self.option(&Table::of([(*it).clone()]), &["method", "headers", "body"]).is_none()
