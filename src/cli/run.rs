@@ -74,10 +74,14 @@ pub fn as_prefix(project: &WrittenPath, script: &OsStr) -> Result<Outcome> {
     if !prefix::is_command(&script_text, &host) {
         return become_program(&["/bin/sh".into(), "-c".into(), script.to_owned()]);
     }
+    let shell = shell_for(&script_text, &host);
+    if host.is_in_sandbox() {
+        // The client itself runs under `drystone run`, whose wall judges the command.
+        return become_program(&[shell, "-c".into(), script.to_owned()]);
+    }
     refuse_if_halted(&host)?;
     let command = prefix::command(&script_text).unwrap_or_default();
     let Pass { id, grants } = approval::accepted(&host, &command).unwrap_or_default();
-    let shell = shell_for(&script_text, &host);
     if grants.lifts_sandbox() {
         return become_program(&[shell, "-c".into(), script.to_owned()]);
     }

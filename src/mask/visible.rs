@@ -65,9 +65,12 @@ pub fn files_named_in(host: &Host, cwd: &WrittenPath, words: &str) -> Vec<RealPa
     real.filter(|real| host.kind(real) == Some(Kind::File)).collect()
 }
 
-/// Whether a part of a text lies inside an absolute path that exists. A hidden file may name a path, but names are not hidden.
+/// Whether a part of a text lies inside a path that exists. A hidden file may name a path, but names are not hidden.
 pub fn is_in_real_path(host: &Host, text: &[u8], part: &Range<usize>) -> bool {
     let is_in_path = |byte: &&u8| !byte.is_ascii_whitespace() && !b"\"'`(),:;<=>[]".contains(byte);
+    if !text[part.clone()].contains(&b'/') {
+        return false;
+    }
     let before = &text[part.start.saturating_sub(limits::PATH_BYTES)..part.start];
     // The project's own path may have spaces in it.
     let project = text::to_bytes(host.project.as_str());
@@ -76,11 +79,9 @@ pub fn is_in_real_path(host: &Host, text: &[u8], part: &Range<usize>) -> bool {
         Some(start) => (start, part.end.max(start + project.len())),
         None => (part.start - before.iter().rev().take_while(is_in_path).count(), part.end),
     };
-    if text[start] != b'/' {
-        return false;
-    }
     let end = known_end + text[known_end..].iter().take(limits::PATH_BYTES).take_while(is_in_path).count();
-    host.kind(&WrittenPath::with_gaps(text::clean(&text[start..end]).trim_end_matches('.'))).is_some()
+    let path = text::clean(&text[start..end]);
+    host.kind(&WrittenPath::with_gaps(path.trim_end_matches('.')).absolute(&host.project)).is_some()
 }
 
 impl<'a> Visible<'a> {

@@ -147,15 +147,17 @@ fn a_rebase_passes_over_a_hidden_edit_and_an_empty_stash_says_so() {
 fn what_a_hidden_link_leads_to_and_a_clone_of_the_remote_are_hidden() {
     let world = walled("");
     world.write("../data/table.csv", "CANARY\n");
+    world.write("../.cache/keep", "");
     world.write("../data-for-all/table.csv", "open\n");
     let setup = "git add restricted .drystone.toml; git commit -qm start; git clone -q --bare . ../remote.git
         git remote add origin ../remote.git; ln -s ~/data restricted/data; ln -s ../README.md restricted/readme";
     world.bare(setup).succeeds();
-    world.unseen("git clone -q ../remote.git copy").succeeds();
-    let read = world
-        .unseen("cat restricted/data/* ~/data/* copy/restricted/decoy.txt ~/data-for-all/* | rev; wc -l < README.md");
+    world.unseen("git clone -q ../remote.git ~/.cache/copy").succeeds();
+    let read = world.unseen(
+        "cat restricted/data/* ~/data/* ~/.cache/copy/restricted/decoy.txt ~/data-for-all/* | rev; wc -l < README.md",
+    );
     assert_eq!(read.stdout, "nepo\n1\n", "{read:?}");
-    world.unseen("rm -rf copy").succeeds();
+    world.unseen("rm -rf ~/.cache/copy").succeeds();
 }
 
 #[test]

@@ -132,6 +132,11 @@ pub fn shell_of(script: &str) -> &'static str {
 /// The model's command within the client's script, which is `source SNAPSHOT && ... && eval 'COMMAND' && pwd ...`.
 pub fn command(script: &str) -> Option<String> {
     let mut words = shell_words::split(script).ok()?;
+    if let [launcher, inner] = &words[..]
+        && is_launcher(launcher)
+    {
+        return command(inner);
+    }
     // The client has an `eval` of its own before it.
     let last = words.windows(2).rposition(|pair| pair[0] == "eval")?;
     Some(super::resend::without_comment(&words.swap_remove(last + 1)).to_owned())

@@ -47,7 +47,7 @@ impl Machine<'_> {
         let loaded = self.load(text);
         for gap in text::gaps(text).take(MOST_SPELLED_OUT.saturating_sub(self.spelled_out.len())) {
             if let Gap::Content(index) = gap {
-                let lines = Vec::from_iter(loaded.lines().take(LINES_KEPT)).join("\n");
+                let lines = Vec::from_iter(text::unmarked(&loaded).lines().take(LINES_KEPT)).join("\n");
                 self.spelled_out.insert(self.sources[usize::from(index)].real.clone(), lines);
             }
         }

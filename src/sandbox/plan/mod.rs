@@ -49,6 +49,8 @@ pub struct Plan<'a> {
     /// The clones that git has made of the project in a sandbox, and the worktrees since the launch. They hide what it does.
     pub copies: BTreeSet<RealPath>,
     mirrors: Mirrors,
+    /// The hidden folders that were in a build tree at the launch.
+    left_by_builds: Vec<RealPath>,
     /// What is writable though it is outside the project.
     open_places: Vec<RealPath>,
     opened: Opened,
@@ -60,7 +62,8 @@ pub struct Plan<'a> {
     denied_programs: BTreeMap<RealPath, String>,
     linked: Vec<LinkedPlace>,
     state_folder: RealPath,
-    start_up_folder: RealPath,
+    /// What a wired client has each of its shells read or start.
+    for_shells: [RealPath; 2],
 }
 
 /// What a process does to a path, where that is finer than reading or changing it.
@@ -124,7 +127,11 @@ impl<'a> Plan<'a> {
         let writes_anywhere = outside == Verdict::Allow;
         let owners_files = if writes_anywhere { owners::files(host) } else { BTreeSet::new() };
         let denied_programs = BTreeMap::from_iter(policy.denied_programs().flat_map(|name| denied_files(host, name)));
-        let hidden = Vec::from_iter(found.iter().cloned().map(RealPath::assume).filter(|it| policy.hides(it)));
+        let is_hidden = |place: &RealPath| policy.hides(place) || policy.hides(&place.child("file"));
+        let hidden = Vec::from_iter(found.iter().cloned().map(RealPath::assume).filter(is_hidden));
+        // The signs of a build tree may be the first thing that `rm -r` takes.
+        let left_by_builds =
+            Vec::from_iter(hidden.iter().filter(|it| policy.is_left_by_build(&it.child("file"), Kind::File)).cloned());
         let mut linked = policy.linked_stores();
         linked.extend(policy.linked_data(hidden.iter().filter(|it| host.kind(it) == Some(Kind::Folder))));
         let mut copies = if hidden.is_empty() { BTreeSet::new() } else { folders::load(host, Stored::Clones) };
@@ -140,8 +147,8 @@ impl<'a> Plan<'a> {
             landmarks.extend(copies.iter().map(|copy| RealPath::assume(copy.join(inside))));
         }
         let state_folder = host.real(host.state_folder());
-        let start_up_folder = state_folder.child(Stored::StartUp.folder());
-        landmarks.extend(job.agent().map(|_| start_up_folder.clone()));
+        let for_shells = [Stored::StartUp, Stored::Prefixes].map(|kind| state_folder.child(kind.folder()));
+        landmarks.extend(job.agent().into_iter().flat_map(|_| for_shells.clone()));
         Ok(Plan {
             job,
             host,
@@ -150,6 +157,7 @@ impl<'a> Plan<'a> {
             agents_places,
             copies,
             mirrors: if policy.build_programs().next().is_some() { Mirrors::load(host) } else { Mirrors::default() },
+            left_by_builds,
             open_places,
             opened,
             writes_anywhere,
@@ -157,7 +165,7 @@ impl<'a> Plan<'a> {
             denied_programs,
             linked,
             state_folder,
-            start_up_folder,
+            for_shells,
         })
     }
 
@@ -189,8 +197,7 @@ impl<'a> Plan<'a> {
             return objection(Rule::DiskRawDevice, "Only the usual devices are open in the sandbox");
         } else if let Some(name) = self.denied_programs.get(real) {
             return objection(Rule::CommandsDeny, &format!("That is the program {name}, which the policy denies"));
-        } else if intent == Intent::Read && real.is_within(&self.start_up_folder) {
-            // A wired client has each of its shells read these.
+        } else if intent == Intent::Read && self.for_shells.iter().any(|folder| real.is_within(folder)) {
             return Vec::new();
         } else if intent == Intent::Read && real.is_within(&self.state_folder) {
             return objection(Rule::GuardFiles, "drystone's log and snapshots are the user's alone");
@@ -307,12 +314,15 @@ impl<'a> Plan<'a> {
 
     /// Whether a new folder is one of those that tools make for their settings and state as they start, and mostly leave empty.
     pub fn is_folder_of_tool(&self, folder: &RealPath) -> bool {
-        folder.within(&self.host.home).is_some_and(|inside| inside.starts_with('.'))
+        folder.within(&self.host.home).is_some_and(|inside| {
+            let fits = |pattern: &&str| path::parent(pattern) == path::parent(inside) && glob::matches(pattern, inside);
+            tools::EMPTY_FOLDERS.iter().any(fits)
+        })
     }
 
     /// Whether all that speaks against deleting a path is a hidden name, which a build has given it.
     pub fn is_left_by_build(&self, real: &RealPath, kind: Kind) -> bool {
-        self.policy.is_left_by_build(real, kind)
+        (self.left_by_builds.iter().any(|folder| real.is_within(folder)) || self.policy.is_left_by_build(real, kind))
             && self.objections(Intent::Change, real, kind).iter().all(|it| it.rule == Rule::PathsHidden)
     }
 

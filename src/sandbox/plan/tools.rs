@@ -267,6 +267,16 @@ pub const SCRATCH_FILES: &[(&str, &str, &[&str])] = &[
     ("XDG_DATA_HOME", ".local/share", &["mamba/pkgs", "uv/credentials/credentials.toml.lock", "virtualenv"]),
     ("XDG_STATE_HOME", ".local/state", &["pipx/log", "pnpm"]),
 ];
+/// Tools make these in home as they start. What they would put there is asked about.
+pub const EMPTY_FOLDERS: &[&str] = &[
+    ".config/*",
+    ".ipython/*",
+    ".ipython/profile_default/*",
+    ".jupyter",
+    ".local/bin",
+    ".local/share/man",
+    ".local/share/pipx/*",
+];
 const MAMBA_FILES: &[&str] = &["conda-meta/history", "pkgs"];
 const UV_FILES: &[&str] = &[".gitignore", ".lock", ".temp"];
 
@@ -298,6 +308,7 @@ pub const PROBED_WRITES: &[&str] = &[
     ".lesshs*",
     ".viminfo*",
     ".wget-hsts",
+    "cachedir.tag",
     "fontconfig",
     "fontconfig/*",
 ];
