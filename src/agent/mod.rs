@@ -51,7 +51,7 @@ pub use entry::{Binary, own_binary};
 pub use event::{Event, strings_in};
 pub use instructions::{Invoked, Loaded};
 pub use json::{Object, parse_settings};
-pub use protocol::{Probe, Protocol, Refusal, Replacement, Request, Unmasked, with_fields};
+pub use protocol::{Probe, Protocol, Refusal, Replacement, Request, Unmasked, add_context, with_fields};
 pub use record::{Agent, Footprint, Movable, Unseen};
 pub use wiring::{Denial, OwnRule, Scope, Wiring, with_comments};
 
@@ -134,16 +134,25 @@ pub fn names_a_place(variable: &str) -> bool {
     [prefix::VARIABLE, prefix::SHELL_VARIABLE, prefix::TEMP_VARIABLE].contains(&variable) || AGENTS.iter().any(is_of)
 }
 
-/// The command of a model's that a shell is started with, less what the client has wrapped it in. `None` for a script's
-/// name and for drystone's hook. `agent` is the client that starts the shell, if that is known.
+/// The text that a shell is started with, if it is not given a script's name.
+#[cfg(unix)]
+fn script_in(argv: &[Text]) -> Option<&Text> {
+    let is_command_option = |word: &Text| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    argv[argv.iter().position(is_command_option)?..].iter().find(|word| !word.starts_with('-'))
+}
+
+/// Whether these are the arguments of drystone's hook, or of a shell that starts it.
+#[cfg(unix)]
+pub fn starts_hook(argv: &[Text]) -> bool {
+    let command = script_in(argv).map_or_else(|| shell_words::join(argv.iter().map(Text::as_str)), Text::to_string);
+    entry::is_ours(&serde_json::json!({"command": command}))
+}
+
+/// The command of a model's that a shell is started with, less what the client has wrapped it in. `agent` is the client that
+/// starts the shell, if that is known.
 #[cfg(unix)]
 pub fn tool_call_in(argv: &[Text], agent: Option<&Agent>) -> Option<Text> {
-    let is_command_option = |word: &Text| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    let option = argv.iter().position(is_command_option)?;
-    let script = argv[option..].iter().find(|word| !word.starts_with('-'))?;
-    if entry::is_ours(&serde_json::json!({"command": script})) || agent.is_some_and(|it| it.keeps_output_of(argv)) {
-        return None;
-    }
+    let script = script_in(argv).filter(|_| !starts_hook(argv) && !agent.is_some_and(|it| it.keeps_output_of(argv)))?;
     Some(agent.and_then(|agent| (agent.launch.unwrap)(script)).map_or_else(|| script.clone(), Text::with_gaps))
 }
 

@@ -72,6 +72,8 @@ pub struct Protocol {
     pub resends_files: bool,
     /// The hook is told of each prompt, before which the user may have changed anything.
     pub reports_prompts: bool,
+    /// Its model gets what [`add_context`] puts into a post-tool hook's output.
+    pub takes_context: bool,
     pub instructions: Option<Instructions>,
     /// The output that tells the model something at a session's start. A string is printed as plain text.
     pub briefing: fn(&str) -> Value,
@@ -180,6 +182,7 @@ impl Protocol {
         closed_to_shell: |_| None,
         resends_files: false,
         reports_prompts: false,
+        takes_context: false,
         instructions: None,
         is_briefed_at_prompt: false,
         briefing: |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}),
@@ -343,6 +346,12 @@ pub fn usual_event(cwd: &str, tool: &str, input: Value) -> Value {
 pub fn with_fields(mut event: Value, more: Value) -> Value {
     more.as_object().into_iter().flatten().for_each(|(name, value)| event[name] = value.clone());
     event
+}
+
+/// Adds to the output for a post-tool event something that the model gets beside the result.
+pub fn add_context(output: &mut Value, event: &Event, text: &str) {
+    output["hookSpecificOutput"]["hookEventName"] = json!(event.text("hook_event_name"));
+    output["hookSpecificOutput"]["additionalContext"] = json!(text);
 }
 
 pub fn deny_if(is_blocked: bool) -> Verdict {

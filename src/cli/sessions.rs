@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::stored::Stored;
 use crate::model::text;
-use crate::state::history::{Cause, Change, Event, History, Past, milliseconds};
+use crate::state::history::{Cause, Change, Event, History, milliseconds};
 use crate::state::log::Record;
 
 const SESSIONS_SHOWN: usize = 20;
@@ -112,7 +112,7 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
     for call in past.events.values().filter(|event| event.cause == Cause::Call && !event.session.is_empty()) {
         sources.entry(call.session.clone()).or_default().1.push(call);
     }
-    let mut counts = file_counts(past);
+    let mut counts = file_counts(history);
     let work_trees = host.projects();
     let is_there = |root: &RealPath| work_trees.contains(root);
     let mut sessions = Vec::new();
@@ -148,7 +148,8 @@ pub fn all(host: &Host, records: &[Record], history: &History) -> Vec<Session> {
 }
 
 /// For each session, only the fields that count files.
-fn file_counts(past: &Past) -> HashMap<&str, Session> {
+fn file_counts(history: &History) -> HashMap<&str, Session> {
+    let (past, mut passing) = (&history.past, HashMap::new());
     let (taken, mut counts) = (past.taken_back(), HashMap::<&str, Session>::new());
     for changes in past.by_path().into_values() {
         let mut by_session: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
@@ -159,6 +160,9 @@ fn file_counts(past: &Past) -> HashMap<&str, Session> {
             }
         }
         for (name, changes) in by_session {
+            if passing.entry(name).or_insert_with(|| history.is_passing(name))(&changes[0].path) {
+                continue;
+            }
             let (doubtful, mut sure): (Vec<&Change>, Vec<&Change>) =
                 changes.iter().partition(|it| it.blame.is_doubtful());
             let is_taken_back = sure.iter().all(|change| taken.contains(&change.position));

@@ -52,8 +52,15 @@ pub fn start(job: &Job, host: &Host) -> Result<Outcome> {
     let policy = policies::load_for_call(host, job.policy.as_ref())?;
     let argv: Vec<Text> = job.argv.iter().map(text::clean).collect();
     engine::begin_session(&job.id, &policy, host);
-    if job.agent().is_none() && guard(argv.clone(), None, job.id.clone(), host, &policy)? == Outcome::Stop {
+    if job.agent().is_none() && guard(argv.clone(), None, Door::Bare, job.id.clone(), host, &policy)? == Outcome::Stop {
         return Ok(Outcome::Stop);
+    }
+    if job.agent() == Some(prefix::AGENT) && prefix::wired(host).is_some() {
+        // Each of its commands is judged already, and runs inside the wall, where no shim can.
+        let mut command = Command::new(&job.argv[0]);
+        job.withhold_keys(command.args(&job.argv[1..]), host, &policy);
+        command.envs(job.policy.iter().map(|file| (POLICY_VARIABLE, file.to_text().to_os())));
+        return Err(command.exec()).with_context(|| format!("cannot run {}", argv[0]));
     }
     let shims = install_shims(host)?;
     let usual_shell = host.var("SHELL").map(|shell| path::name(shell));
@@ -97,13 +104,18 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     let session = host.var(SESSION_VARIABLE);
     let mut command = Command::new(real_program(shell, &host));
     command.arg0(shell).args(arguments);
-    if !agent.is_some_and(|agent| agent.is_own_script(&argv) || is_hook_of(agent, &argv, &host)) {
+    if !agent.is_some_and(|agent| agent.is_own_script(&argv)) {
         let (id, policy) = (CallId { session: session.cloned(), call: None }, policies::load_for_call(&host, None)?);
         let is_part_of_call = session.is_some() && host.var(COUNTED_VARIABLE) == session;
         let of_model = agent::tool_call_in(&argv, agent).filter(|_| !is_part_of_call);
         let is_tool_call = of_model.is_some();
         let has_passed_hook = of_model.as_ref().is_some_and(|it| approval::accepted::<Pass>(&host, it).is_some());
-        if !has_passed_hook && guard(argv.clone(), of_model, id, &host, &policy)? == Outcome::Stop {
+        let door = match (is_tool_call, agent) {
+            (true, _) => Door::Command,
+            (false, Some(_)) => Door::Nested,
+            (false, None) => Door::Bare,
+        };
+        if !has_passed_hook && guard(argv.clone(), of_model, door, id, &host, &policy)? == Outcome::Stop {
             return Ok(Outcome::Stop);
         }
         if is_tool_call {
@@ -122,14 +134,9 @@ pub fn run_as(shell: &str, arguments: &[OsString]) -> Result<Outcome> {
     Err(command.exec()).with_context(|| format!("cannot run {shell}"))
 }
 
-fn is_hook_of(agent: &Agent, argv: &[Text], host: &Host) -> bool {
-    let script = argv.last().filter(|script| script.contains("drystone"));
-    script.is_some() && agent.wiring.commands(host).iter().any(|hook| hook.last() == script)
-}
-
 /// Marks a command of the model's as counted, and under `keys.only` keeps the agent's own login from it.
 fn prepare_tool_call(command: &mut Command, host: &Host, policy: &Policy<'_>) {
-    if let Some(session) = host.var(SESSION_VARIABLE).filter(|_| !policy.session_limits().is_empty()) {
+    if let Some(session) = host.var(SESSION_VARIABLE) {
         command.env(COUNTED_VARIABLE, session.to_os());
     }
     if let Some(withheld) = host.var(WITHHELD_VARIABLE).filter(|_| policy.has_only_keys()) {
@@ -181,11 +188,17 @@ fn real_program(name: &str, host: &Host) -> OsString {
 
 /// Judges a program that is about to run, and prints the reason if it may not. `command` is the model's, if the program is
 /// the shell for one.
-fn guard(argv: Vec<Text>, command: Option<Text>, id: CallId, host: &Host, policy: &Policy<'_>) -> Result<Outcome> {
+fn guard(
+    argv: Vec<Text>,
+    command: Option<Text>,
+    door: Door<'_>,
+    id: CallId,
+    host: &Host,
+    policy: &Policy<'_>,
+) -> Result<Outcome> {
     let cwd = super::current_folder()?;
     let call = command.map(|command| Call::of_command(command, &argv[0], cwd.clone()));
     let whole = Call { cwd, acts: vec![Act::Exec(argv)], ..Call::default() };
-    let door = if call.is_some() { Door::Command } else { Door::Bare };
     let guarding = Guarding { agent: SHIM_NAME, id, policy, host, door };
     match engine::guard_wrapped(call.as_ref().unwrap_or(&whole), &whole, &guarding).ruling {
         Ruling::Run => Ok(Outcome::Pass),

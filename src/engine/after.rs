@@ -12,7 +12,7 @@ use super::notify::News;
 use super::resent::{self, Warning};
 use super::settle;
 use super::terminal::TerminalCall;
-use crate::agent::{Replacement, prefix, resend, strings_in};
+use crate::agent::{Replacement, add_context, prefix, resend, strings_in};
 use crate::analysis::program;
 use crate::analysis::shell::starts_a_job;
 use crate::host::Stamp;
@@ -81,16 +81,20 @@ pub fn call(mut exchange: Exchange<'_>) -> Answer {
         Fate::Leaked(labels) => return raise_alarm(&labels, &exchange),
     };
     if !lost_reasons.is_empty() {
-        prefix::tell_model(&mut output, &exchange.event, &lost_reasons.join("\n"));
+        add_context(&mut output, &exchange.event, &lost_reasons.join("\n"));
     }
     if output.is_null() { Answer::Allow { notice } } else { Answer::Replace { output, notice } }
 }
 
 /// The first few of the wall's refusals of a command, if its own output has lost them all, as `2>/dev/null` or `| tail` do.
-fn reasons_not_in_result(call: &Call, Exchange { event, host, .. }: &Exchange<'_>) -> Vec<String> {
+fn reasons_not_in_result(call: &Call, Exchange { client, event, id, host, .. }: &Exchange<'_>) -> Vec<String> {
     const MOST_REASONS: usize = 3;
-    let Some(Act::Shell(command)) = call.acts.first().filter(|_| prefix::is_on(host)) else { return Vec::new() };
-    let mut reasons = approval::reasons_for(host, resend::without_comment(command));
+    let job = match (call.acts.first().filter(|_| client.protocol.takes_context), &id.session) {
+        (Some(Act::Shell(_)), Some(session)) if host.is_in_sandbox() => session.as_str(),
+        (Some(Act::Shell(command)), _) if prefix::is_on(host) => resend::without_comment(command),
+        _ => return Vec::new(),
+    };
+    let mut reasons = approval::reasons_for(host, job);
     let is_shown = |reason: &String| event.texts().any(|text| text.contains(reason.as_str()));
     reasons.truncate(if reasons.iter().any(is_shown) { 0 } else { MOST_REASONS });
     reasons

@@ -58,6 +58,8 @@ pub enum Door<'a> {
     },
     /// A command of the model's that the shim has, and no part of another.
     Command,
+    /// A shell that the shim has, which a known agent's command or the agent itself has started.
+    Nested,
     /// The call's acts say all that is known of it, and it is no tool call of its own.
     Bare,
 }
@@ -104,7 +106,7 @@ impl<'a> Guarding<'a> {
     }
 
     pub(super) fn is_routine(&self) -> bool {
-        matches!(&self.door, Door::Wall(program) if program.is_routine)
+        matches!(&self.door, Door::Nested | Door::Wall(InWall { is_routine: true, .. }))
     }
 
     pub(super) fn has_passed_hook(&self) -> bool {
@@ -115,7 +117,7 @@ impl<'a> Guarding<'a> {
     pub(super) fn is_whole_call(&self) -> bool {
         match &self.door {
             Door::Wall(program) => matches!(program.standing, Standing::ToolCall | Standing::Alone),
-            Door::Stopped { .. } => false,
+            Door::Stopped { .. } | Door::Nested => false,
             Door::Hook { .. } | Door::Command | Door::Bare => true,
         }
     }
@@ -131,7 +133,7 @@ impl<'a> Guarding<'a> {
             Door::Hook { .. } => !agent::ends_turn(call),
             Door::Wall(program) => program.standing == Standing::ToolCall,
             Door::Command => true,
-            Door::Stopped { .. } | Door::Bare => false,
+            Door::Stopped { .. } | Door::Nested | Door::Bare => false,
         }
     }
 
@@ -154,7 +156,7 @@ impl<'a> Guarding<'a> {
     pub(super) fn added_folders(&self) -> Vec<RealPath> {
         match &self.door {
             Door::Hook { protocol, roots, .. } => protocol.added_folders(self.host, roots),
-            Door::Wall(_) | Door::Stopped { .. } | Door::Command | Door::Bare => Vec::new(),
+            Door::Wall(_) | Door::Stopped { .. } | Door::Command | Door::Nested | Door::Bare => Vec::new(),
         }
     }
 

@@ -14,7 +14,7 @@ const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["aws-cdk", "firebase-tools", "netlify-cli"], &["deploy"]),
     (&["eas", "eas-cli"], &["deploy", "submit", "update"]),
     (&["helm"], &["install", "rollback", "upgrade"]),
-    (&["helmfile"], &["apply", "sync"]),
+    (&["argocd", "helmfile"], &["apply", "sync"]),
     (&["heroku"], &["container:release", "pipelines:promote"]),
     (&["kubectl", "oc"], &["apply", "image", "replace", "undo"]),
     (&["pulumi", "railway"], &["up", "update"]),
@@ -25,15 +25,27 @@ const DEPLOYERS: &[(&[&str], &[&str])] = &[
 
 const PRODUCTION: [&str; 3] = ["prd", "prod", "production"];
 
+/// Their values say how to build, and not where to deploy.
+const BUILD_OPTIONS: [&str; 6] =
+    ["--build-arg", "--build-env", "--build-target", "--dockerfile", "--set", "--set-env-vars"];
+
 pub fn deploys_to_production(command: &Invocation) -> bool {
-    deploys(command) && command.argv.iter().chain(&command.stages).any(|word| names_production(word))
+    let follows_build_option = |at: usize| at > 0 && BUILD_OPTIONS.contains(&command.argv[at - 1].as_str());
+    let is_for_build = |at: usize, word: &str| {
+        follows_build_option(at)
+            || word.contains("NODE_ENV=")
+            || BUILD_OPTIONS.contains(&word.split('=').next().unwrap_or(word))
+    };
+    let places = command.argv.iter().enumerate().filter(|(at, word)| !is_for_build(*at, word)).map(|(_, word)| word);
+    deploys(command) && places.chain(&command.stages).any(|word| names_production(word))
 }
 
 fn deploys(command: &Invocation) -> bool {
     let program = command.program.split('@').next().unwrap_or_default();
     let words = || command.words.iter().map(|word| word.text.as_str());
-    let only_tries =
-        command.argv.iter().any(|word| matches!(word.as_str(), "--check" | "--list-tasks" | "--syntax-check"));
+    let only_tries = command.argv.iter().any(|word| {
+        matches!(word.as_str(), "--check" | "--dry-run" | "--list-hosts" | "--list-tasks" | "--syntax-check")
+    });
     match program {
         // With no subcommand, it deploys the folder.
         "vc" | "vercel" if command.words.iter().all(|word| word.maybe_value || word.text.starts_with(['.', '/'])) => {
@@ -41,8 +53,10 @@ fn deploys(command: &Invocation) -> bool {
         }
         _ if words().take(3).any(only_looks) => false,
         "ansible-playbook" => !only_tries,
+        "gh" => words().take(2).eq(["workflow", "run"]) && words().any(is_deploy_script),
+        "nx" | "turbo" => words().any(|task| task.split(':').any(|part| part == "deploy")),
         // pnpm's own `deploy` only copies a package.
-        "bun" | "npm" | "pnpm" | "yarn" => {
+        "bun" | "npm" | "pnpm" | "yarn" if !only_tries => {
             let script = command.wraps.and_then(|at| command.argv.get(at)).map(|word| word.as_str());
             script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && (program, it) != ("pnpm", "deploy"))
         }

@@ -110,10 +110,9 @@ impl Trial<'_> {
 
     /// A container is made to be thrown away, and a copy that deletes is still a copy.
     fn is_on_other_machine(&self) -> bool {
-        let mut runners = self.actor().into_iter().flat_map(|actor| actor.chain().skip(1));
-        runners.any(|runner| {
-            ["ansible", "autossh", "fly", "gcloud", "mosh", "ssh", "tailscale"].contains(&runner.program.as_str())
-        })
+        const SHELLS: [&str; 9] = ["ansible", "autossh", "fly", "gcloud", "mosh", "pdsh", "pssh", "ssh", "tailscale"];
+        let runners = self.actor().into_iter().flat_map(|actor| actor.chain().skip(1)).map(|it| it.program.as_str());
+        runners.take_while(|runner| !matches!(*runner, "docker" | "podman")).any(|runner| SHELLS.contains(&runner))
     }
 
     fn remote_delete(&mut self, at: &Located) {
@@ -257,16 +256,22 @@ impl Trial<'_> {
         }
     }
 
-    /// Whether a file with a policy's name is in a temp folder, or goes with a clone below the project.
+    /// Whether a file with a policy's name is in a temp folder, or goes with a clone or an untracked folder below the project.
     fn is_spare_copy(&self, access: Access, file: &RealPath) -> bool {
         let (host, places) = (self.policy.host, &self.policy.places);
-        let is_in_own_clone = || {
-            host.repository(file)
-                .is_some_and(|git| !places.roots().contains(&git.root) && host.superproject(&git.root).is_none())
+        let is_in_own_folder = || {
+            host.repository(file).is_some_and(|git| match places.roots().contains(&git.root) {
+                true => {
+                    file.parent() != git.root
+                        && !host.project.is_within(&file.parent())
+                        && !git.tracks(&file.parent()).may_be_yes()
+                }
+                false => host.superproject(&git.root).is_none(),
+            })
         };
         match places.zone(file) {
             Zone::Scratch => true,
-            Zone::Project => access == Access::Delete && is_in_own_clone(),
+            Zone::Project => access == Access::Delete && is_in_own_folder(),
             Zone::Outside => false,
         }
     }

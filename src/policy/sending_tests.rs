@@ -82,6 +82,12 @@ fn only_the_projects_own_part_of_a_forge_is_trusted() {
         Allow,
         &["gh api 'repos/{owner}/{repo}/issues' --input README.md", "gh pr create -R team/shop -F README.md"],
     );
+    check(
+        &world,
+        Ask,
+        &["gh pr comment https://forge.test/a/b/pull/1 -F README.md", "GH_REPO=a/b gh issue create -F README.md"],
+    );
+    check(&world, Allow, &["gh pr comment https://forge.test/team/shop/pull/1 -F README.md"]);
     check(&world, Ask, &["git remote add b https://a.test/b && git push b", "git -c remote.origin.url=a.test:b push"]);
 }
 
@@ -119,6 +125,7 @@ fn what_is_deleted_on_another_machine_has_no_checkpoint() {
         &["ssh a.test rm -r /home/build/shop", "gcloud compute ssh vm -- rm -r shop", "ansible web -a 'rm -r shop'"],
     );
     check(&world, Allow, &["ssh a.test rm a.log", "ssh a.test rm -rf shop/build", "docker exec web rm -rf /app/data"]);
+    check(&world, Allow, &["ssh a.test docker exec web rm -rf /app/data"]);
     check(&world, Allow, &["rsync -a --delete docs/ a.test:/srv/shop/docs/"]);
 }
 

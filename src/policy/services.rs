@@ -129,11 +129,13 @@ pub static DEPLOY: Service = Service {
     stops: &["vercel --prod", "netlify deploy --prod --dir dist", "sls deploy --stage=production", "fly deploy -a shop-prod",
         "helm upgrade shop chart -n production", "bash scripts/deploy.sh prod", "cap production deploy",
         "npx netlify-cli deploy --prod", "cdk deploy ProdStack", "npm run deploy:prod", "STAGE=prod sls deploy",
-        "kubectl set image deploy/web web=shop:2 -n production"],
+        "kubectl set image deploy/web web=shop:2 -n production", "gh workflow run deploy.yml -f environment=production",
+        "nx run web:deploy:production"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
         "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
         "npm run build:prod", "NODE_ENV=production vercel", "pnpm deploy --prod out", "helm diff upgrade shop chart -n production",
-        "sls deploy list --stage prod", "aws deploy list-deployments --application-name prod", "cdk deploy ProductStack"],
+        "sls deploy list --stage prod", "aws deploy list-deployments --application-name prod", "cdk deploy ProductStack",
+        "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod"],
     ..NONE
 };
 

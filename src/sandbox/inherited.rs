@@ -19,6 +19,8 @@ pub struct InheritedRights {
     pub is_masked: bool,
     /// It is part of a tool call, which has been counted as a whole.
     pub is_in_tool_call: bool,
+    /// It is the agent's hook, or something that this has started.
+    pub is_in_hook: bool,
     /// The names of the build tools among it and the processes above it.
     pub build_tools: Vec<String>,
     /// The entry of `build.trusted_commands` that it is part of.

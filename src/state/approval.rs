@@ -245,9 +245,10 @@ pub fn refused_in(host: &Host, command: &str) -> Vec<Act> {
     refusals.filter(still_waits).map(|refusal| refusal.act).collect()
 }
 
-/// Keeps the reason that the wall has given to a part of a command, whose error output may be cut or discarded.
-pub fn note_reason(host: &Host, command: &str, reason: &str) {
-    let name = name_of_command(host, command);
+/// Keeps the reason that the wall has given to a part of a command, whose error output may be cut or discarded. `job` is
+/// that command, or the session if a whole agent runs inside.
+pub fn note_reason(host: &Host, job: &str, reason: &str) {
+    let name = name_of_command(host, job);
     let mut reasons: Vec<String> = TOLD.take(host, &name).unwrap_or_default();
     if reasons.len() < MOST_REFUSALS && reasons.iter().all(|earlier| earlier != reason) {
         reasons.push(reason.to_owned());
@@ -255,9 +256,9 @@ pub fn note_reason(host: &Host, command: &str, reason: &str) {
     let _ = TOLD.put(host, &name, reasons);
 }
 
-/// The reasons that a command has had since this was last asked.
-pub fn reasons_for(host: &Host, command: &str) -> Vec<String> {
-    let records = TOLD.folders(host).map(|folder| folder.join(name_of_command(host, command)));
+/// The reasons that a job has had since this was last asked.
+pub fn reasons_for(host: &Host, job: &str) -> Vec<String> {
+    let records = TOLD.folders(host).map(|folder| folder.join(name_of_command(host, job)));
     records.iter().filter_map(|record| TOLD.take_file::<Vec<String>>(record)).flatten().collect()
 }
 

@@ -126,6 +126,18 @@ class Wall(unittest.TestCase):
         note, peek = self.drive("claude", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --")
         self.assertEqual(note, "a note")
         self.assertIn("rule paths.hidden", peek)
+        note, _ = self.drive("claude", calls, "--wrap", f"{shlex.quote(str(options.drystone))} run --no-kernel --")
+        self.assertEqual(note, "a note")
+        self.assertNotIn("guard.files", self.execute(options.drystone, "log"))
+
+    def test_wired_codex_hears_of_a_discarded_refusal_and_is_one_session(self) -> None:
+        self.execute(options.drystone, "init", "--agent", "codex")
+        calls = [{"tool": "exec_command", "input": {"cmd": line}} for line in ("touch a", "make peek 2>/dev/null")]
+        run, requests = f"{shlex.quote(str(options.drystone))} run", self.root / "requests.json"
+        self.drive("codex", calls, "--wrap", f"{run} --", "--requests", str(requests))
+        self.assertIn("sandbox refused", requests.read_text())
+        self.drive("codex", calls, "--wrap", f"{run} --no-kernel --")
+        self.assertEqual(len(json.loads(self.execute(options.drystone, "sessions", "--json"))["sessions"]), 2)
 
     def test_codex_with_no_hook(self) -> None:
         commands = ["make peek", "make && ./solver", "cat restricted/solver.c", "echo x >> ~/Documents/thesis.md"]

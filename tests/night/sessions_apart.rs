@@ -225,6 +225,8 @@ fn a_worktree_that_the_session_made_and_removed_stays_away() {
     world.play("git worktree add -q side -b side");
     world.play("cd side && echo more >> README.md && git commit -qam more");
     world.play("git merge -q side && git worktree remove side && git branch -d side");
+    assert!(world.drystone(&["report"]).succeeds().stdout.contains("Files changed: 1 "));
+    assert!(world.drystone(&["sessions"]).succeeds().stdout.contains("1 file changed"));
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!((world.tree(), world.sh("git worktree list | wc -l").trim()), (start, "1"));
 }

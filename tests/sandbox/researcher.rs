@@ -183,3 +183,31 @@ fn a_path_that_a_hidden_file_names_is_not_masked() {
     world.write("restricted/run.cfg", &format!("input = {file}\n"));
     assert_eq!(world.unseen("ls $PWD/in/*/*/*/*/*").stdout.trim(), file);
 }
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn git_takes_no_half_of_a_hidden_rename_or_of_a_merge() {
+    let world = walled("");
+    let history = "git add restricted README.md .drystone.toml; git commit -qm start; git switch -qc other
+        echo theirs > restricted/new.txt; echo theirs > README.md; git add restricted README.md; git commit -qm other
+        git switch -q -; echo .env > .git/info/exclude; mv restricted/decoy.txt restricted/new.txt";
+    world.bare(history).succeeds();
+    let session = Session::new(world);
+    let world = &session.world;
+
+    session.output("git add -A");
+    assert!(!world.git(&["diff", "--cached", "--name-only"]).contains("restricted"));
+    world.write("restricted/new.txt", "CANARY, untracked\n");
+    let (_, merge) = session.call("git merge -q other");
+    assert!(merge.stderr.contains("git was not started"), "{merge:?}");
+    assert!(world.read("README.md").contains("demo"));
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn an_unpacked_copy_of_the_project_can_be_deleted() {
+    let session = Session::new(walled(""));
+    session.world.write("unpacked/shop-1/.drystone.toml", "");
+    session.output("rm -r unpacked");
+    assert_eq!(session.call("rm .drystone.toml").0, "deny");
+}

@@ -57,6 +57,7 @@ pub const AGENT: Agent = Agent {
         },
         resends_files: true,
         reports_prompts: true,
+        takes_context: true,
         instructions: Some(memory::INSTRUCTIONS),
         verdict_on,
         ..Protocol::USUAL

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, Event, Object};
+use crate::agent::{Agent, Object};
 use crate::host::Host;
 use crate::model::path;
 use crate::model::path::WrittenPath;
@@ -140,12 +140,6 @@ pub fn command(script: &str) -> Option<String> {
     // The client has an `eval` of its own before it.
     let last = words.windows(2).rposition(|pair| pair[0] == "eval")?;
     Some(super::resend::without_comment(&words.swap_remove(last + 1)).to_owned())
-}
-
-/// Adds to the output of a hook after a command something that the model gets beside the result.
-pub fn tell_model(output: &mut Value, event: &Event, text: &str) {
-    output["hookSpecificOutput"]["hookEventName"] = json!(event.text("hook_event_name"));
-    output["hookSpecificOutput"]["additionalContext"] = json!(text);
 }
 
 #[cfg(test)]

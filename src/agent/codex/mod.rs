@@ -57,6 +57,7 @@ pub const AGENT: Agent = Agent {
         replacement: |_| Some(|result| json!({"decision": "block", "reason": protocol::as_text(&result)})),
         has_failed: |event| transcript::failure(event).is_some(),
         leaves_commands_running: true,
+        takes_context: true,
         result_heading: transcript::failure,
         field_on_stderr: if cfg!(windows) { None } else { Some("reason") },
         stop: |message| with_fields((Protocol::USUAL.stop)(message), json!({"reason": message})),

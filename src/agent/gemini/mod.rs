@@ -68,6 +68,7 @@ pub const AGENT: Agent = Agent {
             )
         },
         reports_prompts: true,
+        takes_context: true,
         shorten: oversize::shorten,
         result: |output| json!({"hook_event_name": "AfterTool", "tool_response": {"llmContent": output}}),
         added_folders: |host| switches::lists(host, &settings_files(host), "context.includeDirectories"),

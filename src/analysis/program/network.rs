@@ -58,10 +58,12 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
 }
 
 /// The part of a forge that `gh` is told to use, if it does not just take the project's.
-fn forge_contact(command: &Command<'_>, process: &dyn Process) -> Option<Contact> {
+fn forge_contact(command: &Command<'_>, process: &mut dyn Process) -> Option<Contact> {
+    let by_variable = (command.program == "gh").then(|| process.var("GH_REPO"))?;
+    let by_address = command.operands().find(|word| word.starts_with("https://"));
     let path = match command.entry.name {
         "gh api" => command.operands().next().filter(|path| !path.contains("{owner}") && !path.contains(":owner"))?,
-        _ => command.value("--repo").filter(|_| command.program == "gh")?,
+        _ => by_address.or(command.value("--repo")).or(by_variable.as_deref())?,
     };
     let remotes = process.host().own_repository().map(|git| git.remote_addresses()).unwrap_or_default();
     let forge = remotes.first().and_then(|remote| match Address::parse(&address::of_git(remote)) {

@@ -84,6 +84,8 @@ pub fn add(
     diffs: usize,
 ) {
     let mut parts = parts(&history.past, first, taken);
+    let is_passing = history.is_passing(&first.session);
+    parts.retain(|part| !is_passing(&part.first.path));
     parts.sort_by_key(|part| part.maker as u8);
     let policy = policies::load(host, None).ok();
     let mut differ = Differ::new(host, policy.as_ref(), history.store.as_deref());

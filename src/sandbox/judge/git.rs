@@ -64,6 +64,9 @@ const FORCING: &[&str] = &["--discard-changes", "--force", "--hard", "-f"];
 /// `inherited` is the job of the git that starts this one. The error is for one that could do only half of its job.
 pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Result<Option<GitJob>, Box<Finding>> {
     let command = program::parse(plan.policy.catalog(), &Vec::from_iter(start.argv.iter().map(Text::to_string)));
+    if let Some(finding) = incoming_clash(plan, start, &command) {
+        return Err(Box::new(finding));
+    }
     let Some((subcommand, operands)) = command.words.split_first().filter(|_| inherited.is_none()) else {
         return Ok(inherited);
     };
@@ -144,6 +147,34 @@ fn is_own_repository(plan: &Plan<'_>, address: &str, place: impl Fn(&str) -> Rea
     };
     remotes.iter().any(is_remote)
         || plan.policy.work_trees().iter().any(|tree| source == *tree || source == tree.child(".git"))
+}
+
+/// The objection to going over to a commit that has a file where the user has an untracked hidden one. git takes that for
+/// ignored, and would give up only halfway.
+fn incoming_clash(plan: &Plan<'_>, start: &Start, command: &Invocation) -> Option<Finding> {
+    const MOST_COMMITS: usize = 3;
+    let subcommand = command.words.first()?.text.as_str();
+    if plan.policy.hidden_patterns().is_empty() || !["checkout", "merge", "rebase", "switch"].contains(&subcommand) {
+        return None;
+    }
+    let git = plan.host.repository(&start.folder)?;
+    let commits = start.argv.iter().skip_while(|word| *word != subcommand).skip(1).take_while(|word| *word != "--");
+    let added = commits.filter(|word| !word.starts_with('-')).take(MOST_COMMITS).filter_map(|commit| {
+        git.ask(&git.root, &["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", "HEAD", commit, "--"]).ok()
+    });
+    let mut files =
+        added.flat_map(|names| Vec::from_iter(names.split_terminator('\0').map(|name| git.root.child(name))));
+    let is_users = |file: &RealPath| {
+        plan.host.kind(file) == Some(Kind::File) && plan.hides(file) && !is_in_history(plan.host, file)
+    };
+    let message = format!(
+        "It would replace {}, which is hidden and in no commit, so git was not started.",
+        files.find(is_users)?.show()
+    );
+    Some(Finding {
+        advice: Some("Ask the user to move that file, or to commit it.".to_owned()),
+        ..finding(Rule::PathsHidden, message)
+    })
 }
 
 /// The objection to a stash that would pass over every change. The `git stash pop` after it would take an older one.

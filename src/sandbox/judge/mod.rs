@@ -115,8 +115,9 @@ impl<'a> Judge<'a> {
 
     fn refuse(&self, reason: String) -> Reply {
         let Plan { host, job, .. } = self.plan;
-        if let Some(command) = job.judged.as_ref().filter(|_| !state::leaves_no_trace(host)) {
-            approval::note_reason(host, command, &reason);
+        let name = job.judged.as_deref().or_else(|| job.agent().and(job.id.session.as_deref()));
+        if let Some(name) = name.filter(|_| !state::leaves_no_trace(host)) {
+            approval::note_reason(host, name, &reason);
         }
         Reply::No(reason)
     }

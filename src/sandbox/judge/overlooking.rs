@@ -1,7 +1,7 @@
 //! Letting `git add -A`, `commit -a`, `diff`, `rebase` and `stash` pass over what they may not read.
 //!
 //! git gives up at a file that it cannot open. So those commands are shown a list of excludes that has the hidden places, and
-//! an index that tells them to skip the hidden files which the user has edited. Neither is ever on the disk under its name: a new
+//! an index that tells them to skip the hidden files which the user has edited or moved. Neither is ever on the disk under its name: a new
 //! index loses the marks before it takes the old one's place.
 
 use std::collections::BTreeSet;
@@ -32,8 +32,7 @@ pub fn view(plan: &Plan<'_>, folder: &RealPath, file: &RealPath) -> Option<Vec<u
     } else if *file == index_of(plan, &repository) {
         let is_edited = |entry: &RealPath| {
             hidden.iter().any(|place| entry.is_within(place))
-                && host.kind(entry) == Some(Kind::File)
-                && !git::is_unchanged(host, entry)
+                && host.kind(entry).is_none_or(|kind| kind == Kind::File && !git::is_unchanged(host, entry))
         };
         repository.index_skipping(file, |entry, is_skipped| is_skipped || is_edited(entry))
     } else {

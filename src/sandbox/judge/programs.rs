@@ -59,6 +59,12 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
         return Ok(Started { inherited, is_to_be_masked: false, withheld: Vec::new() });
     }
 
+    if before.is_in_hook {
+        return Ok(Started { inherited, is_to_be_masked: false, withheld: Vec::new() });
+    }
+    let is_called_as_hook = argv.get(1).is_some_and(|job| job == "hook") && !before.is_in_tool_call;
+    inherited.is_in_hook = is_called_as_hook && plan.job.agent().is_some() && is_drystone(plan, &start);
+
     // An agent's own scripts, such as the one that copies the user's shell, are held like a build's.
     let agent = plan.job.agent();
     let is_agents_shell = before.is_agent && !before.is_first && is_shell;
@@ -112,8 +118,11 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
 /// What the agent's hook hands over by starting drystone with it. A command of the model's cannot send one.
 fn notice_in<'s>(plan: &Plan<'_>, start: &'s Start) -> Option<&'s Text> {
     let [_, option, notice] = &start.argv[..] else { return None };
-    let is_drystone = || agent::own_binary().is_ok_and(|own| plan.host.real(&own) == start.file);
-    (*option == NOTICE_OPTION && !start.inherited.is_in_tool_call && is_drystone()).then_some(notice)
+    (*option == NOTICE_OPTION && !start.inherited.is_in_tool_call && is_drystone(plan, start)).then_some(notice)
+}
+
+fn is_drystone(plan: &Plan<'_>, start: &Start) -> bool {
+    agent::own_binary().is_ok_and(|own| plan.host.real(&own) == start.file)
 }
 
 fn is_build_tool(plan: &Plan<'_>, name: &str) -> bool {
@@ -153,7 +162,17 @@ fn guard(plan: &Plan<'_>, start: &Start, command: Option<Text>, inherited: &mut 
     };
     let cwd = start.folder.written();
     let whole = Call { cwd: cwd.clone(), acts: vec![Act::Exec(start.argv.clone())], ..Call::default() };
-    let call = command.map(|command| Call::of_command(command, &start.argv[0], cwd.clone()));
+    // The agent starts its hook before each of its tools, so this checkpoint is the one that gets a file tool's changes.
+    let of_file_tools = plan.job.agent().filter(|_| inherited.is_agent && agent::starts_hook(&start.argv));
+    let call = match (command, of_file_tools) {
+        (Some(command), _) => Some(Call::of_command(command, &start.argv[0], cwd.clone())),
+        (None, Some(agent)) => Some(Call {
+            tool: Text::with_gaps(format!("a tool of {}", agent.title)),
+            cwd: cwd.clone(),
+            ..Call::default()
+        }),
+        (None, None) => None,
+    };
     let InheritedRights { is_routine, is_agent, is_approved, .. } = *inherited;
     let door = Door::Wall(InWall { seen: &seen, is_routine, is_agent, is_approved, standing });
     let guarding =

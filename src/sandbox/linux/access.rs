@@ -30,6 +30,8 @@ pub struct Exceptions {
     temporary: HashSet<RealPath>,
     /// The folders that it has made there, whose mode and times it may set.
     own_folders: HashSet<RealPath>,
+    /// The last file, if nothing spoke against changing it. Unpacking sets its times, owner and mode next.
+    last_changed: Option<RealPath>,
     /// The judge's word on protected files. Each is used once, since git may then change the file.
     is_gits: HashMap<(RealPath, Intent), bool>,
     /// git's own files that the judge has just seen to.
@@ -69,7 +71,12 @@ impl Exceptions {
 
 impl Supervisor<'_> {
     pub fn check(&mut self, caller: &Caller, operation: Operation, real: &RealPath, kind: Kind) -> Handled<()> {
+        let changes_file = operation != Operation::Read && kind == Kind::File;
+        if changes_file && self.exceptions.last_changed.as_ref() == Some(real) {
+            return Ok(());
+        }
         let objections = self.plan.objections(operation.intent(), real, kind);
+        self.exceptions.last_changed = (changes_file && objections.is_empty()).then(|| real.clone());
         if objections.is_empty() || self.exceptions.temporary.contains(real) {
             return Ok(());
         }
@@ -194,6 +201,9 @@ impl Supervisor<'_> {
 
     /// Whether git takes a worktree to a free place, where the policy then holds as it did.
     pub fn follows_worktree(&mut self, caller: &Caller, from: &RealPath, to: &RealPath) -> bool {
+        if !self.lineage.has_copying_git {
+            return false;
+        }
         let plan = &self.plan;
         let origin = self.lineage.origin(caller).clone();
         let is_moved = origin.inherited.git == Some(GitJob::Copies)
@@ -214,7 +224,8 @@ impl Supervisor<'_> {
 
     /// A git that makes a work tree has that as its folder by the time that it fills it.
     pub fn note_copy(&mut self, caller: &Caller, real: &RealPath) {
-        if self.plan.is_in_copy(real) || self.lineage.of(caller).git != Some(GitJob::Copies) {
+        let is_copying = self.lineage.has_copying_git && self.lineage.of(caller).git == Some(GitJob::Copies);
+        if !is_copying || self.plan.is_in_copy(real) {
             return;
         }
         let Ok(root) = caller.open_entry("cwd").map(|folder| folder.real) else { return };

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::caller::{self, Caller, Image};
 use crate::model::text::Text;
 use crate::sandbox::Job;
-use crate::sandbox::inherited::InheritedRights;
+use crate::sandbox::inherited::{GitJob, InheritedRights};
 
 /// A table of processes is cleared of those that have ended when it is this long, or twice as long as it then was.
 pub const SHORTEST_TO_PRUNE: usize = 256;
@@ -31,6 +31,8 @@ pub struct Lineage {
     records: HashMap<u32, KnownProcess>,
     orphan: Origin,
     prune_at: usize,
+    /// A git that makes a work tree has been started. Until then, no process need be looked up to rule that out.
+    pub has_copying_git: bool,
 }
 
 impl Lineage {
@@ -42,6 +44,7 @@ impl Lineage {
             records: [(command, first)].into(),
             orphan: origin(InheritedRights::of_orphan(job)),
             prune_at: SHORTEST_TO_PRUNE,
+            has_copying_git: false,
         }
     }
 
@@ -52,6 +55,7 @@ impl Lineage {
             self.records.retain(|process, record| start_of(*process) == Some(record.start_time));
             self.prune_at = SHORTEST_TO_PRUNE.max(2 * self.records.len());
         }
+        self.has_copying_git |= inherited.git == Some(GitJob::Copies);
         let process = caller.process();
         let before = caller::image_of(caller.thread).map(|image| (image, self.origin(caller).clone()));
         let origin = Origin { inherited: Rc::new(inherited), argv: argv.into() };

@@ -268,7 +268,7 @@ impl Plan<'_> {
     /// Whether a program only tries a path, and goes on without it.
     pub fn is_probe(&self, inherited: &InheritedRights, intent: Intent, real: &RealPath) -> bool {
         let probed = if intent == Intent::Read { tools::PROBED_READS } else { tools::PROBED_WRITES };
-        is_named(probed, real) || tools::PROBING_PROGRAMS.contains(&inherited.program.as_str())
+        inherited.is_in_hook || is_named(probed, real) || tools::PROBING_PROGRAMS.contains(&inherited.program.as_str())
     }
 
     /// A sentence for each entry of `build.readers` that could never read anything.

@@ -259,7 +259,7 @@ pub const SCRATCH_FILES: &[(&str, &str, &[&str])] = &[
     ("JUPYTER_DATA_DIR", ".local/share/jupyter", &["nbsignatures.db*", "notebook_secret", "runtime"]),
     ("MAMBA_ROOT_PREFIX", ".local/share/mamba", MAMBA_FILES),
     ("MAMBA_ROOT_PREFIX", "micromamba", MAMBA_FILES),
-    ("PIPX_HOME", ".local/share/pipx", &[".cache", "logs"]),
+    ("PIPX_HOME", ".local/share/pipx", &[".cache", "logs", "py/CACHEDIR.TAG"]),
     ("PNPM_HOME", ".local/share/pnpm", &["_tmp_*", "store"]),
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", UV_FILES),
     ("UV_TOOL_DIR", ".local/share/uv/tools", UV_FILES),
@@ -308,7 +308,6 @@ pub const PROBED_WRITES: &[&str] = &[
     ".lesshs*",
     ".viminfo*",
     ".wget-hsts",
-    "cachedir.tag",
     "fontconfig",
     "fontconfig/*",
 ];

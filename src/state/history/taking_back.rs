@@ -188,6 +188,17 @@ impl History {
         })
     }
 
+    /// Whether a path was in a worktree that the session has both made and removed, and so is no change.
+    pub fn is_passing(&self, session: &str) -> impl Fn(&RealPath) -> bool + use<> {
+        let mut pointers = moves::ByPath::new();
+        for change in self.past.changes.iter().filter(|change| change.path.name() == ".git") {
+            pointers.entry(&change.path).or_default().push(change);
+        }
+        let folders =
+            self.store.as_ref().map(|store| self.passing_worktrees(store, session, &pointers)).unwrap_or_default();
+        move |path| folders.iter().any(|folder| path.is_within(folder))
+    }
+
     /// The worktrees that a session has both made and removed, and git's folders for them. That a worktree has been made
     /// is never recorded, so only the time of its pointer to the repository tells.
     fn passing_worktrees(&self, store: &Store, session: &str, by_path: &moves::ByPath<'_>) -> Vec<RealPath> {
