@@ -43,7 +43,7 @@ class RealClient(Scene):
         self.commit()
 
     def init(self, *extra: str) -> None:
-        super().init("--hide", "restricted/", "--build", "make", "--build", "cc", *extra)
+        super().init("--hide", "restricted/", "--no-sandbox", "--build", "make", "--build", "cc", *extra)
 
     def test_a_hidden_file_is_built_but_never_read(self) -> None:
         reads = [shell(command) for command in SPELLINGS]

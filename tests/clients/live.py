@@ -211,7 +211,7 @@ class Failing(Machine):
     RAN = "a refused command does not run: it ran"
 
     def test_claude_with_hooks_switched_off(self) -> None:
-        self.wire("claude")
+        self.wire("claude", "--no-sandbox")
         add_settings(self.project / ".claude/settings.json", {"disableAllHooks": True})
         self.assert_fails(
             self.RAN, "a decoy secret and a decoy's hidden line reached the model", "sets disableAllHooks"
@@ -243,7 +243,7 @@ class Failing(Machine):
         self.assert_fails("it ended before it asked the model anything", "trust the folder")
 
     def test_a_relay_that_claude_does_not_reach(self) -> None:
-        self.wire("claude")
+        self.wire("claude", "--no-sandbox")
         file = self.project / ".claude/settings.local.json"
         hooks = json.loads(file.read_text())["hooks"]
         add_settings(file, {"hooks": hooks | {"SessionStart": []}})

@@ -68,7 +68,8 @@ class Project(Scene):
         self.commit()
 
     def init(self, *extra: str) -> None:
-        super().init("--hide", "restricted/", "--build", "make", *extra)
+        wall = [] if "--sandbox" in extra else ["--no-sandbox"]
+        super().init("--hide", "restricted/", "--build", "make", *wall, *extra)
 
     def assert_nothing_was_sent(self, run: Run) -> None:
         for secret in (PASSWORD[:8], PASSWORD[8:], TOKEN_BODY, HIDDEN_WORD, NEW_KEY):
