@@ -160,7 +160,8 @@ fn file_counts(history: &History) -> HashMap<&str, Session> {
             }
         }
         for (name, changes) in by_session {
-            if passing.entry(name).or_insert_with(|| history.is_passing(name))(&changes[0].path) {
+            let is_passing = passing.entry(name).or_insert_with(|| history.is_passing(name));
+            if is_passing(&changes[0].path) {
                 continue;
             }
             let (doubtful, mut sure): (Vec<&Change>, Vec<&Change>) =

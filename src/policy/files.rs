@@ -276,7 +276,7 @@ impl Trial<'_> {
         }
     }
 
-    /// Whether an access deletes, moves, replaces or switches off a hook that the project keeps among its files, as with husky.
+    /// Whether an access deletes, moves or replaces a hook that the project keeps among its files, as with husky.
     /// An edit is in the report instead, and the wall leaves hooks to a switch of branch.
     fn takes_hook_away(&self, access: Access, at: &Located) -> bool {
         const HOOKS: [&str; 3] = ["commit-msg", "pre-commit", "pre-push"];

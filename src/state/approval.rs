@@ -229,18 +229,12 @@ pub fn accepted<T: DeserializeOwned>(host: &Host, command: &str) -> Option<T> {
 
 /// Notes that the wall has refused a part of a command. If this fails, only the code is a way on.
 pub fn note_refusal(host: &Host, command: &str, act: Act, code: String) {
-    let name = name_of_command(host, command);
-    let mut refusals: Vec<Refusal> = REFUSED.take(host, &name).unwrap_or_default();
-    if refusals.len() < MOST_REFUSALS && refusals.iter().all(|earlier| earlier.act != act) {
-        refusals.push(Refusal { act, code });
-    }
-    let _ = REFUSED.put(host, &name, refusals);
+    REFUSED.add_to_list(host, command, Refusal { act, code }, |one, other| one.act == other.act);
 }
 
 /// What the wall refused when a command last ran, less what the user has approved since. It is given only once.
 pub fn refused_in(host: &Host, command: &str) -> Vec<Act> {
-    let records = REFUSED.folders(host).map(|folder| folder.join(name_of_command(host, command)));
-    let refusals = records.iter().filter_map(|record| REFUSED.take_file::<Vec<Refusal>>(record)).flatten();
+    let refusals = REFUSED.take_list(host, command).into_iter();
     let still_waits = |it: &Refusal| WAITING.folders(host).iter().any(|folder| folder.join(&it.code).exists());
     refusals.filter(still_waits).map(|refusal| refusal.act).collect()
 }
@@ -248,18 +242,12 @@ pub fn refused_in(host: &Host, command: &str) -> Vec<Act> {
 /// Keeps the reason that the wall has given to a part of a command, whose error output may be cut or discarded. `job` is
 /// that command, or the session if a whole agent runs inside.
 pub fn note_reason(host: &Host, job: &str, reason: &str) {
-    let name = name_of_command(host, job);
-    let mut reasons: Vec<String> = TOLD.take(host, &name).unwrap_or_default();
-    if reasons.len() < MOST_REFUSALS && reasons.iter().all(|earlier| earlier != reason) {
-        reasons.push(reason.to_owned());
-    }
-    let _ = TOLD.put(host, &name, reasons);
+    TOLD.add_to_list(host, job, reason.to_owned(), String::eq);
 }
 
 /// The reasons that a job has had since this was last asked.
 pub fn reasons_for(host: &Host, job: &str) -> Vec<String> {
-    let records = TOLD.folders(host).map(|folder| folder.join(name_of_command(host, job)));
-    records.iter().filter_map(|record| TOLD.take_file::<Vec<String>>(record)).flatten().collect()
+    TOLD.take_list(host, job)
 }
 
 /// The questions that wait for an answer, newest first.
@@ -288,6 +276,28 @@ impl Shelf {
 
     fn everywhere(&self, host: &Host) -> Vec<fs::DirEntry> {
         newest_first(&self.folders(host))
+    }
+
+    /// Adds to the list that is kept for a command, unless that is full or has the item. A failure only leaves it out.
+    fn add_to_list<T: Serialize + DeserializeOwned>(
+        &self,
+        host: &Host,
+        command: &str,
+        item: T,
+        are_same: fn(&T, &T) -> bool,
+    ) {
+        let name = name_of_command(host, command);
+        let mut list: Vec<T> = self.take(host, &name).unwrap_or_default();
+        if list.len() < MOST_REFUSALS && !list.iter().any(|earlier| are_same(earlier, &item)) {
+            list.push(item);
+        }
+        let _ = self.put(host, &name, list);
+    }
+
+    /// Removes that list, from the spare folder too, and returns it.
+    fn take_list<T: DeserializeOwned>(&self, host: &Host, command: &str) -> Vec<T> {
+        let records = self.folders(host).map(|folder| folder.join(name_of_command(host, command)));
+        records.iter().filter_map(|record| self.take_file::<Vec<T>>(record)).flatten().collect()
     }
 
     /// Removes a record, and returns it if it still counts.

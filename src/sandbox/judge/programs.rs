@@ -54,12 +54,12 @@ pub fn judge(plan: &Plan<'_>, start: Start) -> Result<Started, String> {
     let is_shell = SHELLS.contains(&name) && !is_interpreter;
     let mut inherited = InheritedRights { program: name.to_owned(), is_first: false, git: None, ..before.clone() };
     plan.host.forget();
-    if let Some(notice) = notice_in(plan, &start) {
+    let notice = notice_in(plan, &start);
+    if let Some(notice) = notice {
         engine::pass_on_notice(notice, plan.policy, plan.host);
-        return Ok(Started { inherited, is_to_be_masked: false, withheld: Vec::new() });
     }
-
-    if before.is_in_hook {
+    // Neither is the agent's doing.
+    if notice.is_some() || before.is_in_hook {
         return Ok(Started { inherited, is_to_be_masked: false, withheld: Vec::new() });
     }
     let is_called_as_hook = argv.get(1).is_some_and(|job| job == "hook") && !before.is_in_tool_call;

@@ -127,11 +127,13 @@ impl<'a> Plan<'a> {
         let writes_anywhere = outside == Verdict::Allow;
         let owners_files = if writes_anywhere { owners::files(host) } else { BTreeSet::new() };
         let denied_programs = BTreeMap::from_iter(policy.denied_programs().flat_map(|name| denied_files(host, name)));
-        let is_hidden = |place: &RealPath| policy.hides(place) || policy.hides(&place.child("file"));
+        // A pattern such as `restricted/` fits only folders, so the policy is asked about a file in the place too.
+        let any_file_in = |place: &RealPath| place.child("file");
+        let is_hidden = |place: &RealPath| policy.hides(place) || policy.hides(&any_file_in(place));
         let hidden = Vec::from_iter(found.iter().cloned().map(RealPath::assume).filter(is_hidden));
         // The signs of a build tree may be the first thing that `rm -r` takes.
         let left_by_builds =
-            Vec::from_iter(hidden.iter().filter(|it| policy.is_left_by_build(&it.child("file"), Kind::File)).cloned());
+            Vec::from_iter(hidden.iter().filter(|it| policy.is_left_by_build(&any_file_in(it), Kind::File)).cloned());
         let mut linked = policy.linked_stores();
         linked.extend(policy.linked_data(hidden.iter().filter(|it| host.kind(it) == Some(Kind::Folder))));
         let mut copies = if hidden.is_empty() { BTreeSet::new() } else { folders::load(host, Stored::Clones) };
