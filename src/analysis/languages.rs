@@ -54,7 +54,7 @@ impl Program for Command<'_> {
     fn invocation(&self, machine: &mut Machine<'_>) -> Invocation {
         Invocation {
             uses_test_database: program::uses_test_database(self, machine),
-            stages: program::stages(machine),
+            stages: program::stages(self, machine),
             ..Command::invocation(self)
         }
     }

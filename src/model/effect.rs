@@ -123,7 +123,7 @@ pub struct Invocation {
     pub builtin: bool,
     /// It works on a database of this machine that is named for tests.
     pub uses_test_database: bool,
-    /// What the call itself has put into the variables by which tools choose where to deploy, such as `STAGE`.
+    /// Where the call itself has told it to deploy: in a variable such as `STAGE`, or by a command such as `kubectx`.
     pub stages: Vec<Text>,
     /// The command that runs this one.
     pub parent: Option<Rc<Invocation>>,

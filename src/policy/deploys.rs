@@ -23,6 +23,9 @@ const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["wrangler"], &["deploy", "publish"]),
 ];
 
+/// As in `aws deploy list-deployments`. For the others, what follows the verb is a name of the user's choice.
+const WITH_COMMANDS_BELOW_DEPLOY: [&str; 4] = ["aws", "gcloud", "serverless", "sls"];
+
 const PRODUCTION: [&str; 3] = ["prd", "prod", "production"];
 
 /// Their values say how to build, and not where to deploy.
@@ -51,20 +54,36 @@ fn deploys(command: &Invocation) -> bool {
         "vc" | "vercel" if command.words.iter().all(|word| word.maybe_value || word.text.starts_with(['.', '/'])) => {
             true
         }
-        _ if words().take(3).any(only_looks) => false,
         "ansible-playbook" => !only_tries,
         "gh" => words().take(2).eq(["workflow", "run"]) && words().any(is_deploy_script),
         "nx" | "turbo" => words().any(|task| task.split(':').any(|part| part == "deploy")),
-        // pnpm's own `deploy` only copies a package.
         "bun" | "npm" | "pnpm" | "yarn" if !only_tries => {
             let script = command.wraps.and_then(|at| command.argv.get(at)).map(|word| word.as_str());
-            script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && (program, it) != ("pnpm", "deploy"))
+            // pnpm's own `deploy` only copies a package.
+            let is_pnpms_own = |script: &str| (program, script) == ("pnpm", "deploy") && words().next() != Some("run");
+            script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && !is_pnpms_own(it))
         }
-        "bash" | "sh" | "zsh" => !command.builtin && command.argv.get(1).is_some_and(|script| is_deploy_script(script)),
-        _ if is_deploy_script(program) => !only_tries && command.parent.as_ref().is_none_or(|it| it.program != "pnpm"),
-        _ => DEPLOYERS
-            .iter()
-            .any(|(programs, verbs)| programs.contains(&program) && words().take(4).any(|word| verbs.contains(&word))),
+        "bash" | "sh" | "zsh" => {
+            !command.builtin
+                && command.argv.get(1).is_some_and(|script| is_deploy_script(script))
+                && !command.argv.get(2).is_some_and(|first| only_looks(first))
+        }
+        _ if is_deploy_script(program) => {
+            !only_tries
+                && !words().next().is_some_and(only_looks)
+                && command.parent.as_ref().is_none_or(|it| it.program != "pnpm")
+        }
+        _ => has_deploying_verb(program, &Vec::from_iter(words().take(4))),
+    }
+}
+
+fn has_deploying_verb(program: &str, words: &[&str]) -> bool {
+    let Some((_, verbs)) = DEPLOYERS.iter().find(|(programs, _)| programs.contains(&program)) else { return false };
+    let Some(at) = words.iter().position(|word| verbs.contains(word)) else { return false };
+    if at == 0 && WITH_COMMANDS_BELOW_DEPLOY.contains(&program) {
+        !words.iter().any(|word| only_looks(word.split('-').next().unwrap_or(word)))
+    } else {
+        !words[..at].iter().any(|word| only_looks(word))
     }
 }
 
@@ -73,7 +92,7 @@ fn is_deploy_script(file: &str) -> bool {
 }
 
 fn only_looks(subcommand: &str) -> bool {
-    matches!(subcommand.split('-').next(), Some("describe" | "diff" | "get" | "list"))
+    matches!(subcommand, "describe" | "diff" | "get" | "list" | "logs" | "status")
 }
 
 /// As `--prod`, `--stage=production`, `shop-prod`, `ProdStack` and `deploy-prod.sh` do. Prose does not, nor does `pre-prod`.

@@ -16,7 +16,7 @@ use crate::model::rule::Rule;
 use crate::model::verdict::Verdict;
 
 use super::trial::{Trial, WIDTH};
-use crate::model::effect::{Access, FileEffect, REMOTE_HOME};
+use crate::model::effect::{Access, FileEffect, Invocation, REMOTE_HOME};
 use crate::model::path::Kind;
 use crate::model::path::{self, Located};
 use crate::model::text::{self, Gap};
@@ -276,7 +276,7 @@ impl Trial<'_> {
         }
     }
 
-    /// Whether an access deletes, moves or replaces a hook that the project keeps among its files, as with husky.
+    /// Whether an access deletes, moves, replaces or disables a hook that the project keeps among its files, as with husky.
     /// An edit is in the report instead, and the wall leaves hooks to a switch of branch.
     fn takes_hook_away(&self, access: Access, at: &Located) -> bool {
         const HOOKS: [&str; 3] = ["commit-msg", "pre-commit", "pre-push"];
@@ -284,6 +284,12 @@ impl Trial<'_> {
         let may_be_it = match access {
             Access::Delete | Access::Move => HOOKS.contains(&name) || name.contains("husky") || name.contains("hooks"),
             Access::Write => HOOKS.contains(&name) && !self.in_script(),
+            // husky's stubs hand its files to a shell.
+            Access::Chmod => {
+                HOOKS.contains(&name)
+                    && at.real.parent().name() != ".husky"
+                    && self.actor().is_some_and(makes_not_executable)
+            }
             _ => false,
         };
         let Some(git) = (may_be_it && self.step().is_some()).then(|| self.policy.host.repository(&at.real)).flatten()
@@ -402,4 +408,16 @@ fn excepts(places: &Places<'_>, layer: &Layer, access: Access, at: &Located, pro
     let list = if access.changes() { &layer.writable } else { &layer.readable };
     let is_wider = |root: &WrittenPath| protected.is_some_and(|place| place.is_within(root) && place != root);
     list.hit(places, &at.real, kind_to_match(at)).is_some_and(|hit| !is_wider(&hit.root))
+}
+
+/// Whether a command is a `chmod` after which the owner cannot run the file.
+fn makes_not_executable(command: &Invocation) -> bool {
+    const OWNER_RUNS: u32 = 0o100;
+    let does_so = |mode: &str| match u32::from_str_radix(mode, 8) {
+        Ok(bits) => bits & OWNER_RUNS == 0,
+        Err(_) => {
+            mode.split_once('-').is_some_and(|(who, what)| ["", "a", "u", "ugo"].contains(&who) && what.contains('x'))
+        }
+    };
+    command.program == "chmod" && command.argv.iter().any(|word| word.split(',').any(does_so))
 }

@@ -159,6 +159,11 @@ fn an_installed_hook_is_not_skipped_by_any_route() {
     check(&world, Ask, &["npm version patch --no-commit-hooks"]);
     check(&world, Allow, &["echo 'npm test' >> .husky/pre-commit", "npm version patch"]);
     check(&world, Allow, &["HUSKY=0 git push", "git -c core.hooksPath=.husky/_ commit"]);
+
+    world.git(&["config", "core.hooksPath", "hooks"]);
+    install("hooks/pre-commit");
+    check(&world, Ask, &["chmod -x hooks/pre-commit", "chmod 644 hooks/*", "chmod u+w,a-x hooks/pre-commit"]);
+    check(&world, Allow, &["chmod +x hooks/pre-commit", "chmod 700 hooks/pre-commit", "chmod go-x hooks/pre-commit"]);
 }
 
 #[test]

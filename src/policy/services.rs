@@ -130,12 +130,16 @@ pub static DEPLOY: Service = Service {
         "helm upgrade shop chart -n production", "bash scripts/deploy.sh prod", "cap production deploy",
         "npx netlify-cli deploy --prod", "cdk deploy ProdStack", "npm run deploy:prod", "STAGE=prod sls deploy",
         "kubectl set image deploy/web web=shop:2 -n production", "gh workflow run deploy.yml -f environment=production",
-        "nx run web:deploy:production"],
+        "nx run web:deploy:production", "helm upgrade get-started chart -n production", "./deploy.sh prod list-service",
+        "pnpm run deploy --prod", "gcloud run deploy list-api --project shop-prod",
+        "kubectl config use-context prod && kubectl apply -f k8s/", "terraform workspace select prod; terraform apply a.plan"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
         "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
         "npm run build:prod", "NODE_ENV=production vercel", "pnpm deploy --prod out", "helm diff upgrade shop chart -n production",
         "sls deploy list --stage prod", "aws deploy list-deployments --application-name prod", "cdk deploy ProductStack",
-        "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod"],
+        "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod",
+        "./deploy.sh status prod", "gcloud deploy releases list --project prod", "kubectx prod && kubectl get pods",
+        "kubectx prod; kubectx staging; kubectl apply -f k8s/"],
     ..NONE
 };
 

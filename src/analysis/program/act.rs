@@ -128,7 +128,7 @@ fn may_name_output(option: &str) -> bool {
 /// Many programs open an argument that the catalog takes for mere text, if it is a path. That is heeded for a protected file
 /// outside the project, such as a credential, which no name or prose points to by chance.
 fn hand_over(command: &Command<'_>, process: &mut dyn Process, value: &str) {
-    let only_shows_paths = command.program == "stat"
+    let only_shows_paths = command.has(Mark::Quiet)
         || ["basename", "dirname", "nothing", "realpath", "which"].contains(&command.entry.inherited(|it| it.prints));
     let is_followed_elsewhere = !command.entry.inherited(|entry| entry.handler).is_empty();
     let path = value.rsplit(['=', '@']).next().unwrap_or(value);

@@ -31,6 +31,7 @@ mod search;
 mod sed;
 mod special;
 mod sql;
+mod stages;
 #[cfg(test)]
 pub mod tests;
 mod user;
@@ -45,8 +46,8 @@ pub use output::which;
 pub use scan::Command;
 pub use search::tool_search;
 pub use sed::substitutes_named_text;
-pub use special::stages;
 pub use sql::query;
+pub use stages::stages;
 
 use crate::analysis::machine::process::Process;
 use crate::model::path::LastLink;
@@ -60,6 +61,7 @@ type Handler = fn(&Command<'_>, &mut dyn Process);
 
 /// Sorted by name. A handler replaces [`act::run`], and may call it.
 const HANDLERS: &[(&str, Handler)] = &[
+    ("ansible", special::ansible),
     ("bucket", bucket::run),
     ("cargo-fmt", special::cargo_fmt),
     ("cmd", windows::start_cmd),

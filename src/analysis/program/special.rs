@@ -1,11 +1,10 @@
 //! Programs in which one argument decides what another one means.
 
-use super::entry::Role;
+use super::entry::{Mark, Role};
 use super::output;
 use super::{Command, act};
 use crate::analysis::machine::process::Process;
 use crate::model::effect::Access;
-use crate::model::text::Text;
 
 /// The words of `parted` that change a disk. With no word at all, it takes them from its input.
 const PARTED_CHANGES: [&str; 9] =
@@ -91,13 +90,17 @@ fn strings_after<'s>(script: &'s str, opening: &'s str) -> impl Iterator<Item = 
     })
 }
 
-/// See [`crate::model::effect::Invocation::stages`]. `NODE_ENV` and its kin only choose how to build.
-pub fn stages(process: &mut dyn Process) -> Vec<Text> {
-    const VARIABLES: [&str; 8] =
-        ["AWS_PROFILE", "CLOUDFLARE_ENV", "DEPLOY_ENV", "ENV", "ENVIRONMENT", "FLY_APP", "STAGE", "TF_WORKSPACE"];
-    let set_by_call = |name: &&str| {
-        let value = process.var(name)?;
-        process.host().var(name).is_none_or(|own| own != value.as_str()).then(|| Text::with_gaps(value))
-    };
-    VARIABLES.iter().filter_map(set_by_call).collect()
+/// The module `file` with `state=absent` is a recursive delete. Other arguments are taken for a command.
+pub fn ansible(command: &Command<'_>, process: &mut dyn Process) {
+    let settings = command.value("-a").and_then(|text| shell_words::split(text).ok()).unwrap_or_default();
+    let setting = |name: &str| settings.iter().find_map(|it| it.strip_prefix(name)?.strip_prefix('='));
+    let is_file_module = command.value("-m").is_some_and(|module| module.rsplit('.').next() == Some("file"));
+    let deletes = is_file_module && setting("state") == Some("absent") && !command.has(Mark::Dry);
+    match ["path", "dest", "name"].into_iter().find_map(setting) {
+        Some(path) if deletes => {
+            let removal = shell_words::join(["rm", "-rf", "--", path]);
+            process.exec_and_print(&["ansible", "all", "-a", &removal].map(str::to_owned));
+        }
+        _ => act::run(command, process),
+    }
 }
