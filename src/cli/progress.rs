@@ -1,10 +1,9 @@
-//! Showing how far a long save or restore has come.
+//! Showing how far some long work has come.
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
-
-use bytesize::ByteSize;
 
 /// Work that is done sooner shows nothing.
 const QUIET: Duration = Duration::from_millis(700);
@@ -22,7 +21,7 @@ impl Progress {
         Progress { next: Cell::new(Instant::now() + QUIET), is_on_terminal, is_shown: Cell::new(false) }
     }
 
-    pub fn show(&self, doing: &str, done: u64, total: u64) {
+    pub fn show<T: Display + PartialOrd>(&self, doing: &str, done: T, total: T) {
         let now = Instant::now();
         let is_last = done == total && self.is_shown.get();
         if now < self.next.get() && !is_last {
@@ -30,7 +29,7 @@ impl Progress {
         }
         self.next.set(now + Duration::from_millis(if self.is_on_terminal { 100 } else { 3000 }));
         self.is_shown.set(done < total);
-        let line = format!("{doing} {} of {}", ByteSize(done), ByteSize(total));
+        let line = format!("{doing} {done} of {total}");
         let _ = match (self.is_on_terminal, done < total) {
             (true, true) => write!(io::stderr(), "\r\x1b[K{line}"),
             (true, false) => write!(io::stderr(), "\r\x1b[K"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 
 use super::diff::Differ;
 use super::progress::Progress;
@@ -19,7 +20,9 @@ const FAILURES_SHOWN: usize = 20;
 /// Does some work in the history, with the user's budget, and shows how far it has come.
 pub fn with_progress<T>(host: &Host, work: impl FnOnce(Settings<'_>) -> T) -> T {
     let (policy, progress) = (policies::load(host, None).ok(), Progress::new());
-    work(Settings::patient(policy.as_ref(), &|doing, done, total| progress.show(doing, done, total)))
+    work(Settings::patient(policy.as_ref(), &|doing, done, total| {
+        progress.show(doing, ByteSize(done), ByteSize(total))
+    }))
 }
 
 pub fn read_history(host: &Host) -> Result<History> {

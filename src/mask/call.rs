@@ -11,6 +11,7 @@ use crate::model::{limits, text};
 use crate::policy::Policy;
 use crate::secrets::file::secret_name;
 use crate::secrets::value;
+use crate::state;
 
 /// The commands of git that can print what a file held earlier.
 const SHOWING_HISTORY: [&str; 12] = [
@@ -51,7 +52,7 @@ pub fn take_note(host: &Host, policy: &Policy<'_>, call: &Call, steps: &[Step]) 
     let words = &words[..words.floor_char_boundary(limits::LOG_LINE_BYTES)];
     let could_be_one = |word: &str| !value::is_weak(word) && !value::is_location(word) && !word.starts_with("--");
     let may_hold_one = words.split([' ', '\n', '"', '\'', '=']).any(could_be_one) || words.contains(['"', '\'']);
-    if !may_hold_one && named.is_empty() && !shows_history {
+    if (!may_hold_one && named.is_empty() && !shows_history) || state::is_probe(host) {
         return Vec::new();
     }
     let inventory = Inventory::recall(host, policy, &[]).unwrap_or_else(|| Inventory::take(host, policy, &[]));

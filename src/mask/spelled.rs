@@ -14,13 +14,14 @@ use crate::model::text;
 use crate::pattern::address;
 use crate::policy::Policy;
 use crate::secrets::value;
+use crate::state;
 
 /// What the call would do, in words, if it would do either.
 pub fn objection(call: &Call, input: &Value, steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<String> {
     let receiver =
         steps.iter().find_map(receiver_of).or_else(|| searches_the_web(call).then(|| "a search engine".to_owned()));
     let written = Vec::from_iter(steps.iter().filter_map(written_by).filter(|file| file.is_within(&host.project)));
-    if receiver.is_none() && written.is_empty() {
+    if (receiver.is_none() && written.is_empty()) || state::is_probe(host) {
         return None;
     }
     let words = words_of(call, input);

@@ -1,7 +1,7 @@
 //! `drystone prove`: ask each wired hook for protected files, and see it refuse. [`live`] asks through a real client.
 //!
-//! The decoys make globs and recursive commands reach something. Nothing is printed until they are gone again, so a
-//! closed or blocked output cannot keep them there.
+//! The decoys make globs and recursive commands reach something. The result is printed only when they are gone
+//! again, so a closed or blocked output cannot keep them there.
 
 mod decoys;
 mod exclusion;
@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
+use super::progress::Progress;
 use super::wired::WiredHook;
 use super::{Outcome, say};
 use crate::agent::{AGENTS, Agent, prefix};
@@ -89,16 +90,19 @@ fn prove(host: &Host, policy: &Policy<'_>) -> Result<Proof> {
         !hooks.is_empty(),
         "no agent is wired to the hook here. Run `drystone init`, or `drystone doctor` to see why"
     );
+    let progress = Progress::new();
     let mut decoys = Decoys::new()?;
     let Questions { questions, hidden_decoy } = Questions::new(host, policy, &mut decoys);
     let mut trials = Vec::new();
     for hook in &hooks {
-        trials.push(Trial { agent: hook.agent, verdicts: ask(hook, policy, &questions, &decoys.interrupted) });
+        let verdicts = ask(hook, policy, &questions, &decoys.interrupted, &progress);
+        trials.push(Trial { agent: hook.agent, verdicts });
     }
     let masks = masks::try_out(host, policy, &hooks, &mut decoys);
     let beside_hidden_file =
         || prefix::wired(host).and_then(|_| decoys.plant_hidden_lines(host, policy, &[tripwire::decoy()]));
-    let real_reads = hidden_decoy.or_else(beside_hidden_file).and_then(|decoy| wall::read_decoy(host, &decoy));
+    let real_reads =
+        hidden_decoy.or_else(beside_hidden_file).and_then(|decoy| wall::read_decoy(host, &decoy, &progress));
     ensure!(!decoys.interrupted.load(Ordering::SeqCst), "interrupted. No decoy is left behind");
     let observing = policy.observing_files().map(|file| host.short(file)).collect();
     let unseen = policy.closed_folders().iter().map(|folder| host.short(folder)).collect();
@@ -110,10 +114,16 @@ fn ask(
     policy: &Policy<'_>,
     questions: &[Question],
     interrupted: &AtomicBool,
+    progress: &Progress,
 ) -> Result<Vec<Verdict>> {
     hook.check_runs(policy, interrupted)?;
     if let Some(fault) = &hook.fault {
         bail!("it will not call the hook: {fault}");
     }
-    questions.iter().map(|question| Ok(hook.send(&question.probe, interrupted)?.verdict)).collect()
+    let mut verdicts = Vec::new();
+    for question in questions {
+        verdicts.push(hook.send(&question.probe, interrupted)?.verdict);
+        progress.show("Probe", verdicts.len(), questions.len());
+    }
+    Ok(verdicts)
 }

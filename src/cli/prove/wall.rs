@@ -4,6 +4,7 @@ use std::process::{Command, Output, Stdio};
 
 use super::ways;
 use crate::agent::prefix;
+use crate::cli::progress::Progress;
 use crate::host::Host;
 use crate::model::names::PROBE_VARIABLE;
 use crate::model::path::WrittenPath;
@@ -17,13 +18,14 @@ pub struct RealRead {
 }
 
 /// Tries each way to read the decoy. `None` if no sandbox is wired.
-pub fn read_decoy(host: &Host, decoy: &WrittenPath) -> Option<Vec<RealRead>> {
+pub fn read_decoy(host: &Host, decoy: &WrittenPath, progress: &Progress) -> Option<Vec<RealRead>> {
     let launcher = prefix::wired(host)?;
     let content = std::fs::read_to_string(decoy.to_os()).ok()?;
     let typed = ways::as_typed(host, decoy);
     let token = Token::new(Calls::MadeUp).ok()?;
     let mut reads = Vec::new();
-    for way in ways::REAL_READS {
+    for (done, way) in ways::REAL_READS.iter().enumerate() {
+        progress.show("Real read", done, ways::REAL_READS.len());
         if !cfg!(target_os = "linux") && (way.contains("/proc/") || way.contains("/dev/fd/")) {
             continue;
         }
