@@ -127,6 +127,13 @@ pub mod tests {
     }
 
     #[test]
+    fn code_in_a_manual_is_no_secret() {
+        let manual = ">>> decode(text, \"secret\", kinds=[\"HS256\"])\npassword = os.environ['DB_PASSWORD1']\n";
+        assert_eq!(secrets_in("usage", manual, Place::Elsewhere, &Classifier::default()), []);
+        assert_eq!(["PKG-INFO", "README", "CREDENTIALS"].map(Format::of), [None, None, Some(Format::Lines)]);
+    }
+
+    #[test]
     fn each_format_gives_its_secret_and_nothing_else() {
         const SECRET: &str = "s3cr3t-Value";
         let mut wrong = Vec::new();

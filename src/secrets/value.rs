@@ -179,6 +179,12 @@ pub fn is_command(value: &str) -> bool {
     value.split(' ').skip(1).any(|word| ["/", "./", "~/"].iter().any(|start| word.len() > 3 && word.starts_with(start)))
 }
 
+/// Whether it is code with a quoted argument, as in `os.environ["KEY"]` or `read('key')`.
+pub fn is_expression(value: &str) -> bool {
+    value.trim_end_matches([',', ';']).ends_with([')', ']'])
+        && ["(\"", "('", "[\"", "['"].iter().any(|it| value.contains(it))
+}
+
 /// Whether it names a class by its module, as in `app.auth.Hasher`.
 pub fn is_class(value: &str) -> bool {
     let Some((module, class)) = value.rsplit_once('.') else { return false };

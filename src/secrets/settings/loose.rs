@@ -102,7 +102,7 @@ pub fn bare(text: &str) -> Vec<Setting> {
         let with_blank = || {
             let mut words = line.split_whitespace().rev();
             let (value, name) = (words.next()?, words.next()?);
-            (words.count() + 2 <= LONGEST_DIRECTIVE).then_some((name, value))
+            (words.count() + 2 <= LONGEST_DIRECTIVE && !name.contains(['(', ','])).then_some((name, value))
         };
         let is_name = |(name, _): &(&str, &str)| name.split_whitespace().count() <= 2 && !name.contains('(');
         let (name, value) = with_sign().filter(is_name).or_else(with_blank).unwrap_or(("", line));

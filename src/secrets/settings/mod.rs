@@ -69,6 +69,7 @@ impl Format {
             "properties" => Format::Properties,
             _ if lists(XML, ending) && !stem.is_empty() => Format::Xml,
             _ if lists(COPIES, ending) && !stem.is_empty() => return Format::of(stem),
+            _ if is_document(file_name) => return None,
             _ if lists(LINES, ending) || stem.is_empty() => Format::Lines,
             "txt" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Lines,
             "csv" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Csv,
@@ -96,6 +97,12 @@ impl Format {
             None => [loose::quoted(text), loose::bare(text), loose::options(text), dotenv::settings(text)].concat(),
         }
     }
+}
+
+/// As `README` and `PKG-INFO` are.
+fn is_document(file_name: &str) -> bool {
+    file_name.bytes().all(|byte| byte.is_ascii_uppercase() || b"-_".contains(&byte))
+        && super::name::hint(file_name) <= super::name::Hint::Nothing
 }
 
 fn properties(text: &str) -> Option<Vec<Setting>> {
