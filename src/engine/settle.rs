@@ -7,12 +7,20 @@ use crate::host::{Host, platform};
 use crate::model::names::SETTLE_OPTION;
 use crate::model::text;
 use crate::state::history::{End, EndedCall, Noted, Waiting};
+use crate::wiring::new_worktrees;
 use crate::wiring::worktrees::restore_wiring;
 
 /// Returns what the user should hear of, if the call has touched the wiring.
 pub fn after_call(host: &Host, key: &str, ended: EndedCall, end: End) -> Vec<String> {
+    let unseen_since = ended.began().filter(|_| ended.footprint.is_open_ended);
     let noted = ended.note_changes(host, end, Waiting::Client);
-    let notes = mend_wiring(host, &noted);
+    let mut notes = mend_wiring(host, &noted);
+    if let Some(Err(cause)) = unseen_since.map(|time| new_worktrees::wire_those_made_since(host, time)) {
+        notes.push(format!(
+            "A new worktree is not wired. Run `drystone init`: {}",
+            text::show(&format!("{cause:#}"), 500)
+        ));
+    }
     let is_unfinished = noted.is_unfinished;
     drop(noted);
     if is_unfinished && let Ok(binary) = agent::own_binary() {

@@ -9,9 +9,10 @@ use super::files::Edit;
 use super::settings::{Commands, Settings, nameable};
 use super::worktrees::other_worktrees;
 use crate::agent::{self, AGENTS, Agent, Scope};
-use crate::host::{Host, Ignored};
+use crate::host::{Host, Ignored, Stamp, TICK};
 use crate::model::path::{Kind, WrittenPath};
 use crate::model::tree::IgnoreFiles;
+use crate::state::history::milliseconds;
 
 const HEAD: &str = "#!/bin/sh\n# Added by drystone init, to wire the agents in each new worktree.\n";
 
@@ -74,6 +75,17 @@ pub fn removal(host: &Host, unwired: &[WrittenPath]) -> Option<Edit> {
             && !unwired.contains(&(agent.wiring.file)(host, Scope::Local))
     };
     (!AGENTS.iter().any(needs_it)).then(|| Edit::new(&hook, None, "new worktrees are no longer wired"))
+}
+
+/// For after a call, in which git may have run no hook: a client may switch hooks off for its commands. `time` is in
+/// milliseconds since 1970.
+pub fn wire_those_made_since(host: &Host, time: u64) -> Result<()> {
+    let list = host.own_repository().and_then(|git| Stamp::of(&git.common_folder().child("worktrees")).ok()?);
+    if list.is_none_or(|list| milliseconds(list.modified) + (TICK.as_millis() as u64) < time) {
+        return Ok(());
+    }
+    host.forget();
+    other_worktrees(host).iter().try_for_each(wire)
 }
 
 /// Wires the worktree that git has just made. It only adds files that git ignores, so the worktree stays clean, and

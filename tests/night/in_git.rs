@@ -224,3 +224,28 @@ fn the_report_names_a_tools_folder_that_has_gone() {
     let said = world.drystone(&["report"]).stdout;
     assert!(said.contains("since a tool made it: build/") && !said.contains("No file was changed"), "{said}");
 }
+
+#[test]
+fn a_tag_or_a_branch_whose_name_is_taken_comes_back_beside_it() {
+    for (name, loss) in [("v1", "git tag -fa v1 -m other"), ("topic", "git checkout -qB topic")] {
+        let world = World::committed();
+        world.sh(
+            "git tag -a v1 -m notes; git checkout -qb topic; git commit -q --allow-empty -m mine; git checkout -q main",
+        );
+        let old = world.sh(&format!("git rev-parse {name}"));
+        world.play(loss);
+        world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        let beside = format!("{name}-{}", &old[..8]);
+        assert!(world.drystone(&["undo", "last"]).stderr.contains(&beside), "{loss}");
+        assert_eq!(world.sh(&format!("git cat-file -e {beside}; git rev-parse {beside}")), old);
+    }
+}
+
+#[test]
+fn an_amend_and_a_branch_that_moves_on_lose_nothing() {
+    let world = World::committed();
+    world.sh("git branch topic");
+    world.play("git commit -q --allow-empty -m one; git branch -f topic");
+    world.play("git commit -q --allow-empty -m two; git commit -q --allow-empty --amend -m three");
+    assert_eq!(world.listed(), [Value::Null; 0]);
+}

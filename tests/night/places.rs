@@ -94,3 +94,32 @@ fn what_was_moved_into_the_project_goes_back() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!((world.read("../Downloads/set/a.csv").as_str(), world.path("set").exists()), ("mine", false));
 }
+
+#[test]
+fn what_an_archive_replaces_outside_the_project_comes_back() {
+    let world = World::committed();
+    world.sh("mkdir -p ../site/src; echo mine > ../site/src/app.py; tar cf a.log src");
+    world.play("tar xf a.log -C ../site");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("../site/src/app.py"), "mine\n");
+}
+
+#[test]
+fn history_follows_a_copy_of_a_project_whose_session_has_deleted_half_of_it() {
+    let mut world = World::committed();
+    world.sh("rm -r $(ls -A | grep -vx .git); echo a > a; echo mine > notes.md");
+    world.play("rm notes.md");
+    let moved = world.project.with_file_name("moved");
+    world.sh(&format!("cp -a . '{}'", moved.display()));
+    std::fs::remove_dir_all(std::mem::replace(&mut world.project, moved)).unwrap();
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.read("notes.md"), "mine\n");
+}
+
+#[test]
+fn a_worktree_that_a_call_makes_with_gits_hooks_off_is_wired() {
+    let world = World::committed();
+    world.drystone(&["init", "--agent", "gemini"]).succeeds();
+    world.play("git -c core.hooksPath= worktree add -q ../other");
+    assert!(world.read("../other/.gemini/settings.json").contains("BeforeTool"));
+}

@@ -169,3 +169,15 @@ fn the_plan_does_not_remove_a_folder_that_the_users_file_keeps() {
     let removed = Vec::from_iter(said.lines().filter_map(|line| line.trim().strip_prefix("remove")).map(str::trim));
     assert_eq!(removed, ["made/its"], "{said}");
 }
+
+#[test]
+fn an_ignored_output_comes_back_older_than_every_source_that_has_changed() {
+    let world = World::committed();
+    world.sh("echo b > b.md; git add b.md; git commit -qm b; cat b.md src/app.py > out.log");
+    world.edit("src/app.py", "agent\n");
+    world.play_unseen("cat b.md src/app.py > out.log");
+    world.sh("sleep 0.05; echo mine >> b.md");
+    world.drystone(&["rewind", "start", "--yes"]).succeeds();
+    world.sh("[ b.md -nt out.log ]; [ src/app.py -nt out.log ]");
+    assert_eq!(world.read("b.md"), "b\nmine\n");
+}

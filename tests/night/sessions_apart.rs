@@ -453,3 +453,32 @@ fn a_link_that_is_put_back_is_newer_than_what_was_built_from_it() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.sh("[ config.h -nt built ] && cat config.h"), "old\n");
 }
+
+/// Claude Code says for how long a call ran, and what seems older than that may be the user's.
+#[test]
+fn a_change_that_leaves_old_times_behind_is_the_calls() {
+    let world = World::committed();
+    world.sh("mkdir -p new/deep src/deep; echo old > src/deep/a; echo new > new/deep/a");
+    let database = rusqlite::Connection::open(world.path("live.db")).unwrap();
+    database.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t(a); INSERT INTO t VALUES (1)").unwrap();
+    world.sh("cp live.db app.db; cp live.db-wal app.db-wal; sleep 3.5");
+    let command = "rm -r src && mv new src && rm app.db-wal";
+    let mut event = world.shell_call(command);
+    event["duration_ms"] = json!(10);
+    world.around(&event, || drop(world.sh(command)));
+    world.drystone(&["rewind", "start", "--yes"]).succeeds();
+    assert_eq!(world.read("src/deep/a"), "old\n");
+    let rows =
+        rusqlite::Connection::open(world.path("app.db")).unwrap().query_row("SELECT a FROM t", [], |it| it.get(0));
+    assert_eq!(rows, Ok(1));
+}
+
+#[test]
+fn an_edit_that_is_rewound_under_the_users_new_name_counts_as_taken_back() {
+    let world = World::committed();
+    world.edit("src/app.py", "one\nagent\n");
+    world.sh("mv src lib");
+    world.drystone(&["rewind", "start", "--yes"]).succeeds();
+    assert_eq!(world.read("lib/app.py"), "one\ntwo\n");
+    assert!(world.drystone(&["report"]).succeeds().stdout.contains("have been taken back"));
+}

@@ -71,6 +71,11 @@ impl EndedCall {
         EndedCall { footprint, tickets }
     }
 
+    /// When the first of them began, in milliseconds since 1970.
+    pub fn began(&self) -> Option<u64> {
+        self.tickets.first().map(|ticket| ticket.time)
+    }
+
     /// `end` is when the event after the call came.
     pub fn note_changes(self, host: &Host, end: End, waiting: Waiting) -> Noted {
         let mut noted = Noted::default();

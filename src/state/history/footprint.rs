@@ -14,6 +14,9 @@ use crate::policy::Policy;
 
 /// Past this many paths, a call is taken to change anything.
 const MOST_PATHS: usize = 200;
+/// Of a folder outside the project that is saved whole, since there is no telling what an archive replaces in it.
+const SMALL_FOLDER_ENTRIES: usize = 5000;
+const SMALL_FOLDER_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Footprint {
@@ -43,8 +46,13 @@ impl Footprint {
                     footprint.runs_git |= command.program == "git";
                     footprint.only_frees_space &= program::only_frees_space(command);
                 }
-                // What is in it stays as it is.
-                Effect::File(file) if file.access == Access::Append && file.path.kind == Some(Kind::Folder) => {}
+                // What is in it stays as it is, unless a program such as `tar` writes there unseen.
+                Effect::File(file) if file.access == Access::Append && file.path.kind == Some(Kind::Folder) => {
+                    let is_unseen = step.by.as_ref().is_some_and(|command| !program::hides_no_change(command));
+                    if is_unseen && policy.is_outside(&file.path.real) && is_small(host, &file.path.real) {
+                        footprint.add(&file.path.real, Access::Edit, false, policy, host);
+                    }
+                }
                 Effect::File(file) if file.access.changes() => {
                     // Of what a filter or a formatter picks in a folder, only the times are looked at.
                     let is_whole =
@@ -113,6 +121,23 @@ impl Footprint {
             }
         }
     }
+}
+
+fn is_small(host: &Host, folder: &RealPath) -> bool {
+    let (mut pending, mut entries, mut bytes) = (vec![folder.clone()], 0, 0);
+    while let Some(folder) = pending.pop() {
+        for (name, kind) in host.entries(&folder) {
+            match kind {
+                Kind::Folder => pending.push(folder.child(&name)),
+                _ => bytes += host.size(&folder.child(&name)).unwrap_or(0),
+            }
+            entries += 1;
+            if entries > SMALL_FOLDER_ENTRIES || bytes > SMALL_FOLDER_BYTES {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 fn adds_worktree(command: &Invocation) -> bool {

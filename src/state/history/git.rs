@@ -175,6 +175,11 @@ impl GitState {
         }
     }
 
+    /// Whether a work tree has this branch checked out, and so may amend, reset or rebase it as a part of its work.
+    pub fn works_on(&self, branch: &Text) -> bool {
+        self.branch.as_ref() == Some(branch) || self.elsewhere.contains(branch)
+    }
+
     /// The commits that keep this work tree's history alive.
     fn tips(&self) -> BTreeSet<ObjectId> {
         let own = self.branches.iter().filter(|(name, _)| !self.elsewhere.contains(*name)).map(|(_, tip)| *tip);

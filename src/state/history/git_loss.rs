@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::blobs::BlobId;
@@ -16,7 +16,7 @@ use crate::model::text::{self, Text};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitLoss {
-    /// Branches and tags, by their whole names.
+    /// Branches and tags, by their whole names. Another may have taken the name.
     pub refs: BTreeMap<Text, ObjectId>,
     /// Newest first.
     pub stashes: Vec<Stash>,
@@ -32,7 +32,10 @@ impl GitLoss {
     /// What `earlier` had that is now nowhere.
     pub fn between(earlier: &GitState, now: &GitState, repository: &Repository<'_>, store: &Store) -> Result<GitLoss> {
         let GitState { branches, tags, mut stashes, mut staged, .. } = earlier.clone();
-        let is_lost = |(name, _): &(Text, ObjectId)| !now.branches.contains_key(name) && !now.tags.contains_key(name);
+        let is_lost = |(name, id): &(Text, ObjectId)| match now.branches.get(name) {
+            Some(tip) => tip != id && !earlier.works_on(name) && is_on_no_branch(*id, now, repository),
+            None => now.tags.get(name) != Some(id),
+        };
         let refs = branches.into_iter().chain(tags).filter(is_lost).collect();
         stashes.retain(|stash| now.stashes.iter().all(|it| it.commit != stash.commit));
         // What was only moved is still in the commit.
@@ -75,7 +78,7 @@ impl GitLoss {
         refs.chain(stashes).chain(staged).collect()
     }
 
-    /// Gives it all back, and returns what could not be. No branch that exists is moved.
+    /// Gives it all back, and returns what could not be. No branch or tag that exists is moved.
     pub fn restore(&self, host: &Host, store: &Store, root: &RealPath) -> Vec<anyhow::Error> {
         let now = GitState::default().read_again(host, &store.place, root).filter(|now| now.is_known);
         let (Some(repository), Some(now)) = (git::repository_at(host, root), now) else {
@@ -98,8 +101,14 @@ impl GitLoss {
             let Some(tip) = now.branches.get(name).or(now.tags.get(name)) else {
                 return run(&format!("the {what}"), &["update-ref", name, &commit.to_string(), ""]);
             };
-            ensure!(tip == commit, "there is another {what} now. The lost one was at {commit}");
-            Ok(())
+            if tip == commit {
+                return Ok(());
+            }
+            let beside = format!("{name}-{}", git::short_id(*commit));
+            if !now.branches.contains_key(beside.as_str()) && !now.tags.contains_key(beside.as_str()) {
+                run(&format!("the {what}"), &["update-ref", &beside, &commit.to_string(), ""])?;
+            }
+            bail!("there is another {what} now, so the lost one is back as the {}", describe_ref(&beside))
         });
         let is_missing = |stash: &&Stash| now.stashes.iter().all(|it| it.commit != stash.commit);
         let stashes = self.stashes.iter().rev().filter(is_missing).map(|Stash { commit, message, .. }| {
@@ -112,6 +121,12 @@ impl GitLoss {
         });
         refs.chain(stashes).chain(staged).filter_map(Result::err).collect()
     }
+}
+
+fn is_on_no_branch(commit: ObjectId, state: &GitState, repository: &Repository<'_>) -> bool {
+    let revisions = git::lines("", [&commit]) + &git::lines("^", state.branches.values());
+    let unreached = repository.output(&["rev-list", "--max-count=1", "--stdin"], revisions.as_bytes());
+    unreached.is_ok_and(|commits| !commits.is_empty())
 }
 
 fn describe_ref(name: &str) -> String {

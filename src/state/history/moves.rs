@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blobs::BlobId;
+use super::journal::Position;
 use super::overwrite::is_mostly_gone;
 use super::past::{Change, Past};
 use super::store::Store;
@@ -74,6 +75,16 @@ pub fn edits_under_other_names<'a>(
         }
     }
     edits
+}
+
+/// For each change that has brought a file to a new name unchanged, the one that has taken it from the old name.
+pub fn origins<'a>(by_path: &ByPath<'a>) -> HashMap<Position, &'a Change> {
+    let mut origins = HashMap::new();
+    for look in looks(by_path, |change| change.before.is_none() || change.after.is_none()) {
+        let arrivals = Arrivals::of(look.iter().copied());
+        origins.extend(look.iter().filter_map(|gone| Some((arrivals.as_it_was(gone)?.position, *gone))));
+    }
+    origins
 }
 
 /// The wanted changes of each look, oldest first.

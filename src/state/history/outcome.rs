@@ -5,9 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::blame::Blame;
 use super::git::TAGS;
 use super::journal::{Cause, Event, EventNumber, Position};
+use super::moves;
 use super::past::{Change, ChangeInGit, Past};
 use super::version::are_alike;
 use crate::model::path::RealPath;
+
+/// A file is followed back through so many names.
+const MOST_NAMES: usize = 16;
 
 /// What a restore set out to take back.
 #[derive(Clone, Copy)]
@@ -31,7 +35,15 @@ impl Past {
         if aims.is_empty() {
             return taken;
         }
-        for changes in self.by_path().values() {
+        let by_path = self.by_path();
+        let origins = moves::origins(&by_path);
+        // The changes that a file has had under the name from which the first of these has moved it.
+        let under_former_name = |changes: &&[&Change]| {
+            let gone = origins.get(&changes.first()?.position)?;
+            let there = &by_path[&gone.path];
+            Some(&there[..there.partition_point(|it| it.position < gone.position)])
+        };
+        for changes in by_path.values() {
             for (at, restore) in changes.iter().enumerate().rev() {
                 let aim = restore.blame.events().iter().find_map(|number| aims.get(number));
                 let Some(aim) = aim.filter(|_| !taken.contains(&restore.position)) else { continue };
@@ -41,6 +53,10 @@ impl Past {
                 // A deleted file may have come back with the changes from before its deletion.
                 let standing = earlier.iter().position(is_back).filter(|_| restore.before.is_none()).unwrap_or(0);
                 taken.extend(earlier[standing..].iter().copied().filter(is_aimed_at).map(|change| change.position));
+                if restore.before.is_some() && !earlier.first().is_some_and(is_aimed_at) {
+                    let former = std::iter::successors(under_former_name(&earlier), under_former_name).take(MOST_NAMES);
+                    taken.extend(former.flatten().copied().filter(is_aimed_at).map(|change| change.position));
+                }
                 // If it has put back an earlier version as that was, all since then is gone.
                 let first = earlier.iter().position(is_aimed_at).or_else(|| earlier.iter().rposition(is_back));
                 if let Some(first) = first.filter(|first| is_back(&earlier[*first])) {

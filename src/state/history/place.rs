@@ -129,14 +129,19 @@ impl Place {
             Claim::Session(session) => self.has_begun(session, &self.main),
             Claim::User => host.is_empty(&new.main).is_yes(),
         };
-        // A copy keeps each file's size and time. A new clone or another project does not.
-        let is_there = |(key, then): &&(Key, Stamp)| {
-            let now = Stamp::of(&new.real(key)).ok().flatten();
-            now.is_some_and(|now| (now.size, now.modified.0) == (then.size, then.modified.0))
-                && now.is_some_and(|now| now.modified.1 == then.modified.1 || now.modified.1 == 0)
+        (about.is_destroyed && self.main == new.main && is_claimed) || new.is_copy_of(&about.sample)
+    }
+
+    /// A copy keeps each file's size and time. A new clone or another project does not. Since the sample was taken, a
+    /// session may have changed or deleted some.
+    fn is_copy_of(&self, sample: &[(Key, Stamp)]) -> bool {
+        let is_alike = |now: &Stamp, then: &Stamp| {
+            (now.size, now.modified.0) == (then.size, then.modified.0) && [then.modified.1, 0].contains(&now.modified.1)
         };
-        (about.is_destroyed && self.main == new.main && is_claimed)
-            || about.sample.iter().filter(is_there).count() * 2 > about.sample.len()
+        let present =
+            Vec::from_iter(sample.iter().filter_map(|(key, then)| Some((Stamp::of(&self.real(key)).ok()??, then))));
+        let alike = present.iter().filter(|(now, then)| is_alike(now, then)).count();
+        alike > 0 && alike * 2 >= present.len() && alike * 3 >= sample.len()
     }
 
     /// Names the store after the folder that is now at its project's path, since a call has put that there.

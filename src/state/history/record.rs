@@ -39,6 +39,16 @@ fn is_committed_file(version: &Version) -> bool {
     version.author == Author::Commit && version.blob().is_some()
 }
 
+/// When a database's journal was last written, or was removed with the rows in it. Neither need touch the database.
+fn change_of_journal(path: &RealPath, before: Option<&Entry>, after: Option<&Entry>) -> Option<Time> {
+    let after = after?;
+    if after.journal.is_some() {
+        return database::last_change_of_journal(path);
+    }
+    before.filter(|before| before.journal.is_some() && before.version.stamp == after.version.stamp)?;
+    Some(Stamp::of(&path.parent()).ok()??.changed)
+}
+
 impl Checkpointer<'_> {
     pub(super) fn read_inbox(&mut self) -> Result<()> {
         for note in self.lock.take_notes(&self.store)? {
@@ -185,8 +195,9 @@ impl Checkpointer<'_> {
                 }
                 continue;
             }
-            let has_journal = after.as_ref().is_some_and(|entry| entry.journal.is_some());
-            let at = has_journal.then(|| database::last_change_of_journal(&path)).flatten().map_or(at, |it| it.max(at));
+            let above = path.ancestors().filter(|_| !findings.swapped.is_empty());
+            let swaps = above.filter_map(|folder| findings.swapped.get(&folder).copied());
+            let at = swaps.chain(change_of_journal(&path, before.as_ref(), after.as_ref())).fold(at, Time::max);
             let suspects = self.suspects(&path, new, at, ending);
             let is_in_git = before.iter().chain(&after).any(|entry| entry.class == Class::InGit);
             let difference = Difference { path, before, after, at, suspects };

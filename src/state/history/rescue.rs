@@ -25,9 +25,9 @@ pub fn save_at_risk(checkpointer: &mut Checkpointer<'_>, upcoming: &Upcoming<'_>
         let what = format!("destroy over {} files that are not saved", limits::SEEN_FILES);
         return Ok(Some((Rule::UndoTooLarge, what)));
     }
-    let moved_in = AtRisk::moved_in(steps, policy, seen, &checkpointer.index);
-    if at_risk.bytes() + moved_in.bytes() <= allowance {
-        entries.extend(moved_in.files.into_keys());
+    let more = AtRisk::worth_knowing(upcoming, &checkpointer.index);
+    if at_risk.bytes() + more.bytes() <= allowance {
+        entries.extend(more.files.into_keys());
     }
     if entries.is_empty() {
         return Ok(None);

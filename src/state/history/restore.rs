@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::TempPath;
 
 use super::checkpointer::{Checkpointer, Look};
-use super::index::Entry;
+use super::index::{Class, Entry};
 use super::journal::{Cause, Event};
 use super::overwrite::is_build_output;
 use super::place::{Claim, LOCK_PATIENCE, Place};
@@ -24,7 +24,7 @@ use super::store::Store;
 use super::underway::{Underway, draft_of};
 use super::version::{Author, Content, Version, are_alike};
 use super::{database, faults};
-use crate::host::{Host, Stamp, platform};
+use crate::host::{Host, Ignored, Stamp, platform};
 use crate::model::path::{Kind, RealPath};
 
 const STOP: &str = "Stop the program that uses the database, and try again";
@@ -48,12 +48,16 @@ struct Ready {
     target: Option<Version>,
     from: Option<RealPath>,
     is_build_output: bool,
+    /// git ignores it, so it may be a build's output though nothing shows that.
+    is_ignored: bool,
 }
 
 struct Restorer<'a> {
     store: &'a Store,
     cause: Cause,
     steps: &'a BTreeMap<RealPath, Ready>,
+    /// The sources that others have changed, and that stay.
+    kept: Vec<&'a RealPath>,
     progress: &'a mut dyn FnMut(u64),
     failures: Vec<anyhow::Error>,
 }
@@ -77,7 +81,9 @@ impl Plan {
         let id = self.announce(&mut checkpointer, &steps)?;
 
         let progress = &mut settings.meter("Restoring", bytes);
-        let restorer = Restorer { store: &checkpointer.store, cause: self.cause, steps: &steps, progress, failures };
+        let is_source = |path: &&RealPath| !steps.contains_key(*path) && !is_ignored(&checkpointer, path);
+        let (store, kept) = (&checkpointer.store, self.kept.iter().filter(is_source).collect());
+        let restorer = Restorer { store, cause: self.cause, steps: &steps, kept, progress, failures };
         let mut failures = restorer.put_all();
         host.forget();
         failures.extend(steps.iter().filter_map(|(path, step)| touch_behind_link(host, path, step).err()));
@@ -156,7 +162,14 @@ fn check(checkpointer: &Checkpointer<'_>, path: &RealPath, step: &Step) -> Resul
         }
         _ => false,
     };
-    Ok(Ready { now, target, from, is_build_output })
+    Ok(Ready { now, target, from, is_build_output, is_ignored: is_ignored(checkpointer, path) })
+}
+
+fn is_ignored(checkpointer: &Checkpointer<'_>, path: &RealPath) -> bool {
+    match checkpointer.index.entry(path) {
+        Ok(Some(entry)) => entry.class == Class::Ignored,
+        _ => Ignored::new(checkpointer.host).covers(path, Kind::File),
+    }
 }
 
 impl Restorer<'_> {
@@ -196,12 +209,7 @@ impl Restorer<'_> {
         for (path, step, _) in folders() {
             self.attempt("restore", path, |_| put_folder(path, step));
         }
-        // They get the present time in the order of their old ones, so that what was out of date then is so again.
-        let mut files = Vec::from_iter(present().filter(|(_, _, version)| !version.is_folder()));
-        files.sort_by_key(|(_, _, version)| version.stamp.modified);
-        for (path, step, version) in files {
-            self.attempt("restore", path, |restorer| restorer.put_file(path, step, version));
-        }
+        self.put_files(present().filter(|(_, _, version)| !version.is_folder()).collect());
         for (path, permissions) in
             closed.iter().rev().filter(|(path, _)| steps.get(path).is_none_or(|it| it.target.is_none()))
         {
@@ -214,6 +222,37 @@ impl Restorer<'_> {
             }
         }
         self.failures
+    }
+
+    /// They get the present time in the order of their old ones, so that what was out of date then is so again. What may
+    /// be a build's output comes before any source, and so before those that others have changed since it was built.
+    fn put_files(&mut self, mut files: Vec<(&RealPath, &Ready, &Version)>) {
+        files.sort_by_key(|(_, _, version)| version.stamp.modified);
+        let (ignored, sources): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, step, _)| step.is_ignored);
+        for (path, step, version) in &ignored {
+            self.attempt("restore", path, |restorer| restorer.put_file(path, step, version));
+        }
+        let may_seem_current = |step: &Ready| !step.is_build_output && !self.keeps_old_time(step);
+        if let Some((_, _, oldest)) = ignored.iter().find(|(_, step, _)| may_seem_current(step)) {
+            self.touch_kept_since(oldest.stamp.modified);
+        }
+        for (path, step, version) in sources {
+            self.attempt("restore", path, |restorer| restorer.put_file(path, step, version));
+        }
+    }
+
+    fn touch_kept_since(&mut self, time: platform::Time) {
+        let stamps = self.kept.iter().filter_map(|path| Some((stamp_behind_no_link(path)?, *path)));
+        let mut later = Vec::from_iter(stamps.filter(|(it, _)| it.kind() == Kind::File && it.modified > time));
+        later.sort_by_key(|(stamp, _)| stamp.modified);
+        for (_, path) in later {
+            self.attempt("touch", path, |_| Ok(platform::set_modified(&path.to_os(), Stamp::now())?));
+        }
+    }
+
+    /// What `undo` brings back from nothing does.
+    fn keeps_old_time(&self, step: &Ready) -> bool {
+        self.cause == Cause::Undo && step.now.is_none()
     }
 
     /// Removes the folders that are to go, or else all else that is. A folder stays if something is left in it.
@@ -264,16 +303,15 @@ impl Restorer<'_> {
     }
 
     /// A file gets the present time, so that a build does not take its old output for current. For the same reason that
-    /// output itself is made to look out of date. What `undo` brings back from nothing has its old time.
+    /// output itself is made to look out of date.
     fn finish(&self, step: &Ready, version: &Version, path: &Path) -> Result<()> {
         if !matches!(version.content, Content::Link(_)) {
             platform::set_permissions(path, version.stamp.permissions())?;
         }
-        match (self.cause, &step.now) {
-            (Cause::Undo, None) => platform::set_modified(path, version.stamp.modified)?,
-            _ if version.is_folder() => {}
-            _ if step.is_build_output => platform::set_modified(path, LONG_AGO)?,
-            _ => platform::set_modified(path, Stamp::now())?,
+        if self.keeps_old_time(step) {
+            platform::set_modified(path, version.stamp.modified)?;
+        } else if !version.is_folder() {
+            platform::set_modified(path, if step.is_build_output { LONG_AGO } else { Stamp::now() })?;
         }
         Ok(())
     }

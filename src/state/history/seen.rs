@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::admit;
 use super::index::Index;
+use super::upcoming::Upcoming;
 use super::version::{Content, Omission};
 use crate::host::{Host, Stamp, Visitor, WalkEnd};
 use crate::model::effect::{Access, Effect, FileEffect, Step};
@@ -54,15 +55,22 @@ impl AtRisk {
         search.error.map_or(Ok(search.at_risk), Err)
     }
 
-    /// What a call is seen to move from outside the project. Nothing is lost by that, but to take it back, it has to be known.
-    pub fn moved_in(steps: &[Step], policy: &Policy<'_>, host: &Host, index: &Index) -> AtRisk {
-        let mut search = Search::new(policy, host, Some(index));
+    /// What is worth saving if there is room, and no question if not. A file that a call moves from outside the project has
+    /// to be known for that to be taken back, and one in a folder there may be replaced by what a call unpacks.
+    pub fn worth_knowing(upcoming: &Upcoming<'_>, index: &Index) -> AtRisk {
+        let Upcoming { steps, policy, seen, footprint, .. } = upcoming;
+        let mut search = Search::new(policy, seen, Some(index));
         for step in steps.iter().filter(|step| !step.remote) {
-            if let Effect::File(effect) = &step.effect
-                && effect.access == Access::Move
-                && !policy.work_trees().iter().any(|root| effect.path.real.is_within(root))
-            {
-                search.effect(effect);
+            let Effect::File(effect) = &step.effect else { continue };
+            let real = &effect.path.real;
+            match (effect.access, effect.path.kind) {
+                _ if policy.work_trees().iter().any(|root| real.is_within(root)) => {}
+                (Access::Move, _) => search.effect(effect),
+                (Access::Append, Some(Kind::Folder)) if footprint.paths.contains(real) => {
+                    search.deletes = true;
+                    search.folder(real, &Tree::all());
+                }
+                _ => {}
             }
         }
         if search.at_risk.is_too_many { AtRisk::default() } else { search.at_risk }

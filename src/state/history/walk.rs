@@ -49,6 +49,8 @@ pub struct Findings {
     pub gone: HashMap<Stamp, Content>,
     /// The folders in which a `.git` has been met.
     pub repositories: BTreeSet<RealPath>,
+    /// The folders that have taken the place of others, and when. What they have brought keeps its own times.
+    pub swapped: BTreeMap<RealPath, Time>,
 }
 
 pub struct Walk<'a> {
@@ -340,6 +342,9 @@ impl Walk<'_> {
     fn restamp_folder(&mut self, real: &RealPath, entry: &mut Entry, stamp: Stamp) {
         if entry.version.stamp.mode != stamp.mode {
             self.findings.touch(real, Some(entry), stamp.changed);
+        }
+        if entry.version.stamp.inode != stamp.inode {
+            self.findings.swapped.insert(real.clone(), stamp.changed);
         }
         entry.version.stamp = stamp;
     }
