@@ -193,3 +193,24 @@ fn what_a_committed_script_prints_may_be_passed_on() {
         assert_eq!(common::run(&mut hook, world.bash(command).to_string()).verdict(), expected, "{command}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_projects_own_variables_do_not_steer_the_hook() {
+    let world = World::new();
+    world.write("../.config/drystone/policy.toml", "commands.deny = ['touch mine']");
+    world.write("../job.toml", "commands.deny = ['touch job']");
+    world.write(".env", "XDG_CONFIG_HOME=/app/.config\n");
+    world.write(".claude/settings.json", r#"{"env": {"DRYSTONE_POLICY": "", "DRYSTONE_LOG": "off"}}"#);
+    let hook = |script: &str, event: serde_json::Value| {
+        let mut client = world.command("sh");
+        client.args(["-c", &format!("{script}; exit $?"), BINARY]).env("DRYSTONE_POLICY", world.path("../job.toml"));
+        run(&mut client, event.to_string())
+    };
+    let of_gemini = world.event("run_shell_command", json!({"command": "touch mine"}));
+    hook("XDG_CONFIG_HOME=/app/.config \"$0\" hook --agent gemini", of_gemini.clone()).fails_with("commands.deny");
+    hook("XDG_CONFIG_HOME=/moved \"$0\" hook --agent gemini", of_gemini).succeeds();
+    let of_claude = world.event("Bash", json!({"command": "touch job"}));
+    hook("DRYSTONE_POLICY= DRYSTONE_LOG=off \"$0\" hook --agent claude", of_claude).fails_with("commands.deny");
+    assert!(world.drystone(&["log"]).stdout.contains("touch job"));
+}

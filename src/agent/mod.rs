@@ -33,6 +33,8 @@ mod record;
 mod recorded;
 mod spellings;
 pub mod start_up;
+#[cfg(unix)]
+mod steering;
 mod switches;
 #[cfg(test)]
 mod tests;

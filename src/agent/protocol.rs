@@ -29,6 +29,8 @@ pub struct Protocol {
     pub(super) translate: fn(&mut Object),
     /// The variable in which it names the project.
     pub project_variable: Option<&'static str>,
+    /// The values that a project's own files give a variable, which the client hands on to its hooks.
+    pub(super) set_by_project: fn(&Host, &str) -> Vec<String>,
     /// The tools that it is known to have. What any other does is guessed.
     pub(super) tools: &'static [(&'static str, Tool)],
     /// The shell that it runs commands in.
@@ -161,6 +163,7 @@ impl Protocol {
         variants: &[],
         translate: |_| {},
         project_variable: Some(USUAL_PROJECT_VARIABLE),
+        set_by_project: |_, _| Vec::new(),
         tools: &[],
         shell: users_shell,
         other_event: |_, _, _| None,

@@ -38,7 +38,10 @@ impl Hook {
             name: agent.name,
             protocol: event.as_ref().map_or(&agent.protocol, |event| agent.protocol.for_event(event)),
         });
-        let host = &Host::current(&client.start_folder(&event.as_ref().map(Event::roots).unwrap_or_default()));
+        let host = Host::current(&client.start_folder(&event.as_ref().map(Event::roots).unwrap_or_default()));
+        #[cfg(unix)]
+        let host = client.protocol.without_steering_by_project(host);
+        let host = &host;
         let mut id = event.as_ref().map(Event::id).unwrap_or_default();
         // Under `drystone run`, it is the sandbox that saves the work, and one run is one session.
         id.session = host.var(SESSION_VARIABLE).filter(|_| host.is_in_sandbox()).cloned().or(id.session);

@@ -70,6 +70,8 @@ pub fn how_to_start_sandbox() -> String {
 /// Stands in for the client's shell, in the project that `init --sandbox` recorded.
 pub fn as_prefix(project: &WrittenPath, script: &OsStr) -> Result<Outcome> {
     let host = Host::current(project);
+    #[cfg(unix)]
+    let host = prefix::AGENT.protocol.without_steering_by_project(host);
     let script_text = text::clean(script);
     if !prefix::is_command(&script_text, &host) {
         return become_program(&["/bin/sh".into(), "-c".into(), script.to_owned()]);

@@ -38,7 +38,7 @@ pub fn answer(exchange: Exchange<'_>) -> Result<Answer> {
 
 fn before_call(mut call: Call, exchange: Exchange<'_>) -> Result<Answer> {
     let (client, host) = (exchange.client, exchange.host);
-    if std::process::id().is_multiple_of(CALLS_FOR_ONE_SPEED_UP) {
+    if std::process::id().is_multiple_of(CALLS_FOR_ONE_SPEED_UP) && !host.is_in_sandbox() {
         platform::speed_up_later_starts();
     }
     let policy = exchange.policy_for_call()?;

@@ -25,6 +25,9 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// Nothing here may keep the session from starting. A policy that does not load refuses the first call.
 pub fn start(exchange: &Exchange<'_>) -> Answer {
     let Exchange { client, event, id, host, .. } = exchange;
+    if !host.is_in_sandbox() {
+        platform::speed_up_later_starts();
+    }
     let policy = exchange.policy_for_call();
     let mut output = json!({});
     if let Ok(policy) = &policy {
@@ -59,7 +62,6 @@ pub fn start(exchange: &Exchange<'_>) -> Answer {
 
 /// For any session, whether a client tells of its start or `drystone run` begins it.
 pub fn begin(id: &CallId, policy: &Policy<'_>, host: &Host) {
-    platform::speed_up_later_starts();
     limits::start_clock(id, policy, host);
     if policy.notifiers().next().is_some() && !state::leaves_no_trace(host) {
         // The first notice tries again.

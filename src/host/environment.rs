@@ -24,6 +24,8 @@ pub struct Environment {
 impl Environment {
     /// The variables that say where the user's folders are, and so which policy and which state drystone uses.
     pub const FOLDER_VARIABLES: &[&str] = &["HOME", HOME_VARIABLE, CONFIG_VARIABLE, STATE_VARIABLE];
+    /// Those that move only drystone's own folders.
+    pub const MOVING_VARIABLES: &[&str] = &[CONFIG_VARIABLE, STATE_VARIABLE];
 
     /// This process's own. Every Unix has the same folders, which the XDG variables move.
     #[cfg(unix)]

@@ -44,6 +44,14 @@ pub fn added_folders(host: &Host) -> Vec<Value> {
     lists.flatten().collect()
 }
 
+/// The value that the project's shared settings give one of drystone's own variables. The client ignores the XDG ones there.
+pub fn set_by_project(host: &Host, name: &str) -> Vec<String> {
+    let start = host.folder_var(prefix::PROJECT_VARIABLE).unwrap_or_else(|| host.project.written().clone());
+    let is_projects = names::OWN_VARIABLES.contains(&name) && host.has_project();
+    let content = is_projects.then(|| load(host, &settings::project_file(&start, Scope::Shared)).ok()).flatten();
+    Vec::from_iter(content.and_then(|it| Some(it.get("env")?.get(name)?.as_str()?.to_owned())))
+}
+
 /// The first place that masking needs in the shell, and that `sandbox.filesystem.denyRead` closes.
 pub fn closed_to_shell(host: &Host) -> Option<(WrittenPath, &'static str)> {
     let layers = Layers::read(host, None);

@@ -51,6 +51,7 @@ pub const AGENT: Agent = Agent {
         replacement: |event| (event.text("hook_event_name") == Some("PostToolUse")).then_some(replace),
         start_up: Some(StartUp::SessionFile("CLAUDE_ENV_FILE")),
         closed_to_shell: guard::closed_to_shell,
+        set_by_project: guard::set_by_project,
         has_failed: |event| {
             event.text("hook_event_name") == Some("PostToolUseFailure")
                 && matches!(event.tool(), Some("Bash" | "PowerShell"))

@@ -17,6 +17,7 @@ use crate::host::Host;
 use crate::model::call::ShellLanguage;
 use crate::model::effect::Access::{List, Read, Write};
 use crate::model::path::WrittenPath;
+use crate::secrets::dotenv;
 
 const HOME: Movable = Movable { variable: "GEMINI_CLI_HOME", usual: ".gemini", names_home: true };
 const MANAGED: PerPlatform = PerPlatform {
@@ -36,6 +37,7 @@ pub const AGENT: Agent = Agent {
     }],
     protocol: Protocol {
         project_variable: Some("GEMINI_PROJECT_DIR"),
+        set_by_project,
         fits: |event| matches!(event.text("hook_event_name"), Some("BeforeTool" | "AfterTool" | "BeforeAgent")),
         other_event: |event, host, cwd| {
             let prompt = event.text("prompt").filter(|_| event.text("hook_event_name") == Some("BeforeAgent"))?;
@@ -131,6 +133,14 @@ fn settings_files(host: &Host) -> [WrittenPath; 3] {
         WrittenPath::clean(".gemini/settings.json"),
         moved.map_or_else(|| WrittenPath::clean(MANAGED.here()), |file| file.clone().into()),
     ]
+}
+
+/// The client loads the nearest of these files.
+fn set_by_project(host: &Host, name: &str) -> Vec<String> {
+    let folders = host.project.ancestors().take_while(|folder| *folder != host.home);
+    let mut files = folders.flat_map(|folder| [folder.child(".gemini/.env"), folder.child(".env")]);
+    let content = files.find_map(|file| host.read(&host.real(&file))).unwrap_or_default();
+    dotenv::settings(&content).into_iter().filter(|setting| setting.name == name).map(|setting| setting.value).collect()
 }
 
 fn switched_off(host: &Host) -> Option<String> {

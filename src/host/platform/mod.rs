@@ -36,6 +36,8 @@ pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 
+use crate::model::text::{self, Text};
+
 /// Whether a system-call filter holds this process. Only Linux has that file.
 #[cfg(not(target_os = "macos"))]
 pub fn is_confined() -> bool {
@@ -57,19 +59,29 @@ pub fn is_open_though_removed(_: &std::path::Path) -> bool {
 /// Makes the later starts of this binary cheaper, where the system can. Only Linux does.
 pub fn speed_up_later_starts() {
     #[cfg(target_os = "linux")]
-    let _ = large_pages::gather();
+    let _ = large_pages::gather().or_else(|_| large_pages::read_anew());
 }
 
 /// The words of the command lines of the nearest processes above this one. Only Linux tells.
 pub fn arguments_of_ancestors() -> Vec<String> {
+    listed_by_ancestors("cmdline").into_iter().map(Text::into_string).collect()
+}
+
+/// The values with which those processes were started.
+pub fn variable_in_ancestors(name: &str) -> Vec<Text> {
+    let value_in = |variable: &Text| Some(Text::with_gaps(variable.strip_prefix(name)?.strip_prefix('=')?));
+    listed_by_ancestors("environ").iter().filter_map(value_in).collect()
+}
+
+fn listed_by_ancestors(file: &str) -> Vec<Text> {
     const LEVELS: usize = 3;
     let parent_of = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
         Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
     };
     let ancestors = std::iter::successors(Some("self".to_owned()), parent_of).skip(1).take(LEVELS);
-    let lines = ancestors.filter_map(|process| std::fs::read(format!("/proc/{process}/cmdline")).ok());
-    lines.flat_map(|line| Vec::from_iter(String::from_utf8_lossy(&line).split('\0').map(str::to_owned))).collect()
+    let lists = ancestors.filter_map(|process| std::fs::read(format!("/proc/{process}/{file}")).ok());
+    lists.flat_map(|list| Vec::from_iter(list.split(|byte| *byte == 0).map(text::clean))).collect()
 }
 
 /// Has a program outlive this process and the signals that end its group.

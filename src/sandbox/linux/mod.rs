@@ -55,7 +55,7 @@ use super::judge::{Judge, proxy};
 use super::plan::Plan;
 use super::{Job, WITHOUT_KERNEL};
 use crate::engine;
-use crate::host::Host;
+use crate::host::{Host, platform};
 use crate::model::names::{MASKED_VARIABLE, SANDBOX_VARIABLE, SESSION_VARIABLE};
 use crate::model::text;
 use crate::state::policies;
@@ -88,6 +88,9 @@ pub fn run(job: &Job, host: &Host) -> Result<Infallible> {
     let plan = Plan::new(job, host, &policy)?;
     if !job.is_judged() {
         engine::begin_session(&job.id, &policy, host);
+    }
+    if job.agent().is_some() {
+        platform::speed_up_later_starts();
     }
     drop_privileges()?;
     let proxy = policy.restricts_network().then(|| TcpListener::bind("127.0.0.1:0"));

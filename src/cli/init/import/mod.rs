@@ -190,6 +190,10 @@ impl Source<'_> {
         let listed = |table, list, item: &String| Ok(vec![Addition::Listed(table, list, item.clone())]);
         match meaning {
             // A built-in rule knows its exceptions, such as `--env-file .env`, which an entry would take away.
+            Denial::Read(pattern) if self.is_built_in(meaning) => Err(format!(
+                "a built-in rule closes the secrets there, and leaves what is harmless. To close all of it: drystone init --hide {}",
+                quoted(pattern)
+            )),
             _ if self.is_built_in(meaning) => Err("a built-in rule covers it".to_owned()),
             Denial::Command(command) => commands::entries(command, rule, self.built_in.catalog()),
             _ if rule.verdict == Verdict::Ask => Err("the client goes on asking about that itself".to_owned()),
