@@ -117,6 +117,7 @@ impl<'a> Masker<'a> {
     /// In order, and none overlapping another.
     fn find(&mut self, text: &[u8]) -> Vec<Span> {
         let mut spans = self.values.find(text, self.sought);
+        spans.extend(self.values.find_in_dumps(text));
         spans.extend(self.find_hidden(text));
         merged(spans)
     }

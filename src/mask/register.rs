@@ -190,7 +190,7 @@ impl Register {
             self.known.add(&telling, self.entries.len() as u32);
             self.numbers.insert(id, self.entries.len());
             // A part of a short password that somebody has made up is mostly just a word.
-            let is_short_word = telling.len() < PARTS_COUNT_FROM && !value::has_jumbled_word(&secret.text);
+            let is_short_word = telling.len() < PARTS_COUNT_FROM && value::has_long_word(&secret.text);
             let least_bytes = if counts_only_whole || is_short_word { telling.len() } else { 0 };
             self.entries.push(Entry {
                 id,

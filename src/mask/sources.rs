@@ -6,7 +6,7 @@ use super::inventory::Inventory;
 use super::register::{Register, Source};
 use crate::host::{Host, Ignored, Stamp};
 use crate::model::limits;
-use crate::model::path::{Kind, RealPath};
+use crate::model::path::{self, Kind, RealPath};
 use crate::policy::Policy;
 use crate::secrets::file::{is_example, secret_name};
 use crate::secrets::name::{self, Hint};
@@ -85,12 +85,19 @@ fn of_named(host: &Host, policy: &Policy<'_>, register: &Register, file: &RealPa
             Format::of(file.name()).filter(|format| *format != Format::Code || is_named_as_settings(file.name()));
         format.is_some()
             && !is_example(file.name())
+            && !is_translation(host, file)
             && !policy.hides(file)
             && !register.secrets_in(host, file, &Source::Settings).is_empty()
             && !host.repository(file).is_some_and(|git| git.has_in_index(file))
     };
     let found = of_name(host, policy, file).or_else(|| is_settings().then(|| (file.clone(), Source::Settings)));
     found.filter(|_| !policy.is_dependency(file))
+}
+
+/// Such a file has a word for "password" under that name.
+fn is_translation(host: &Host, file: &RealPath) -> bool {
+    const FOLDERS: [&str; 7] = ["_locales", "i18n", "l10n", "lang", "locale", "locales", "translations"];
+    file.parent().within(&host.project).is_some_and(|inside| path::components(inside).any(|it| FOLDERS.contains(&it)))
 }
 
 fn is_named_as_settings(name: &str) -> bool {
@@ -100,6 +107,9 @@ fn is_named_as_settings(name: &str) -> bool {
 
 /// Whether a file of the project may be settings that git does not track.
 pub fn is_settings_file(host: &Host, ignored: &Ignored<'_>, file: &RealPath) -> bool {
+    if is_translation(host, file) {
+        return false;
+    }
     let Some(format) = Format::of(file.name()).filter(|_| !is_example(file.name()) || ignored.covers(file, Kind::File))
     else {
         return false;

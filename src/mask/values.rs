@@ -10,6 +10,7 @@ use crate::model::path::RealPath;
 use crate::model::text;
 use crate::policy::{CommittedLines, Policy};
 use crate::secrets::classify::{Certainty, Place};
+use crate::secrets::dump::Dumped;
 use crate::secrets::settings::Setting;
 use crate::secrets::store::Stored;
 use crate::secrets::{login, shape, value};
@@ -115,6 +116,18 @@ impl<'a> Values<'a> {
             Finder::Shape(kind) => Span { range, label: kind.to_owned(), is_named: false },
         };
         found.into_iter().map(span).collect()
+    }
+
+    /// The lines of a dump of bytes that spell a secret.
+    pub fn find_in_dumps(&mut self, text: &[u8]) -> Vec<Span> {
+        let dumped = Dumped::of(text);
+        let lines_of = |Span { range, label, is_named }| {
+            dumped.lines_with(range).map(move |range| Span { range, label: String::clone(&label), is_named })
+        };
+        if dumped.bytes.is_empty() {
+            return Vec::new();
+        }
+        self.find(&dumped.bytes, Sought::Known).into_iter().flat_map(lines_of).collect()
     }
 
     /// Finds out which of these are public, with one question to git.

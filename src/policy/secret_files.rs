@@ -7,7 +7,7 @@ use super::trial::Trial;
 use crate::analysis::program;
 use crate::host::Ignored;
 use crate::model::answer::Answer;
-use crate::model::effect::{Access, Effect, Step};
+use crate::model::effect::{Access, Effect, FileEffect, Step};
 use crate::model::path::{Kind, Located, RealPath};
 use crate::model::rule::Rule;
 use crate::model::tree::{Search, Tree};
@@ -34,6 +34,7 @@ impl Trial<'_> {
             |search: &Search| host.read(&at.real).is_some_and(|content| search.pattern.finds(&content) == Answer::No);
 
         let passes = match access {
+            _ if dotenv::is_name(name) && self.is_in_round_trip() => true,
             Access::Edit if dotenv::is_name(name) && self.changes_single_values() => true,
             Access::Write | Access::Edit | Access::Delete => {
                 places.is_disposable(&at.real) || self.is_a_fresh_copy(name, at)
@@ -53,6 +54,25 @@ impl Trial<'_> {
     /// An editing tool can replace only text that the agent knows, and a substitution only what it names.
     fn changes_single_values(&self) -> bool {
         self.step().is_some() && self.actor().is_none_or(program::substitutes_named_text)
+    }
+
+    /// Whether the step is a part of `grep -v NAME .env > new && mv new .env`, which is an edit of single values too.
+    fn is_in_round_trip(&self) -> bool {
+        let Some(step) = self.step() else { return false };
+        let path =
+            |step: &Step, access| file_of(step).filter(|file| file.access == access).map(|it| it.path.real.clone());
+        let is_round_trip = |steps: &[Step]| {
+            let [redirect, _, read, _, moved, written] = steps else { return false };
+            let (draft, file) = (path(redirect, Access::Write), path(read, Access::Read));
+            let has_only_these = read.by.as_deref().is_some_and(program::drops_or_changes_named_lines);
+            has_only_these
+                && draft.is_some()
+                && file.is_some()
+                && (draft, file) == (path(moved, Access::Move), path(written, Access::Write))
+        };
+        self.steps
+            .windows(6)
+            .any(|steps| steps.as_ptr_range().contains(&std::ptr::from_ref(step)) && is_round_trip(steps))
     }
 
     fn shows_no_secret(&self, name: &str, at: &Located, search: Option<&Search>) -> bool {
@@ -92,21 +112,31 @@ impl Trial<'_> {
             && self.policy.view(name, &at.real).is_some_and(|view| view.is_harmless())
     }
 
-    /// Whether `cp` or `mv` takes the file to where it is a secret as before: to another of the project's work trees under
+    /// Whether a copy, a move or a filter takes the file to where it is a secret as before: to another of the project's work trees under
     /// the same name, or to another secret name that git ignores.
-    fn stays_protected(&self, source: &Located) -> bool {
-        let (Some(Step { by: Some(copy), .. }), Some(Kind::File)) = (self.step(), source.kind) else { return false };
+    fn stays_protected<'s>(&'s self, source: &Located) -> bool {
+        let (Some(step @ Step { by: Some(copy), .. }), Some(Kind::File)) = (self.step(), source.kind) else {
+            return false;
+        };
         let is_its = |step: &&Step| step.by.as_ref().is_some_and(|by| Rc::ptr_eq(by, copy));
-        let later = self.steps.iter().skip_while(|step| !std::ptr::eq(*step, self.step().expect("there is one")));
-        let target = later.take_while(is_its).find_map(|step| match &step.effect {
-            Effect::File(file) if file.access.changes() && !step.remote => Some(&file.path.real),
+        let is_start = |step: &Step| matches!(&step.effect, Effect::Run(run) if Rc::ptr_eq(run, copy));
+        let at = self.steps.element_offset(step).unwrap_or_default();
+        let changed = |step: &'s Step| file_of(step).filter(|file| file.access.changes()).map(|file| &file.path.real);
+        let target = match copy.program.as_str() {
+            "cp" | "mv" => self.steps[at..].iter().take_while(is_its).find_map(changed),
+            // The shell opens the file for a command's output before it starts the command.
+            "cat" | "grep" | "sed" => self.steps[..at]
+                .iter()
+                .rfind(|step| !is_its(step) && !is_start(step))
+                .filter(|it| it.by.is_none())
+                .and_then(changed),
             _ => None,
-        });
+        };
         let tree_of = |file: &RealPath| {
             let holders = self.policy.places.roots().iter().filter(|root| file.is_within(root));
             holders.max_by_key(|root| root.as_str().len())
         };
-        let Some(target) = target.filter(|_| matches!(copy.program.as_str(), "cp" | "mv")) else { return false };
+        let Some(target) = target else { return false };
         let (host, Some(own)) = (self.policy.host, tree_of(&source.real)) else { return false };
         let is_in_other_tree = tree_of(target).is_some_and(|other| other != own) || self.is_in_new_worktree(target);
         let is_as_protected = || {
@@ -120,5 +150,12 @@ impl Trial<'_> {
                     .is_none_or(|git| !git.has_in_index(target) && Ignored::new(host).covers(target, Kind::File))
         };
         (is_in_other_tree && copy.program == "cp" && target.name() == source.real.name()) || is_as_protected()
+    }
+}
+
+fn file_of(step: &Step) -> Option<&FileEffect> {
+    match &step.effect {
+        Effect::File(file) if !step.remote => Some(file),
+        _ => None,
     }
 }

@@ -117,12 +117,15 @@ fn is_listed(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| glob::matches_any_case(pattern, name))
 }
 
-/// In a table called `api_keys` each entry may be one, and the `key` of a table called `jwt` is a token.
+/// In a table called `api_keys` each entry may be one, and the `key` of a table called `jwt` is a token. Most of what stands
+/// in one called `password` only describes that, as in a schema or a form.
 fn hint_of(setting: &Setting) -> Hint {
     match name::hint(&setting.name) {
         Hint::Nothing if !name::is_description(&setting.name) => {
-            name::hint(&setting.group).clamp(Hint::Nothing, Hint::Token)
+            let holds_secrets = setting.group.ends_with(['s', 'S']) || name::is_of_value(&setting.name);
+            name::hint(&setting.group).clamp(Hint::Nothing, if holds_secrets { Hint::Token } else { Hint::Key })
         }
+        Hint::Key if name::words(&setting.group).ends_with("_REF") => Hint::Describes,
         Hint::Key => name::hint(&format!("{} {}", setting.group, setting.name)).clamp(Hint::Key, Hint::Token),
         hint => hint,
     }
@@ -145,6 +148,10 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     if let Some(parts) = (depth < DEEPEST).then(|| parts(hint, value, place, depth)).flatten() {
         return Weighing { reason: if parts.is_empty() { Reason::Location } else { Reason::Part }, secrets: parts };
     }
+    let logins = if hint == Hint::Public || hint >= Hint::Token { Vec::new() } else { passwords_of_logins(value) };
+    if !logins.is_empty() {
+        return Weighing { reason: Reason::Part, secrets: logins };
+    }
     let credentials = ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|it| value.strip_prefix(it));
     let (hint, value) = match credentials {
         Some(word) if value::has_jumbled_word(word) && !word.contains(' ') => (hint.max(Hint::Token), word),
@@ -159,14 +166,17 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
         _ if value::is_placeholder(value) || value::is_common(value) => return Weighing::harmless(Reason::Placeholder),
         Hint::Public | Hint::Describes => return Weighing::harmless(Reason::NamedPublic),
         _ if value::is_class(value) || value::is_command(value) => return Weighing::harmless(Reason::Location),
-        _ if value::is_algorithm(value) => false,
+        _ if value::is_algorithm(value) || (hint < Hint::Password && value::is_public_id(value)) => false,
         _ if place != Place::SecretFile && (value::is_prose(value) || value::is_expression(value)) => false,
         Hint::Token if value::is_name_of_token(value) => false,
         Hint::Password if !value.contains(['/', '\\']) => true,
         _ if value::is_location(value) => return Weighing::harmless(Reason::Location),
         Hint::Password | Hint::Token => true,
         Hint::Key => is_like_a_key(value),
-        Hint::Nothing => value::is_like_a_password(value) || is_random_for(place, value),
+        Hint::Nothing => {
+            let may_be_other_code = place != Place::SecretFile && value.contains([':', ';', '(', '<', '=', '-']);
+            (value::is_like_a_password(value) && !may_be_other_code) || is_random_for(place, value)
+        }
     };
     match (is_secret, hint) {
         (false, _) => Weighing::harmless(Reason::NoSign),
@@ -178,9 +188,25 @@ fn weigh(hint: Hint, value: &str, place: Place, depth: usize) -> Weighing {
     }
 }
 
+/// The random ends of `user:password` or `host:port:password`, and of each in a list.
+fn passwords_of_logins(value: &str) -> Vec<Secret> {
+    let ends =
+        value.split(',').filter_map(|login| login.trim().rsplit_once(':')).filter(|(start, _)| value::is_wordy(start));
+    let is_password = |end: &&str| {
+        let is_hash = end.starts_with('$') && value::has_jumbled_word(end);
+        is_hash || (value::is_random_code(end) && !value::is_placeholder(value))
+    };
+    ends.map(|(_, end)| end)
+        .filter(is_password)
+        .map(|end| Secret { text: end.to_owned(), certainty: Certainty::Likely })
+        .collect()
+}
+
 /// The keys of tables and caches are a few words in lower case.
 fn is_like_a_key(value: &str) -> bool {
-    let is_like_a_code = value.chars().all(char::is_alphanumeric) || value.contains(char::is_uppercase);
+    let has_version = value.as_bytes().windows(3).any(|it| matches!(it, [b'0'..=b'9', b'.', b'0'..=b'9']));
+    let is_like_a_code =
+        (value.chars().all(char::is_alphanumeric) || value.contains(char::is_uppercase)) && !has_version;
     let is_passphrase =
         value::is_wordy(value) && value.split('-').filter(|word| word.len() > 3).count() > 3 && !value.contains(' ');
     (is_like_a_code && value.contains(char::is_numeric) && !value.contains(' '))
@@ -202,7 +228,7 @@ fn is_random_for(place: Place, value: &str) -> bool {
         Place::Elsewhere => false,
     };
     may_count
-        && value.len() >= SHORTEST_UNNAMED
+        && (value.len() >= SHORTEST_UNNAMED || value::is_random_code(value))
         && value::is_made_by_chance(value)
         && !is_uuid(value)
         && !value.contains([',', '*'])
@@ -226,26 +252,44 @@ fn parts(hint: Hint, value: &str, place: Place, depth: usize) -> Option<Vec<Secr
         .is_some_and(|(scheme, _)| scheme.is_empty() || value::is_wordy(&scheme.replace('+', "")));
     let mut found = Vec::new();
     if let Some(text) = login::password_in(value).filter(|_| is_url || !is_named) {
-        found.extend([text.to_owned(), percent_decoded(text)].iter().flat_map(|text| password(text)));
+        // An INI file of Python's doubles each percent sign.
+        let readings = [text.to_owned(), percent_decoded(text), percent_decoded(&text.replace("%%", "%"))];
+        found.extend(readings.iter().flat_map(|text| password(text)));
     }
     let pairs = settings::inside(value);
     let is_structured = is_url || pairs.len() > usize::from(is_named);
     found.extend(pairs.into_iter().filter(|_| is_structured).flat_map(inner));
-    if is_url && hint != Hint::Public && (place == Place::SecretFile || is_named || value.contains("hook")) {
-        // The key of a webhook, or of a service that takes it as the user's name.
-        let (host, path) = value.split_once("://").and_then(|(_, rest)| rest.split_once('/')).unwrap_or((value, ""));
-        let user = host.rsplit_once('@').map_or("", |(user, _)| user);
-        let words = [user, path]
-            .into_iter()
-            .flat_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)));
-        let keys = words.filter(|word| value::is_made_by_chance(word) && (!is_uuid(word) || value.contains("hook")));
-        found.extend(keys.map(|key| Secret { text: key.to_owned(), certainty: Certainty::Doubtful }));
+    if is_url && hint != Hint::Public {
+        let is_for_keys = place == Place::SecretFile || is_named || value.contains("hook");
+        found.extend(keys_in_address(value, place, is_for_keys));
     } else if value.contains(" -") && !is_named {
         found.extend(named::secrets(value).into_iter().flat_map(|option| password(&value[option.range])));
+    }
+    if hint == Hint::Key && is_structured && !is_url {
+        let random = settings::inside(value).into_iter().filter(|pair| value::is_random_code(&pair.value));
+        found.extend(random.map(|pair| Secret { text: pair.value, certainty: Certainty::Likely }));
     }
     found.sort_by(|one, other| one.text.cmp(&other.text).then(other.certainty.cmp(&one.certainty)));
     found.dedup_by(|later, first| later.text == first.text);
     (is_structured || !found.is_empty()).then_some(found)
+}
+
+/// The key of a webhook, or of a service that takes it in the path, in the query or as the user's name. Unless the address
+/// `is_for_keys`, a checksum is none, and in a file that a program may have written, nor is the id of a page.
+fn keys_in_address(address: &str, place: Place, is_for_keys: bool) -> Vec<Secret> {
+    /// Of a key in hexadecimal. Most checksums are longer.
+    const HEXADECIMAL_DIGITS: usize = 32;
+    let (host, path) = address.split_once("://").and_then(|(_, rest)| rest.split_once('/')).unwrap_or((address, ""));
+    let user = host.rsplit_once('@').map_or("", |(user, _)| user);
+    let path = if is_for_keys || place == Place::HandWritten { path } else { "" };
+    let is_key = |word: &&str| {
+        let may_be_checksum = word.len() != HEXADECIMAL_DIGITS && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_called_by_uuid = address.contains("hook") || host.contains("ping");
+        value::is_made_by_chance(word) && (is_for_keys || !may_be_checksum) && (!is_uuid(word) || is_called_by_uuid)
+    };
+    let words =
+        [user, path].into_iter().flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)));
+    words.filter(is_key).map(|key| Secret { text: key.to_owned(), certainty: Certainty::Doubtful }).collect()
 }
 
 /// A secret, and what it spells if it is text in base64, as in Kubernetes and in Docker's logins.
@@ -343,6 +387,16 @@ mod tests {
             "PASSWORD_EVAL=gpg -d /home/dev/shop.gpg",
             "TOKEN_COOKIE=shop_access_token",
             "PASSWORD_HASH=pbkdf2_sha512",
+            "BASIC_AUTH_USERS=alice:«o7yx1wPk0qd8k69Lad»",
+            "ORACLE=scott/«Saddle32_Maple7»@db:1521/orcl",
+            "COOKIE=sid=«KfHFh0RyL6o9xZthnLRg»; theme=dark",
+            "DB_PASSWORD=«YourMom#1987rocks»",
+            "DB_PASSWORD=your-password-123",
+            "SUBNET=subnet-0bb1c79de3a4f5e67",
+            "TOKEN=0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48",
+            "JIRA_PROJECT_KEY=HARBOUR2024",
+            "TOKEN_TYPE_CLAIM=token_type",
+            "IMAGE=registry.example.com/shop:3f786850e387550f",
             "PASSWORD=<password of the database>",
         ] {
             let plain = case.replace(['«', '»'], "");

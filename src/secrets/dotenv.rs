@@ -1,5 +1,6 @@
 //! Reading a `.env` file as each of its common loaders does.
 
+use super::name::{self, Hint};
 use super::{settings, value};
 
 /// A file with one of these in its name is for tests or for development. If it is committed, that is on purpose.
@@ -135,7 +136,16 @@ fn loaded_values(text: &str) -> Vec<&str> {
 fn words_of(text: &str) -> Vec<settings::Setting> {
     // A link to a vendor's page may have ids in it.
     let is_link = |word: &&str| word.contains("://") && !word.contains('@');
-    text.split_whitespace().filter(|word| !is_link(word)).map(|word| settings::Setting::new("", word)).collect()
+    let is_about_login = text
+        .split_whitespace()
+        .any(|word| name::hint(word) == Hint::Password || word.trim_end_matches(':').eq_ignore_ascii_case("login"));
+    let setting = |word| {
+        settings::Setting::new(
+            if is_about_login && value::is_mixed(word) && !word.contains('_') { "password" } else { "" },
+            word,
+        )
+    };
+    text.split_whitespace().filter(|word| !is_link(word)).map(setting).collect()
 }
 
 /// Whether it only says where the value comes from, as `$OTHER_KEY` and `$(command)` do.

@@ -37,7 +37,8 @@ pub fn password_in(address: &str) -> Option<&str> {
     let (has_scheme, rest) =
         SCHEME_ENDS.iter().find_map(|end| address.split_once(end)).map_or((false, address), |(_, rest)| (true, rest));
     let (login, host) = rest.split([' ', '\n']).next()?.rsplit_once('@')?;
-    let is_of_oracle = !has_scheme && (login.starts_with(ORACLE) || host.starts_with("//"));
+    let names_service = !login.contains(':') && host.contains(':') && host.contains('/');
+    let is_of_oracle = !has_scheme && (login.starts_with(ORACLE) || host.starts_with("//") || names_service);
     let (user, password) = login.trim_start_matches(ORACLE).split_once(if is_of_oracle { '/' } else { ':' })?;
     let after_digits = password.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_port = after_digits.len() < password.len() && after_digits.starts_with(['/', '?', ',', ';']);

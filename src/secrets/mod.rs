@@ -7,6 +7,7 @@
 
 pub mod classify;
 pub mod dotenv;
+pub mod dump;
 pub mod file;
 pub mod known;
 pub mod line;

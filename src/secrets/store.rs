@@ -1,8 +1,12 @@
 //! The secrets in a file: a `.env`, a key, a credential store, a shell's start-up file, or any other settings.
 
+use std::collections::BTreeSet;
+
 use super::classify::{self, Certainty, Classifier, Place, Secret};
+use super::known::RUN;
 use super::settings::{Format, Setting};
 use super::{shape, value};
+use crate::model::text;
 
 /// Only these parts of a client's large file of state are read.
 const SERVERS_KEY: &str = "\"mcpServers\":";
@@ -25,16 +29,23 @@ pub fn settings_in(file_name: &str, content: &str) -> Vec<Setting> {
 
 pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Classifier) -> Vec<Stored> {
     let mut found = Vec::new();
-    let is_hand_written = matches!(Format::of(file_name), Some(Format::Lines | Format::Properties | Format::Toml));
     // A file with no ending may be anything, and one that a program has written is large.
+    let is_hand_written = match Format::of(file_name) {
+        Some(Format::Code | Format::Lines | Format::Properties | Format::Toml | Format::Yaml) => true,
+        _ => super::name::hint(file_name) >= super::name::Hint::Key,
+    };
     let place = if place == Place::Elsewhere && is_hand_written && content.len() < HAND_WRITTEN_BYTES {
         Place::HandWritten
     } else {
         place
     };
+    let mut shown = BTreeSet::new();
     for setting in settings_in(file_name, content) {
         let counts_only_whole = setting.value.contains("OPENSSH PRIVATE KEY");
         let secrets = classifier.weigh(&setting, place).secrets.into_iter();
+        if secrets.len() == 0 && super::name::is_description(&setting.name) {
+            shown.insert(setting.value.clone());
+        }
         // The name goes into masks and the log. What was taken for one may be a key itself.
         let name = if setting.name.split(['_', '.', ' ']).any(value::is_made_by_chance) { "" } else { &setting.name };
         found.extend(secrets.map(|secret| Stored { name: name.to_owned(), secret, counts_only_whole }));
@@ -48,6 +59,13 @@ pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Cla
         });
         found.extend(nameless);
     }
+    // A local database often has its user's name for a password.
+    for stored in
+        found.iter_mut().filter(|it| it.secret.certainty == Certainty::Doubtful && shown.contains(&it.secret.text))
+    {
+        stored.secret.certainty = Certainty::Weak;
+    }
+    drop_readings_with_syntax(&mut found);
     // Of two with the same text, the one with a name stays, and is as sure as either.
     found.sort_by_cached_key(|it| (it.secret.text.clone(), it.name.is_empty()));
     found.dedup_by(|later, first| {
@@ -61,10 +79,24 @@ pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Cla
     found
 }
 
+/// One reading of a line may take in the quotes and signs that another has rightly left out.
+fn drop_readings_with_syntax(found: &mut Vec<Stored>) {
+    let texts = BTreeSet::from_iter(found.iter().map(|it| it.secret.text.clone()));
+    found.retain(|Stored { secret, .. }| {
+        let bare =
+            secret.text.trim_start_matches(['"', '\'', '=', ' ']).trim_end_matches(['"', '\'', ';', ',', ')', ']']);
+        bare == secret.text || bare.len() < RUN || !texts.contains(bare)
+    });
+}
+
 /// Where both PowerShell and another shell have added to a file, only a part of it is UTF-16.
 fn readings(content: &str) -> Vec<String> {
+    // Java reads its properties as Latin-1.
+    let in_latin =
+        text::has_raw_bytes(content).then(|| encoding_rs::mem::decode_latin1(&text::to_bytes(content)).into_owned());
     let all = [content.into(), super::decoded(content), content.replace('\0', "").into()];
     let mut readings = Vec::from(all.map(|text| text.trim_start_matches('\u{feff}').to_owned()));
+    readings.extend(in_latin.filter(|_| !content.contains('\0')));
     readings.dedup();
     readings
 }
@@ -85,6 +117,11 @@ fn bare_secrets<'t>(file_name: &str, text: &'t str, place: Place) -> Vec<&'t str
         words().count() == 1 && !text.contains([':', '{', '<']) && !text.trim_end().trim_end_matches('=').contains('=');
     match file_name {
         ".pgpass" | "pgpass.conf" => text.lines().filter_map(|line| line.splitn(5, ':').nth(4)).collect(),
+        "userlist.txt" => text.lines().filter_map(|line| line.split('"').nth(3)).collect(),
+        _ if file_name.contains("redis") && file_name.ends_with(".conf") => {
+            let rules = text.lines().filter(|line| line.starts_with("user ")).flat_map(str::split_whitespace);
+            rules.filter_map(|rule| rule.strip_prefix('>')).collect()
+        }
         ".netrc" | "_netrc" => {
             let passwords = words().zip(words().skip(1)).filter(|(keyword, _)| *keyword == "password");
             passwords.map(|(_, password)| password.trim_matches('"')).collect()
@@ -124,6 +161,24 @@ pub mod tests {
     fn translations_are_no_secrets() {
         let labels = r#"{"password": "Mot de passe", "badToken": "Token expired", "newPassword": "新しいパスワード"}"#;
         assert_eq!(secrets_in("labels.json", labels, Place::Elsewhere, &Classifier::default()), []);
+    }
+
+    #[test]
+    fn a_schema_and_a_manifest_hold_no_secret() {
+        let schema = "
+license: Apache-2.0
+style: color:#000000;margin:0
+link: https://example.com/?p=396#comment-10614
+output_token: nextPageToken
+password_switch: --with-passphrase
+secret_shape: ^[a-z0-9-]+$
+password:
+  description: Password for the Oracle connection
+  widget: password_input
+api_keys:
+  more: The `v2` key of the 3 that are used for signing.
+";
+        assert_eq!(secrets_in("a.yaml", schema, Place::Elsewhere, &Classifier::default()), []);
     }
 
     #[test]
@@ -171,6 +226,14 @@ pub mod tests {
             ("c.json", r#"{"test": ["mysqladmin", "ping", "-p@"]}"#),
             ("d.json", r#"{"Db": "Server=db;Password='@';Encrypt=true"}"#),
             (".env", "JAVA_OPTS=-Xmx512m -Dssl.keyStorePassword=@"),
+            ("redis.conf", "user app on >@ ~* +all"),
+            ("userlist.txt", "\"shop_reader\" \"@\""),
+            ("old.yml", "db:\n  # password: @\n  host: db"),
+            ("a.runsettings", "<a><Parameter name=\"adminPassword\" value=\"@\"/></a>"),
+            ("me_accessKeys.csv", "User name,Secret access key\nshop_reader,@"),
+            (".env", "# prod login: admin / @\nDB_USER=shop_reader\nDB_PASSWORD=shop_reader"),
+            ("config.mk", "DEPLOY_TOKEN := @"),
+            ("values.yaml", "secretKeyRef:\n  key: postgres-password\ntoken: @"),
             ("redis.conf", "bind 127.0.0.1\nrequirepass @"),
             ("prod.tfvars", "region = \"eu-central-1\"\napi_tokens = [\n  \"@\",\n]"),
             ("app.properties", "db.user=shop_reader\ndb.password : s3cr3t-Val\\u0075e"),

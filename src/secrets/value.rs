@@ -15,6 +15,8 @@ const ALGORITHMS: &str = "argon2 argon2i argon2id bcrypt md5 pbkdf2 scram scrypt
 /// A value of words with one of these among them is waiting to be filled in.
 const PLACEHOLDERS: &str = "change changeme dummy example fake here insert placeholder redacted replace replaceme \
     sample todo xxx xxxx your yours";
+/// Those of which sentences are full.
+const SMALL_WORDS: &str = "a an and are as be by for from if in is it of on or that the this to when will with";
 /// How a value starts that only says where a secret is kept.
 const REFERENCES: [&str; 10] =
     ["!secret ", "<|", "op://", "vault:", "env:", "ENC[", "ENC(", "arn:", "secretref:", "@Microsoft.KeyVault("];
@@ -78,6 +80,11 @@ pub fn is_placeholder(value: &str) -> bool {
     let asks_to_be_filled_in = || {
         let words = Vec::from_iter(lower_case.split(|c: char| !c.is_alphanumeric()));
         let signs = words.iter().filter(|word| lists(PLACEHOLDERS, word) || word.starts_with("your")).count();
+        let is_own_number =
+            |digits: &str| digits.len() > 1 && !"01234567890".contains(digits) && variety(digits.as_bytes()) > 1;
+        if value.split(|c: char| !c.is_ascii_digit()).any(is_own_number) && value.contains(char::is_uppercase) {
+            return false;
+        }
         signs > 1 || (signs == 1 && (words.len() < 4 || words.iter().any(|word| name::hint(word) >= Hint::Key)))
     };
     value.contains(super::MASK_START)
@@ -86,7 +93,7 @@ pub fn is_placeholder(value: &str) -> bool {
         || value
             .strip_prefix('$')
             .is_some_and(|name| name.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_'))
-        || (names_variable(value) && value.contains('_'))
+        || (names_variable(value.trim_end_matches(|c: char| c.is_ascii_digit())) && value.contains('_'))
         || (value.len() > 3 && variety(value.as_bytes()) < 3 && !value.starts_with(|c: char| c.is_ascii_digit()))
         || lower_case.contains("xxxxxx")
         || (!has_jumbled_word(value) && (asks_to_be_filled_in() || value.ends_with("...")))
@@ -104,6 +111,28 @@ pub fn is_random(word: &str) -> bool {
     let changes = |test: fn(&u8) -> bool| bytes.windows(2).filter(|pair| test(&pair[0]) != test(&pair[1])).count();
     let (of_digits, of_case) = (changes(u8::is_ascii_digit), changes(u8::is_ascii_uppercase));
     word.len() >= SHORTEST_RANDOM && of_digits >= 2 && (of_digits + of_case) * 3 > word.len()
+}
+
+/// Whether it is one such word in both cases, as no checksum or name is.
+pub fn is_random_code(value: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
+    let is_one_word = value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_one_word && has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase) && is_random(value) && is_jumbled(value)
+}
+
+/// Whether it is an id as clouds give to machines, an account on a public ledger, or a colour.
+pub fn is_public_id(value: &str) -> bool {
+    let has_digits =
+        |rest: &str, counts: &[usize]| counts.contains(&rest.len()) && rest.bytes().all(|it| it.is_ascii_hexdigit());
+    let of_cloud = value.split_once('-').filter(|(kind, _)| kind.bytes().all(|byte| byte.is_ascii_lowercase()));
+    of_cloud.is_some_and(|(_, rest)| has_digits(rest, &[17]))
+        || value.strip_prefix("0x").is_some_and(|rest| has_digits(rest, &[40]))
+        || value.strip_prefix('#').is_some_and(|rest| has_digits(rest, &[6, 8]))
+}
+
+/// Whether a good part of it may be an ordinary word.
+pub fn has_long_word(value: &str) -> bool {
+    value.split(|c: char| !c.is_lowercase()).any(|run| run.len() >= 4) && !has_jumbled_word(value)
 }
 
 /// Whether letters and digits follow each other as they do in no word, name or version.
@@ -143,6 +172,12 @@ pub fn is_wordy(value: &str) -> bool {
     value.chars().all(|c| c.is_alphanumeric() || " -_./:,".contains(c)) && !has_jumbled_word(value)
 }
 
+/// Whether it has capitals, small letters and digits, as rules for passwords ask.
+pub fn is_mixed(value: &str) -> bool {
+    value.len() >= SHORTEST
+        && [char::is_uppercase, char::is_lowercase, char::is_numeric].iter().all(|test| value.contains(test))
+}
+
 /// Whether it looks like a password that a person has made up under the usual rules.
 pub fn is_like_a_password(value: &str) -> bool {
     let has = |test: fn(char) -> bool| value.contains(test);
@@ -154,19 +189,24 @@ pub fn is_like_a_password(value: &str) -> bool {
         && !value.starts_with(['^', '#'])
 }
 
-/// Whether it is a label or a message, as in a file of translations. A passphrase has more words, and long ones.
+/// Whether it is a label, a message or a piece of a manual. A passphrase has more words, and long ones.
 pub fn is_prose(value: &str) -> bool {
-    let words = Vec::from_iter(value.split(' '));
+    let words = Vec::from_iter(value.split_whitespace());
     let is_text = value.chars().all(|c| c.is_alphabetic() || " .,:!?'-()".contains(c) || !c.is_ascii());
-    let is_sentence = words.len() > 1
+    let is_label = words.len() > 1
         && value.starts_with(|c: char| !c.is_lowercase())
         && (words.len() < 4 || words.iter().any(|word| word.len() < 4 || name::hint(word) >= Hint::Key));
-    is_text && (is_sentence || !value.contains(|c: char| c.is_ascii_alphabetic()))
+    let small_words = words.iter().filter(|word| lists(SMALL_WORDS, &word.to_ascii_lowercase())).count();
+    let is_sentence = words.len() > 2 && small_words + usize::from(value.ends_with('.')) > 1;
+    is_sentence || (is_text && (is_label || !value.contains(|c: char| c.is_ascii_alphabetic())))
 }
 
-/// Whether it is what a cookie or a place in a store is called, as in `shop_access_token`.
+/// Whether it is what a token is called in a cookie, a store or a request, as in `shop_access_token` or `nextToken`.
 pub fn is_name_of_token(value: &str) -> bool {
-    value.ends_with("_token") && value.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+    let name = name::words(value);
+    value.chars().all(|c| c.is_ascii_alphabetic() || "_-.".contains(c))
+        && !has_jumbled_word(value)
+        && ["_KEY", "_TOKEN"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// Whether it names a way to hash passwords.
@@ -179,17 +219,20 @@ pub fn is_command(value: &str) -> bool {
     value.split(' ').skip(1).any(|word| ["/", "./", "~/"].iter().any(|start| word.len() > 3 && word.starts_with(start)))
 }
 
-/// Whether it is code with a quoted argument, as in `os.environ["KEY"]` or `read('key')`.
+/// Whether it is a piece of a program, as `os.environ["KEY"]`, `--password-stdin` and `^[a-z]+$` are.
 pub fn is_expression(value: &str) -> bool {
-    value.trim_end_matches([',', ';']).ends_with([')', ']'])
-        && ["(\"", "('", "[\"", "['"].iter().any(|it| value.contains(it))
+    let has_any = |parts: &[&str]| parts.iter().any(|part| value.contains(part));
+    let is_call = value.trim_end_matches([',', ';']).ends_with([')', ']']) && has_any(&["(\"", "('", "[\"", "['"]);
+    let is_option = value.strip_prefix("--").is_some_and(is_wordy);
+    is_call || is_option || has_any(&["[0-9", "[A-Z", "[a-z", "(?P<", "(?=.", r"\d+", r"\s+", r"\w+"])
 }
 
 /// Whether it names a class by its module, as in `app.auth.Hasher`.
 pub fn is_class(value: &str) -> bool {
     let Some((module, class)) = value.rsplit_once('.') else { return false };
     module.contains('.')
-        && module.chars().all(|c| c.is_lowercase() || "._".contains(c))
+        && module.chars().all(|c| c.is_lowercase() || c.is_ascii_digit() || "._".contains(c))
+        && !has_jumbled_word(module)
         && class.starts_with(char::is_uppercase)
         && class.chars().all(char::is_alphanumeric)
 }

@@ -80,6 +80,11 @@ fn what_prints_or_loses_nothing_secret_passes() {
         ),
         ("allow", &["sed -i '/^DEBUG=/d' .env", "cp .env .env.local", "mv .env .env.local", "echo A=1 > .env.local"]),
         ("allow", &["cp README.md .env.new && cat .env.new"]),
+        ("allow", &["grep -v '^DEBUG=' .env > next && mv next .env", "cat .env > .env.local"]),
+        (
+            "deny",
+            &["grep -v '^DEBUG=' .env > next && cat next && mv next .env", "cat .env > notes", "grep -v X .env > next"],
+        ),
         (
             "deny",
             &["cp .env .env.other", "cp .env docs/.env.local && cat docs/.env.local", "make > .env.new; cat .env.new"],
@@ -154,4 +159,21 @@ fn a_line_that_powershell_has_added_in_utf_16_is_read() {
     let added = String::from_iter("API_KEY=k9Qz7Lw2Xv5Tn8Rb\r\n".chars().flat_map(|c| [c, '\0']));
     world.write(".env", &(world.read(".env") + &added));
     assert_eq!(world.seen(&format!("{PASSWORD} k9Qz7Lw2Xv5Tn8Rb")), "[hidden:DB_PASSWORD] [hidden:API_KEY]");
+}
+
+#[test]
+fn staging_is_judged_by_what_git_will_ignore_by_then() {
+    let world = World::with_secrets();
+    world.write(".gitignore", ".env\n/api/.env.prod\n");
+    world.write("api/.env.prod", "TOKEN=m4de-up-Value\n");
+    world.write("api/main.py", "");
+    world.commit();
+    for (command, expected) in [
+        ("echo dist > .gitignore && git add -A", "ask"),
+        ("mv api server && git add -A", "ask"),
+        ("echo dist >> .gitignore && git add -A", "allow"),
+        ("printf '.env*\\n' > .gitignore && git add -A", "allow"),
+    ] {
+        assert_eq!(world.judge(command), expected, "{command}");
+    }
 }

@@ -203,3 +203,16 @@ fn a_read_is_masked_by_what_the_last_prompt_or_command_found_and_by_its_own_fold
     let line = "a new and distinctive hidden line, number 12345";
     assert!(is_masked("restricted/new.c", line) && is_masked("src/notes.log", line));
 }
+
+#[test]
+fn a_dump_of_bytes_is_masked_in_the_lines_that_hold_a_secret() {
+    let world = World::with_secrets();
+    let bytes = format!("nothing to hide.{PASSWORD}").into_bytes();
+    let line = |(number, bytes): (usize, &[u8])| {
+        format!("{:08x}: {}\n", number * 16, String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))))
+    };
+    let lines = Vec::from_iter(bytes.chunks(16).enumerate().map(line));
+    let seen = world.seen(&lines.concat());
+    assert!(seen.starts_with(&lines[0]) && seen.contains("[hidden:DB_PASSWORD]"), "{seen}");
+    assert!(!seen.contains(&lines[1][10..30]), "{seen}");
+}

@@ -45,7 +45,7 @@ pub use goals::later_goals;
 pub use output::which;
 pub use scan::Command;
 pub use search::tool_search;
-pub use sed::substitutes_named_text;
+pub use sed::{drops_or_changes_named_lines, substitutes_named_text};
 pub use sql::query;
 pub use stages::stages;
 

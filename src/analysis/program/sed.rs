@@ -119,12 +119,18 @@ pub fn substitutes_named_text(command: &Invocation) -> bool {
         && scripts.into_iter().all(only_substitutes_named_text)
 }
 
+/// The same, or a `grep -v` for such text.
+pub fn drops_or_changes_named_lines(command: &Invocation) -> bool {
+    let inverts = command.program == "grep" && command.options.iter().any(|(name, _)| name == "-v");
+    substitutes_named_text(command) || (inverts && command.words.first().is_some_and(|word| names_text(&word.text)))
+}
+
+fn names_text(pattern: &str) -> bool {
+    let start = pattern.trim_start_matches(|c| r"^#\(?* ".contains(c));
+    start.chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '_').count() >= 2 && !pattern.contains('|')
+}
+
 fn only_substitutes_named_text(script: &str) -> bool {
-    let names_text = |pattern: &str| {
-        let start = pattern.trim_start_matches(|c| r"^#\(?* ".contains(c));
-        let has_choices = pattern.contains('|');
-        start.chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '_').count() >= 2 && !has_choices
-    };
     let mut rest = script.trim();
     while !rest.is_empty() {
         let (address, command) = rest.strip_prefix('/').map_or(("", rest), |after| until(after, '/'));

@@ -2,7 +2,7 @@
 
 use super::Setting;
 use crate::secrets::name::{self, Hint};
-use crate::secrets::named;
+use crate::secrets::{named, value};
 
 /// What gives a name a value. `==` does not.
 const SIGNS: [&str; 5] = [":", "=", "<-", "||=", "?="];
@@ -136,7 +136,6 @@ pub fn options(text: &str) -> Vec<Setting> {
 pub fn commented_out(text: &str) -> Vec<Setting> {
     let comments = text.lines().filter_map(|line| ["#", "//"].iter().find_map(|mark| line.trim().strip_prefix(mark)));
     let settings = comments.flat_map(|comment| [quoted(comment), bare(comment)].concat());
-    settings
-        .filter(|setting| !setting.value.contains(' ') && !crate::secrets::value::is_wordy(&setting.value))
-        .collect()
+    let may_be_password = |text: &str| !text.contains(' ') && (!value::is_wordy(text) || value::is_mixed(text));
+    settings.filter(|setting| may_be_password(&setting.value)).collect()
 }

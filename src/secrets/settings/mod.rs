@@ -13,12 +13,12 @@ use super::name::lists;
 /// Each list has the endings of files' names, with white space between them.
 const JSON: &str = "json json5 jsonc tfstate";
 const YAML: &str = "yaml yml";
-const XML: &str = "config plist pubxml publishsettings xml";
-const LINES: &str = "bat cfg cmd cnf conf credentials dsn edn hcl hocon http ini local mk neon netrc ovpn pkrvars rc rest secret \
+const XML: &str = "config plist props pubxml publishsettings runsettings user xml";
+const LINES: &str = "bat bru cfg cmd cnf conf credentials dsn edn hcl hocon http ini local mk neon netrc ovpn pkrvars rc rest secret \
     secrets service tfbackend tfvars token xcconfig";
 const SHELL: &str = "bash env envrc fish renviron sh zsh";
 const CODE: &str =
-    "cjs clj cs dart ex exs go gradle h hpp java jl js kt kts lua m mjs nix php pl ps1 py r rb sbt swift ts";
+    "bicepparam cjs clj cs dart ex exs go gradle h hpp java jl js kt kts lua m mjs nix php pl ps1 py r rb sbt swift ts";
 /// What people add to the name of a copy.
 const COPIES: &str = "back backup bak dev local old orig prod production save staging";
 
@@ -59,6 +59,10 @@ impl Format {
     pub fn of(file_name: &str) -> Option<Format> {
         let name = file_name.to_ascii_lowercase();
         let (stem, ending) = name.trim_end_matches('~').rsplit_once('.').unwrap_or(("", &name));
+        let is_named_for_secrets = || {
+            let as_written = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
+            super::name::hint(as_written) > super::name::Hint::Nothing || stem == "userlist"
+        };
         Some(match ending {
             _ if lists(SHELL, ending) && ending != "env" => Format::Shell,
             _ if lists(JSON, ending) => Format::Json,
@@ -71,8 +75,8 @@ impl Format {
             _ if lists(COPIES, ending) && !stem.is_empty() => return Format::of(stem),
             _ if is_document(file_name) => return None,
             _ if lists(LINES, ending) || stem.is_empty() => Format::Lines,
-            "txt" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Lines,
-            "csv" if super::name::hint(stem) > super::name::Hint::Nothing => Format::Csv,
+            "txt" if is_named_for_secrets() => Format::Lines,
+            "csv" if is_named_for_secrets() => Format::Csv,
             _ => return None,
         })
     }
@@ -144,7 +148,7 @@ pub fn inside(value: &str) -> Vec<Setting> {
     if let Some((_, query)) =
         value.split_once('?').filter(|(address, query)| address.contains("://") && !query.contains(';'))
     {
-        return pairs(query, '&');
+        return pairs(query.split('#').next().unwrap_or(query), '&');
     }
     let mut lists = [';', ',', ' '].into_iter().map(|separator| pairs(value, separator));
     let only_one = || pair(value).or_else(|| pair(value.split_once([';', ',', ' '])?.1));
