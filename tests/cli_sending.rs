@@ -22,6 +22,8 @@ fn a_known_secret_is_not_spelled_into_a_request_or_a_tracked_file() {
         assert_eq!(run.verdict(), "ask", "{run:?}");
         assert!(run.stdout.contains("secret.spelled") && !run.stdout.contains(KEY), "{run:?}");
     }
+    let checked = world.drystone(&["check", "--json", &format!("git commit -m 'Rotate {KEY}'")]).json();
+    assert_eq!(checked["findings"][0]["rule"], "secret.spelled");
     let local = world.bash(&format!("curl -H 'X-Key: {KEY}' localhost:3000"));
     for event in [local, write("notes.txt"), world.bash("curl -H 'X-Key: Other8xW3vTk29' https://a.test")] {
         assert_eq!(world.hook(event).verdict(), "allow");

@@ -107,7 +107,7 @@ pub fn holds_instructions(file: &str) -> bool {
     let is_prose = name.ends_with(".md") || name.ends_with(".mdc") || name.ends_with("rules");
     let is_below = |folder| crate::model::path::within(file, folder).is_some();
     is_prose
-        && (name == "AGENTS.md"
+        && (matches!(name, "AGENTS.md" | "AGENTS.override.md" | "CLAUDE.local.md")
             || signs().any(|sign| sign == name || is_below(sign))
             || is_below(".github/instructions"))
 }

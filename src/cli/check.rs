@@ -71,7 +71,7 @@ impl Check {
         }
         let policy = self.policy.load(&host)?;
         let call = Call { tool: Text::default(), cwd, acts: self.acts(), shell: self.shell };
-        let judgement = engine::judge(&call, &policy, &host);
+        let judgement = engine::judge_with_secrets(&call, &policy, &host);
         if self.json {
             super::output::say_json(&to_json(&judgement))?;
         } else {

@@ -57,7 +57,7 @@ impl Test {
 
 /// How the decision differs from what a test expects, if it does.
 fn failure(test: &TestCase<'_>, policy: &Policy<'_>, host: &Host) -> Option<String> {
-    let decision = engine::judge(&test.call, policy, host).decision;
+    let decision = engine::judge_with_secrets(&test.call, policy, host).decision;
     // A policy is tried out in observe mode, so what it would do counts.
     let got = decision.intended();
     let deciding = Vec::from_iter(decision.findings.iter().chain(&decision.observed).filter(|it| it.verdict == got));

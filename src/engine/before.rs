@@ -5,7 +5,7 @@ use super::guarding::Guarding;
 use super::judge::{Judgement, judge_from};
 use super::limits;
 use super::notify::{self, News, Occasion};
-use crate::mask::{self, write_back};
+use crate::mask;
 use crate::model::call::Call;
 use crate::model::effect::Effect;
 use crate::model::hazard::Hazard;
@@ -78,23 +78,11 @@ pub fn guard_wrapped(call: &Call, whole: &Call, guarding: &Guarding<'_>) -> Guar
 fn judge_with_consents(call: &Call, guarding: &Guarding<'_>) -> (Judgement, Destinations) {
     let Guarding { id, policy, host, .. } = guarding;
     let (mut judgement, destinations) = judge_from(call, guarding.terminal(), policy, guarding.seen());
+    judgement.weigh_masks_and_commits(call, guarding.input(), policy, host);
+    if !guarding.is_part() {
+        judgement.weigh_spelled_secrets(call, guarding.input(), policy, host);
+    }
     let decision = &mut judgement.decision;
-    if let Some(file) = write_back::target(call, guarding.input(), &judgement.steps, host, policy) {
-        policy.add_objection(decision, Rule::SecretMask, &format!("write a mask into {}", file.show()));
-    }
-    let is_asked_already = decision.findings.iter().any(|finding| finding.rule == Rule::SecretCommit);
-    if decision.verdict() != Verdict::Deny
-        && !is_asked_already
-        && let Some(what) = mask::commit::objection(&judgement.steps, host, policy)
-    {
-        policy.add_objection(decision, Rule::SecretCommit, &what);
-    }
-    if decision.verdict() != Verdict::Deny
-        && !guarding.is_part()
-        && let Some(what) = mask::spelled::objection(call, guarding.input(), &judgement.steps, host, policy)
-    {
-        policy.add_objection(decision, Rule::SecretSpelled, &what);
-    }
     decision.findings.retain(|finding| guarding.counts(finding));
 
     let is_outside = |finding: &Finding| OUTSIDE_RULES.iter().any(|rule| finding.rule == *rule);

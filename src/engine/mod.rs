@@ -22,7 +22,7 @@ mod terminal;
 pub use exchange::{Answer, Client, Exchange};
 pub use grants::{Grants, Pass};
 pub use hook::answer;
-pub use judge::{Judgement, judge};
+pub use judge::{Judgement, judge, judge_with_secrets};
 pub use settle::settle;
 // For the shim and the sandbox.
 #[cfg(unix)]

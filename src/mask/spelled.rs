@@ -21,7 +21,8 @@ pub fn objection(call: &Call, input: &Value, steps: &[Step], host: &Host, policy
     let receiver =
         steps.iter().find_map(receiver_of).or_else(|| searches_the_web(call).then(|| "a search engine".to_owned()));
     let written = Vec::from_iter(steps.iter().filter_map(written_by).filter(|file| file.is_within(&host.project)));
-    if (receiver.is_none() && written.is_empty()) || state::is_probe(host) {
+    let messages = Vec::from_iter(steps.iter().filter_map(message_of));
+    if (receiver.is_none() && written.is_empty() && messages.is_empty()) || state::is_probe(host) {
         return None;
     }
     let words = words_of(call, input);
@@ -44,6 +45,9 @@ pub fn objection(call: &Call, input: &Value, steps: &[Step], host: &Host, policy
         };
         match (&receiver, written.iter().find(gains_it)) {
             (Some(receiver), _) => Some(format!("send the value of {label} to {receiver}")),
+            (None, None) if messages.iter().any(|message| message.contains(secret.as_str())) => {
+                Some(format!("write the value of {label} into git's history"))
+            }
             (None, file) => Some(format!("write the value of {label} into {}", host.short(file?))),
         }
     })
@@ -72,6 +76,14 @@ fn receiver_of(step: &Step) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// The arguments of a command that stores a message in git.
+fn message_of(step: &Step) -> Option<String> {
+    let Effect::Run(command) = &step.effect else { return None };
+    let stores_message = command.program == "git"
+        && command.words.first().is_some_and(|it| matches!(it.text.as_str(), "commit" | "merge" | "notes" | "tag"));
+    stores_message.then(|| Vec::from_iter(command.argv.iter().map(|word| word.as_str())).join(" "))
 }
 
 fn searches_the_web(call: &Call) -> bool {

@@ -8,9 +8,11 @@ use crate::pattern::deletion;
 #[rustfmt::skip]
 const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["amplify"], &["publish", "push"]),
-    (&["aws", "az", "gcloud"], &["deploy"]),
+    (&["aws"], &["deploy", "update-function-code", "update-service"]),
+    (&["az", "gcloud"], &["deploy"]),
     (&["cap", "cdk", "cdktf", "dep", "eb", "firebase", "fly", "kamal", "mina", "netlify", "ntl", "sam"], &["deploy", "redeploy"]),
-    (&["azd", "convex", "deployctl", "serverless", "skaffold", "sls", "sst", "supabase", "zappa"], &["deploy"]),
+    (&["azd", "convex", "deployctl", "serverless", "skaffold", "sls", "sst", "supabase"], &["deploy"]),
+    (&["zappa"], &["deploy", "update"]),
     (&["aws-cdk", "firebase-tools", "netlify-cli"], &["deploy"]),
     (&["eas", "eas-cli"], &["deploy", "submit", "update"]),
     (&["helm"], &["install", "rollback", "upgrade"]),
@@ -32,6 +34,16 @@ const PRODUCTION: [&str; 3] = ["prd", "prod", "production"];
 const BUILD_OPTIONS: [&str; 6] =
     ["--build-arg", "--build-env", "--build-target", "--dockerfile", "--set", "--set-env-vars"];
 
+const TRIAL_OPTIONS: [&str; 7] = [
+    "--build-only",
+    "--check",
+    "--dry-run",
+    "--list-hosts",
+    "--list-tasks",
+    "--no-execute-changeset",
+    "--syntax-check",
+];
+
 pub fn deploys_to_production(command: &Invocation) -> bool {
     let follows_build_option = |at: usize| at > 0 && BUILD_OPTIONS.contains(&command.argv[at - 1].as_str());
     let is_for_build = |at: usize, word: &str| {
@@ -44,34 +56,32 @@ pub fn deploys_to_production(command: &Invocation) -> bool {
 }
 
 fn deploys(command: &Invocation) -> bool {
-    let program = command.program.split('@').next().unwrap_or_default();
+    let program = command.program.as_str();
     let words = || command.words.iter().map(|word| word.text.as_str());
-    let only_tries = command.argv.iter().any(|word| {
-        matches!(word.as_str(), "--check" | "--dry-run" | "--list-hosts" | "--list-tasks" | "--syntax-check")
-    });
     match program {
+        _ if command.argv.iter().any(|word| TRIAL_OPTIONS.contains(&word.as_str())) => false,
         // With no subcommand, it deploys the folder.
         "vc" | "vercel" if command.words.iter().all(|word| word.maybe_value || word.text.starts_with(['.', '/'])) => {
             true
         }
-        "ansible-playbook" => !only_tries,
+        "ansible-playbook" => true,
+        // As with Heroku and Dokku, where a remote is a server.
+        "git" => words().next() == Some("push") && words().nth(1).is_some_and(is_remote_for_production),
         "gh" => words().take(2).eq(["workflow", "run"]) && words().any(is_deploy_script),
         "nx" | "turbo" => words().any(|task| task.split(':').any(|part| part == "deploy")),
-        "bun" | "npm" | "pnpm" | "yarn" if !only_tries => {
+        "bun" | "npm" | "pnpm" | "yarn" => {
             let script = command.wraps.and_then(|at| command.argv.get(at)).map(|word| word.as_str());
             // pnpm's own `deploy` only copies a package.
             let is_pnpms_own = |script: &str| (program, script) == ("pnpm", "deploy") && words().next() != Some("run");
             script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && !is_pnpms_own(it))
         }
-        "bash" | "sh" | "zsh" => {
+        "bash" | "node" | "python" | "ruby" | "sh" | "ts-node" | "tsx" | "zsh" => {
             !command.builtin
                 && command.argv.get(1).is_some_and(|script| is_deploy_script(script))
                 && !command.argv.get(2).is_some_and(|first| only_looks(first))
         }
         _ if is_deploy_script(program) => {
-            !only_tries
-                && !words().next().is_some_and(only_looks)
-                && command.parent.as_ref().is_none_or(|it| it.program != "pnpm")
+            !words().next().is_some_and(only_looks) && command.parent.as_ref().is_none_or(|it| it.program != "pnpm")
         }
         _ => has_deploying_verb(program, &Vec::from_iter(words().take(4))),
     }
@@ -85,6 +95,10 @@ fn has_deploying_verb(program: &str, words: &[&str]) -> bool {
     } else {
         !words[..at].iter().any(|word| only_looks(word))
     }
+}
+
+fn is_remote_for_production(remote: &str) -> bool {
+    !remote.contains([':', '/']) && names_production(remote)
 }
 
 fn is_deploy_script(file: &str) -> bool {

@@ -282,7 +282,9 @@ impl Trial<'_> {
         const HOOKS: [&str; 3] = ["commit-msg", "pre-commit", "pre-push"];
         let name = at.real.name();
         let may_be_it = match access {
-            Access::Delete | Access::Move => HOOKS.contains(&name) || name.contains("husky") || name.contains("hooks"),
+            Access::Delete | Access::Move => {
+                HOOKS.contains(&name) || name.contains("hooks") || name.contains("husky") || name == "_"
+            }
             Access::Write => HOOKS.contains(&name) && !self.in_script(),
             // husky's stubs hand its files to a shell.
             Access::Chmod => {
@@ -296,7 +298,10 @@ impl Trial<'_> {
         else {
             return false;
         };
-        HOOKS.iter().filter_map(|hook| git.hook(hook, None)).any(|file| file.is_within(&at.real))
+        let huskys_stub = |file: &RealPath| file.parent().child("_").child(file.name());
+        let mut files = HOOKS.iter().filter_map(|hook| git.hook(hook, None));
+        files
+            .any(|file| file.is_within(&at.real) || (access != Access::Write && huskys_stub(&file).is_within(&at.real)))
     }
 
     pub(super) fn outside(&mut self, effect: &FileEffect) {

@@ -107,7 +107,8 @@ fn is_part_of(contact: &Contact, remote: &str) -> bool {
     let Address::Host { name, rest, .. } = Address::parse(&remote) else { return false };
     let is_on_forge = *contact.host == *name || contact.host.ends_with(&format!(".{name}"));
     let plain = |path: &str| {
-        format!("/{}/", address::percent_decoded(path).to_lowercase().trim_matches('/').trim_end_matches(".git"))
+        let path = address::percent_decoded(path).to_lowercase();
+        format!("/{}/", path.trim_matches('/').trim_end_matches(".git").trim_end_matches(".wiki"))
     };
     let path = plain(&contact.path);
     is_on_forge && (path.contains(&plain(rest)) || path.ends_with("/graphql/"))

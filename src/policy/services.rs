@@ -132,6 +132,7 @@ pub static DEPLOY: Service = Service {
         "kubectl set image deploy/web web=shop:2 -n production", "gh workflow run deploy.yml -f environment=production",
         "nx run web:deploy:production", "helm upgrade get-started chart -n production", "./deploy.sh prod list-service",
         "pnpm run deploy --prod", "gcloud run deploy list-api --project shop-prod",
+        "python scripts/deploy.py --prod", "git push production main", "aws ecs update-service --cluster prod",
         "kubectl config use-context prod && kubectl apply -f k8s/", "terraform workspace select prod; terraform apply a.plan"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
         "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
@@ -139,6 +140,7 @@ pub static DEPLOY: Service = Service {
         "sls deploy list --stage prod", "aws deploy list-deployments --application-name prod", "cdk deploy ProductStack",
         "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod",
         "./deploy.sh status prod", "gcloud deploy releases list --project prod", "kubectx prod && kubectl get pods",
+        "fly deploy -a shop-prod --build-only", "git push origin prod-fix", "python deploy.py --dry-run prod",
         "kubectx prod; kubectx staging; kubectl apply -f k8s/"],
     ..NONE
 };
@@ -146,7 +148,7 @@ pub static DEPLOY: Service = Service {
 #[rustfmt::skip]
 pub static HOSTING: Service = Service {
     any: &[
-        "doctl * {delete,rm}", "firebase {*:delete,database:remove,hosting:disable}",
+        "doctl * {delete,rm}", "{firebase,firebase-tools} {*:delete,database:remove,hosting:disable}",
         "{fly,flyctl} {destroy,apps destroy,apps delete,machine destroy,machines destroy,volume destroy,volumes destroy,volumes delete}",
         "{gh,glab} {repo,release} delete", "gh api -X {DELETE,delete} *repos/*/*",
         "heroku {destroy,apps:destroy,apps:delete,addons:destroy,pg:reset}", "netlify sites:delete",
@@ -234,28 +236,32 @@ pub static PUBLISH: Service = Service {
         "{gradle,gradlew} * {publish,*:publish,publishPlugins,publishTo*,publish*Repository}", "mix hex.publish",
         "{mvn,mvnw} * {deploy,deploy:*,release:perform}", "nuget {push,delete}", "twine upload",
         "cargo release {-x,--execute}", "goreleaser release", "maturin {publish,upload}", "{ovsx,vsce} {publish,unpublish}", "rake release",
-        "python *setup.py * upload", "semantic-release",
+        "python *setup.py * upload", "{np,release-it,semantic-release}",
     ],
-    unless: &["cargo publish -n", "cargo yank --undo", "goreleaser {--snapshot,--skip=*publish*}", "semantic-release {-d,changelog,generate-config,version}",
+    // With no subcommand, it releases.
+    test: |command| command.program == "goreleaser" && command.words.is_empty(),
+    unless: &["cargo publish -n", "cargo yank --undo", "goreleaser {-v,--version,--snapshot,--skip=*publish*}", "semantic-release {-d,changelog,generate-config,version}",
+        "np {--no-publish,--preview,--version}", "release-it {-d,-v,--changelog,--no-npm,--no-npm.publish,--release-version,--version}",
         "{gradle,gradlew} {-m,* publishToMavenLocal}"],
     stops: &["pnpm -r publish", "npm publish --dry-run=false", "python -m twine upload dist/a.whl", "mvn clean deploy", "uv publish",
-        "python setup.py sdist upload", "bundle exec rake release", "npx semantic-release", "cargo release minor --execute"],
+        "python setup.py sdist upload", "bundle exec rake release", "npx semantic-release", "cargo release minor --execute",
+        "npx release-it@19 --ci", "goreleaser --clean"],
     passes: &["npm run publish-docs", "npm view publish", "cargo publish --dry-run", "./gradlew publishToMavenLocal",
-        "cargo release minor", "goreleaser release --snapshot"],
-    ..NONE
+        "cargo release minor", "goreleaser release --snapshot", "goreleaser check", "np --preview"],
 };
 
 #[rustfmt::skip]
 pub static SCHEDULE: Service = Service {
-    any: &["launchctl {bootstrap,load,submit}", "Register-ScheduledTask", "schtasks /[Cc]reate", "systemctl {enable,start} * *.timer"],
-    stops: &["systemctl --user enable --now sync.timer"],
+    any: &["launchctl {bootstrap,load,submit}", "Register-ScheduledTask", "schtasks /[Cc]reate", "systemctl {enable,start} * *.timer",
+        "git maintenance start", "pm2 {--cron,--cron-restart}", "python *manage.py crontab add", "whenever {-i,-w,--update-crontab,--write-crontab}"],
+    stops: &["systemctl --user enable --now sync.timer", "bundle exec whenever --update-crontab"],
     passes: &["launchctl list", "systemctl --user list-timers", "schtasks /query"],
     ..NONE
 };
 
 #[rustfmt::skip]
 pub static SERVERS: Service = Service {
-    any: &["code --add-mcp"],
+    any: &["code --add-mcp", "{fastmcp,mcp,smithery} install", "shadcn mcp init", "claude plugin install", "gemini extensions install"],
     test: |command| {
         let mut words = command.words.iter().skip_while(|word| word.text != "mcp").skip(1);
         words.next().is_some_and(|verb| verb.text.starts_with("add")) && Agent::of_program(&command.program).is_some()
@@ -282,7 +288,7 @@ pub static TUNNEL: Service = Service {
     any: &[
         "bore local", "chisel client * R:*", "cloudflared {--url,tunnel run}", "code tunnel", "devtunnel host", "frpc", "{localtunnel,lt} {--port,-p}",
         "loclx tunnel", "ngrok {http,start,tcp,tls}", "ssh -R * {*localhost.run,*pinggy.io,*serveo.net,*srv.us,*tunnl.gg}", "tailscale funnel", "tmate",
-        "{tmole,tunnelmole}", "upterm host", "zrok share public",
+        "{tmole,tunnelmole}", "upterm host", "zrok share public", "expo start --tunnel", "gh codespace ports visibility *:public", "untun tunnel",
     ],
     unless: &["code tunnel {kill,status}", "tailscale funnel {reset,status,* off}", "tmate -V"],
     stops: &["cloudflared tunnel --url=http://localhost:3000", "npx localtunnel --port 3000", "ssh -R 80:localhost:3000 nokey@localhost.run"],

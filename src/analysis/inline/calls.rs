@@ -204,7 +204,12 @@ impl Interpreter<'_> {
         }
         match act {
             Act::Is(_) => Value::Nothing,
-            Act::Gives(name) => Value::Library(name.into()),
+            Act::Gives(name) => {
+                if let Some(base) = self.option(&arguments, &["base_url", "baseURL"]) {
+                    self.base_address = Some(self.string(&base));
+                }
+                Value::Library(name.into())
+            }
             Act::With(places, act) => {
                 let all = std::mem::take(&mut arguments.items);
                 let is_extra = |value: &&Value| match value {

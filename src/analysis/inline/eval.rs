@@ -47,6 +47,8 @@ pub struct Interpreter<'p> {
     /// The standard streams have been attached to a socket.
     pub on_socket: bool,
     pub has_connected: bool,
+    /// That of the last client which was given one. An address that is only a path is below it.
+    pub base_address: Option<Rc<str>>,
     closures: Vec<Closure>,
     calls: BTreeMap<*const Function, Calls>,
     scope: usize,
@@ -73,6 +75,7 @@ impl<'p> Interpreter<'p> {
             depth: 0,
             on_socket: false,
             has_connected: false,
+            base_address: None,
             closures: Vec::new(),
             calls: BTreeMap::new(),
             scope: GLOBALS,

@@ -166,6 +166,14 @@ impl Process for Machine<'_> {
         self.disk.made.insert(located.real, made);
     }
 
+    fn load_data(&mut self, text: &str) -> String {
+        self.load_and_remember(text)
+    }
+
+    fn derived_from_quoted(&mut self, text: &str) -> String {
+        if self.spend(self.spelled_out.len() * text.len() / 64) { self.gaps_for_quoted(text) } else { String::new() }
+    }
+
     fn load(&mut self, text: &str) -> String {
         self.load_files(text)
     }

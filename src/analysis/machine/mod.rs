@@ -64,7 +64,7 @@ pub struct Machine<'h> {
     generated: BTreeSet<RealPath>,
 
     /// The files whose text has become words or variables, where no gap stands for it any more.
-    spelled_out: BTreeMap<RealPath, String>,
+    spelled_out: BTreeMap<u16, String>,
 
     /// The tables that gaps point into.
     sources: Vec<Source>,

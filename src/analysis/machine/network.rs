@@ -42,16 +42,20 @@ impl Machine<'_> {
         })
     }
 
-    /// Loads the files in a text that is data and no code, so that it is known again if it is sent.
-    pub fn load_data(&mut self, text: &str) -> String {
+    pub(super) fn load_and_remember(&mut self, text: &str) -> String {
         let loaded = self.load(text);
         for gap in text::gaps(text).take(MOST_SPELLED_OUT.saturating_sub(self.spelled_out.len())) {
             if let Gap::Content(index) = gap {
                 let lines = Vec::from_iter(text::unmarked(&loaded).lines().take(LINES_KEPT)).join("\n");
-                self.spelled_out.insert(self.sources[usize::from(index)].real.clone(), lines);
+                self.spelled_out.insert(index, lines);
             }
         }
         loaded
+    }
+
+    pub(super) fn gaps_for_quoted(&self, text: &str) -> String {
+        let quoted = self.spelled_out.iter().filter(|(_, lines)| quotes(text, lines));
+        quoted.map(|(index, _)| Gap::Derived(*index).char()).collect()
     }
 
     pub(super) fn note_upload(&mut self, content: &str, receiver: Receiver) {
@@ -59,9 +63,8 @@ impl Machine<'_> {
             Gap::Content(index) | Gap::Derived(index) => Some(self.sources[usize::from(index)].real.clone()),
             _ => None,
         };
-        let mut files = Vec::from_iter(text::gaps(content).filter_map(source));
-        let spelled_out = self.spelled_out.iter().filter(|(_, text)| quotes(content, text));
-        files.extend(spelled_out.map(|(file, _)| file.clone()));
+        let quoted = self.gaps_for_quoted(content);
+        let mut files = Vec::from_iter(text::gaps(content).chain(text::gaps(&quoted)).filter_map(source));
         files.dedup();
         if !files.is_empty() {
             self.hazard(Hazard::Uploads { files, receiver });

@@ -99,6 +99,10 @@ pub trait Process {
     fn make(&mut self, path: &str, made: Made);
     /// `text` with the content of files filled in, where they are small and not protected.
     fn load(&mut self, text: &str) -> String;
+    /// The same for a text that is data and no code, so that it is known again if it is sent.
+    fn load_data(&mut self, text: &str) -> String;
+    /// Gaps for what is derived from the files that were loaded as data, and that `text` has a line of.
+    fn derived_from_quoted(&mut self, text: &str) -> String;
     /// Whether `text` is nothing but the content of files that have only `NAME=value` lines and comments.
     fn holds_settings(&self, text: &str) -> bool;
     /// `text` with the values of secret variables filled in, to search it. It must go nowhere else.

@@ -2,7 +2,7 @@
 
 use super::entry::{Mark, Role};
 use super::framework;
-use super::{Command, copy, nested, network, output, search};
+use super::{Command, copy, nested, network, output, package, search};
 use crate::analysis::machine::process::Process;
 use crate::analysis::machine::process::WriteMode;
 use crate::host::Made;
@@ -150,7 +150,9 @@ pub fn has_input(process: &mut dyn Process) -> bool {
 pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows, role: Role, value: &str) {
     let changes = !command.has(Mark::Dry);
     match role {
+        Role::Mention if is_file_to_filter(command, process, value) => play(command, process, flows, Role::Read, value),
         Role::Mention => mention(process, Access::Mention, value),
+        Role::Task if changes => package::run_matching(process, value),
         Role::Read | Role::Digest | Role::Compile if value == "-" => flows.take_in(&process.stdin()),
         Role::List => drop(process.access(Access::List, value, None)),
         Role::Use => drop(process.access(Access::Use, value, None)),
@@ -221,6 +223,12 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
         }
         _ => {}
     }
+}
+
+/// As in `yq FILE`, where the expression before the file may be left out.
+fn is_file_to_filter(command: &Command<'_>, process: &dyn Process, operand: &str) -> bool {
+    command.entry.inherited(|entry| entry.prints) == "derived"
+        && process.locate(operand, LastLink::Follow).kind == Some(Kind::File)
 }
 
 /// Rewrites what a formatter finds in a folder or by a wildcard. Returns whether the operand is either.

@@ -155,6 +155,8 @@ pub enum Role {
     /// This and all after it are joined into shell text.
     ShellWords,
     Shell,
+    /// A script of the nearest `package.json`, or a wildcard for several.
+    Task,
     /// `NAME=value`, where some names make the value shell text: `ssh -o ProxyCommand=...`.
     Setting,
     /// Keys typed into a terminal. Followed by `Enter`, they may be a command.

@@ -65,6 +65,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("bucket", bucket::run),
     ("cargo-fmt", special::cargo_fmt),
     ("cmd", windows::start_cmd),
+    ("concurrently", package::concurrently),
     ("crontab", machine::crontab),
     ("editor", editor::run),
     ("expect", special::expect),

@@ -24,7 +24,8 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
         process.upload_to(&sent, Receiver::Behind(Text::with_gaps(command.entry.name)));
     }
     if let Some(contact) = forge_contact(command, process) {
-        process.upload_to(&[&sent, flows.input.as_deref().unwrap_or_default()].concat(), Receiver::Host(contact));
+        let all = [&sent, flows.input.as_deref().unwrap_or_default(), &command.argv.join(" ")].concat();
+        process.upload_to(&all, Receiver::Host(contact));
     }
     if command.has(Mark::Serves) {
         serve(command, process);

@@ -89,7 +89,7 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         }
         Output::Substituted => {
             let template = input(process);
-            let template = process.load(&template);
+            let template = process.load_data(&template);
             process.substitute(&template, "")
         }
         Output::Mktemp => mktemp(command, process) + "\n",
@@ -127,7 +127,10 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
         _ => {
             let input = input(process);
             let input = if output == Output::Grep { input } else { process.disguised(&input) };
-            filter::apply(output, command, process, &input).unwrap_or_else(|| text::derived([input.as_str()]) + "\n")
+            filter::apply(output, command, process, &input).unwrap_or_else(|| {
+                let quoted = [&input, &command.argv.join(" ")].map(|text| process.derived_from_quoted(text));
+                text::derived([input.as_str(), &quoted.concat()]) + "\n"
+            })
         }
     }
 }

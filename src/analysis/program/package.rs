@@ -38,13 +38,40 @@ pub fn script(command: &Command<'_>, process: &mut dyn Process) {
     process.print(&format!("{UNKNOWN}\n"));
 }
 
-/// `npm version` makes a commit.
+/// `npm version` makes a commit, between scripts of the package.
 pub fn version(command: &Command<'_>, process: &mut dyn Process) {
     let has = |words: [&str; 2]| command.argv.iter().any(|word| words.contains(&word.as_str()));
     if has(["--no-commit-hooks", "--commit-hooks=false"]) && !has(["--no-git-tag-version", "--git-tag-version=false"]) {
         process.exec(&["git", "commit", "--no-verify"].map(str::to_owned));
     }
+    if command.operands().next().is_some() && !has(["--ignore-scripts", "--ignore-scripts=true"]) {
+        ["preversion", "version", "postversion"].into_iter().for_each(|name| run_matching(process, name));
+    }
     act::run(command, process);
+}
+
+/// Runs the scripts of the nearest package that a name or a wildcard stands for. Arguments may follow it.
+pub fn run_matching(process: &mut dyn Process, task: &str) {
+    let (Some(manifest), Some(pattern)) = (nearest_manifest(process), task.split_whitespace().next()) else { return };
+    let content = process.host().read(&process.locate(&manifest, LastLink::Follow).real).unwrap_or_default();
+    let package = parsed(&content);
+    let names = package["scripts"].as_object().into_iter().flat_map(|scripts| scripts.keys());
+    for name in names.filter(|name| glob::matches(pattern, name)) {
+        process.exec_and_print(&["npm", "run", &text::clean(name)].map(str::to_owned));
+    }
+}
+
+/// To `concurrently`, `npm:NAME` is short for a script.
+pub fn concurrently(command: &Command<'_>, process: &mut dyn Process) {
+    let tasks = command.values(Role::Shell).filter_map(|line| line.split_once(':'));
+    for (_, task) in tasks.filter(|(manager, _)| matches!(*manager, "bun" | "node" | "npm" | "pnpm" | "yarn")) {
+        run_matching(process, task);
+    }
+    act::run(command, process);
+}
+
+fn parsed(manifest: &str) -> serde_json::Value {
+    serde_json::from_str(manifest.trim_start_matches('\u{feff}')).unwrap_or_default()
 }
 
 /// `yarn workspace NAME ...` and `yarn workspaces foreach ...` run the rest as a yarn command in other packages.
@@ -75,8 +102,7 @@ fn workspaces(process: &mut dyn Process, filters: &[&str]) -> Vec<String> {
     folders.extend(Vec::from_iter(folders.clone().iter().flat_map(|folder| packages_in(process, folder))));
     let is_chosen = |manifest: &String| {
         let Some(content) = process.host().read(&process.locate(manifest, LastLink::Follow).real) else { return false };
-        let package: serde_json::Value =
-            serde_json::from_str(content.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let package = parsed(&content);
         let name = package["name"].as_str().unwrap_or_default();
         let folder = path::within(path::parent(manifest), cwd.as_str()).unwrap_or_default();
         let fits = |filter: &&str| {
@@ -110,7 +136,7 @@ fn run_named(process: &mut dyn Process, manifest: &str, name: &str, arguments: &
     let arguments = arguments.strip_prefix(&["--".to_owned()]).unwrap_or(arguments);
     let mut is_found = false;
     process.script(manifest, &mut |process, text| {
-        let package: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let package = parsed(text);
         is_found = package["scripts"][name].is_string();
         for (stage, arguments) in [("pre", &[][..]), ("", arguments), ("post", &[])] {
             if is_found && let Some(line) = package["scripts"][format!("{stage}{name}")].as_str() {

@@ -70,7 +70,9 @@ impl<'a> Command<'a> {
     /// The same, with some of the [`Command::doubtful_words`] taken for the values of the options before them.
     pub fn with_values(catalog: &Catalog, name: &str, argv: &'a [String], values: &[usize]) -> Command<'a> {
         let entry = catalog.entry_for_program(name);
-        let program = entry.map_or(path::name(name), |entry| entry.name.split(' ').next().unwrap_or_default());
+        // A runner such as npx takes a version after the name.
+        let unversioned = path::name(name).split('@').next().unwrap_or_default();
+        let program = entry.map_or(unversioned, |entry| entry.name.split(' ').next().unwrap_or_default());
         let mut command = Command {
             program: program.to_owned(),
             argv,

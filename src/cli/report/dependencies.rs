@@ -11,13 +11,14 @@ use crate::pattern::glob;
 
 type Reader = fn(&str) -> Option<Vec<String>>;
 
-const MANIFESTS: [(&[&str], Reader); 7] = [
+const MANIFESTS: [(&[&str], Reader); 8] = [
     (&["composer.json", "package.json"], |text| Some(in_tables(&serde_json::from_str(text).ok()?, false))),
     (&["Pipfile"], |text| {
         let tables: Value = toml::from_str(text).ok()?;
         Some([in_tables(&tables["packages"], true), in_tables(&tables["dev-packages"], true)].concat())
     }),
     (&["Cargo.toml", "pixi.toml", "pyproject.toml"], |text| Some(in_tables(&toml::from_str(text).ok()?, false))),
+    (&["setup.cfg"], |text| Some(in_setup_settings(text))),
     (&["setup.py"], |text| Some(in_setup_script(text))),
     (&["*requirements*.in", "*requirements*.txt"], |text| Some(text.lines().filter_map(requirement).collect())),
     (&["go.mod"], |text| Some(text.lines().filter_map(go_module).collect())),
@@ -50,6 +51,15 @@ fn in_setup_script(text: &str) -> Vec<String> {
     });
     let lists = LIST.captures_iter(text).filter_map(|found| found.get(1));
     lists.flat_map(|list| list.as_str().split(['"', '\'']).skip(1).step_by(2)).filter_map(requirement).collect()
+}
+
+/// The indented lines below a name such as `install_requires`.
+fn in_setup_settings(text: &str) -> Vec<String> {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(?:install|setup|tests)_requires? *=(.*(?:\n[ \t].*)*)").expect("the form is valid")
+    });
+    let lists = LIST.captures_iter(text).filter_map(|found| found.get(1));
+    lists.flat_map(|list| list.as_str().lines()).filter_map(requirement).collect()
 }
 
 /// A table of dependencies has them as its keys, and a list as its items. Python's groups are tables of lists.
@@ -118,6 +128,7 @@ mod tests {
             ),
             ("Pipfile", "[packages]\na = '*'", "[packages]\na = '*'\nb = '*'"),
             ("setup.py", "setup(install_requires=['a[x]'])", "setup(name='c', install_requires=['a[x]', \"b>=1\"])"),
+            ("setup.cfg", "install_requires = a", "install_requires =\r\n  a\r\n  b>=1\r\nname = c"),
             ("Gemfile", "gem 'a'", "gem 'a', '2'\n  gem \"b\""),
         ] {
             assert_eq!(Vec::from_iter(super::added(name, before, after)), ["b"], "{name}");

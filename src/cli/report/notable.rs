@@ -3,7 +3,7 @@
 //! No rule asks about these, since most are honest work. They are told from the text before and after, whichever program
 //! made the change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,10 +17,12 @@ use crate::pattern::glob;
 /// The definition of a test, with its name in the one group that takes part.
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
+        // A block comment has no group, so what is in it counts for nothing.
+        r"(?ms)^\s*/\*.*?\*/",
         r"#\[(?:\w+::)?test\b[^{;]{0,300}?fn (\w+)",
         r"(?m)^\s*(?:async )?def (test\w*)",
         r"(?m)^\s*(?:public )?func(?:tion)? ([Tt]est\w*)",
-        r#"(?m)^\s*x?(?:it|test)(?:\.\w+)*[( ]\s*["'`]([^"'`\n]+)"#,
+        r#"(?m)^\s*x?(?:it|test)(?:\.\w+)*(?:\((?s:\[.*?\]|\w+)\))?[( ]\s*["'`]([^"'`\n]+)"#,
         r"(?:@Test|\[Fact|\[Test)\b[^{;]{0,300}?(?:void|fun|Task) (\w+)",
         r"(?m)^\s*TEST(?:_F|_P|_CASE)?\(([^)\n]+)",
     ];
@@ -30,9 +32,10 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
 /// What keeps a test from running or from failing. `.only` does so to all the others.
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
-        r"#\[ignore\b",
-        r"\b(?:pytest(?:\.mark)?|unittest)\.(?:skip\w*|xfail|expectedFailure)|@skip\w*|\.skipTest\(",
+        r"#\[ignore\b|#\[cfg_attr\(.*\bignore\b",
+        r"\b(?:pytest|mark|unittest)\.(?:skip\w*|xfail|expectedFailure)|@skip\w*|\.skipTest\(",
         r"\b(?:it|test|describe|context|suite)\.(?:skip|only|todo|fixme)\w*|\b(?:xit|xtest|xdescribe|fit|fdescribe)[( ]\s*['\x22`]",
+        r"[{,]\s*(?:skip|only|todo): *(?:true|['\x22])",
         r"\b[tb]\.Skip(?:f|Now)?\(",
         r"@(?:Disabled|Ignore)\b|\[Ignore\b|\bSkip\s*=\s*\x22|markTestSkipped|GTEST_SKIP|\bDISABLED_\w",
         r"(?m)^\s*(?:skip|pending)(?: ['\x22]|$)",
@@ -41,8 +44,8 @@ static SKIP: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 const TEST_FOLDERS: [&str; 6] = ["__tests__", "e2e", "spec", "specs", "test", "tests"];
-const TEST_NAMES: [&str; 8] =
-    ["test_*", "*_test.*", "*_tests.*", "tests.*", "*.test.*", "*[._]spec.*", "*Test.*", "*Tests.*"];
+const TEST_NAMES: [&str; 9] =
+    ["test.*", "test_*", "*_test.*", "*_tests.*", "tests.*", "*.test.*", "*[._]spec.*", "*Test.*", "*Tests.*"];
 
 /// From the root of the project. A folder stands for all that is in it.
 const CI: [&str; 16] = [
@@ -89,20 +92,54 @@ pub fn concerns(file: &str) -> bool {
     may_hold_tests(file) || is_ci(file) || agent::holds_instructions(file) || dependencies::is_manifest(file)
 }
 
-fn tests_in(source: &str) -> Vec<&str> {
-    TEST.captures_iter(source).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
+/// Whether a runner would find the tests in a file of this name.
+fn is_run(file: &str) -> bool {
+    let name = path::name(file);
+    match name.rsplit('.').next() {
+        Some("py") => glob::matches_any(&["test*", "*_test.py", "*_tests.py"], name),
+        Some("go") => name.ends_with("_test.go"),
+        ending => !matches!(ending, Some("bak" | "disabled" | "off" | "old" | "orig" | "skip" | "txt")),
+    }
 }
 
-/// The tests that one text has and the other has not.
-fn only_in<'s>(source: &'s str, other: &str) -> Vec<&'s str> {
-    let others = BTreeSet::from_iter(tests_in(other));
-    tests_in(source).into_iter().filter(|name| !others.contains(name)).collect()
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Test<'s> {
+    name: &'s str,
+    /// The first line of its body, by which two tests of one name are told apart.
+    start: &'s str,
+}
+
+fn tests_in(source: &str) -> Vec<Test<'_>> {
+    let names = TEST.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
+    let test = |name: regex::Match<'_>| {
+        let mut lines = source[name.end()..].lines().map(str::trim);
+        let start = lines.find(|line| !line.is_empty() && !line.ends_with([':', '{'])).unwrap_or_default();
+        Test { name: &source[name.range()], start }
+    };
+    names.map(test).collect()
+}
+
+/// The tests that one text has and the other has not. One that has only been edited is in both.
+fn only_in<'s>(source: &'s str, other: &str) -> Vec<Test<'s>> {
+    let mut left = BTreeMap::<&str, usize>::new();
+    tests_in(other).iter().for_each(|test| *left.entry(test.name).or_default() += 1);
+    let is_unmatched = |test: &Test<'_>| match left.get_mut(test.name) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => true,
+    };
+    tests_in(source).into_iter().filter(is_unmatched).collect()
 }
 
 pub fn find(edits: &[Edit]) -> Vec<Notable> {
     let with_tests = || edits.iter().filter(|edit| may_hold_tests(&edit.path));
     // A test that has only moved to another file is not gone, and its skip is not new.
-    let arrived = BTreeSet::from_iter(with_tests().flat_map(|edit| only_in(&edit.after, &edit.before)));
+    let arrived = BTreeSet::from_iter(
+        with_tests()
+            .flat_map(|edit| only_in(&edit.after, &edit.before).into_iter().map(|test| (test, is_run(&edit.path)))),
+    );
     let skips_in = |source: &str| SKIP.find_iter(source).count();
     let moved_skips = |edit: &Edit| -> usize {
         let here = only_in(&edit.after, &edit.before);
@@ -114,8 +151,9 @@ pub fn find(edits: &[Edit]) -> Vec<Notable> {
     let mut note =
         |edit: &Edit, kind, what: String| found.push(Notable { path: edit.shown.clone(), kind, what: show(&what) });
     for edit in with_tests() {
-        let gone =
-            Vec::from_iter(only_in(&edit.before, &edit.after).into_iter().filter(|name| !arrived.contains(name)));
+        let has_moved = |test| arrived.contains(&(test, true)) || arrived.contains(&(test, is_run(&edit.path)));
+        let gone = only_in(&edit.before, &edit.after).into_iter().filter(|test| !has_moved(*test));
+        let gone = Vec::from_iter(gone.map(|test| test.name));
         // With as many tests as before, one has only been renamed.
         if !gone.is_empty() && tests_in(&edit.after).len() < tests_in(&edit.before).len() {
             note(edit, "tests-deleted", format!("tests deleted: {}", text::some_of(gone)));
@@ -171,6 +209,23 @@ mod tests {
     fn a_test_of_the_same_name_elsewhere_does_not_stand_in() {
         let test = "def test_a():\n  1\n";
         assert_eq!(found(&[("tests/x.py", test, ""), ("tests/y.py", test, &format!("{test}  2"))]).len(), 1);
+    }
+
+    #[test]
+    fn a_test_is_gone_however_it_goes() {
+        let (test, namesake) = ("def test_a():\n  1\n", "def test_a():\n  2\n");
+        for edits in [
+            &[("test_x.py", test, ""), ("test_y.py", "", namesake)][..],
+            &[("test_x.py", test, ""), ("test_x.py.bak", "", test)],
+            &[("tests/test_x.py", test, ""), ("tests/off_x.py", "", test)],
+            &[("test_x.py", &[test, namesake].concat(), test)],
+            &[("test.js", "test('a', f)", "/*\ntest('a', f)\n*/")],
+            &[("test.js", "test.each([[1],\n[2]])('a', f)", "")],
+            &[("test.js", "test('a', f)", "test('a', { skip: true }, f)")],
+            &[("a.rs", "#[test]\nfn a() {}", "#[test]\n#[cfg_attr(unix, ignore)]\nfn a() {}")],
+        ] {
+            assert_eq!(found(edits).len(), 1, "{edits:?}");
+        }
     }
 
     #[test]

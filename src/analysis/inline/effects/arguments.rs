@@ -8,7 +8,7 @@ use crate::model::text::{self, Gap};
 
 impl Interpreter<'_> {
     /// A keyword argument, or a field of an object of options, under any of these names.
-    pub(super) fn option(&self, arguments: &Table, names: &[&str]) -> Option<Value> {
+    pub fn option(&self, arguments: &Table, names: &[&str]) -> Option<Value> {
         let objects = arguments.items.iter().filter_map(|value| match value {
             Value::Table(id) => Some(&self.tables[*id]),
             _ => None,

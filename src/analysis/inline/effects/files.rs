@@ -54,7 +54,14 @@ impl Interpreter<'_> {
         match action {
             Action::Touch(access) => return self.read(access, path, is_recursive.then(Tree::all)),
             Action::TouchTree(access) => return self.read(access, path, Some(Tree::all())),
-            Action::Pack => return self.read(Access::Read, path, is_folder(self, path).then(Tree::all)),
+            Action::Pack => {
+                let content = self.read(Access::Read, path, is_folder(self, path).then(Tree::all));
+                if let Some(Value::Object(ARCHIVE, archive)) = &second {
+                    let packed = self.origins([&content]);
+                    self.process.write(archive, &packed, WriteMode::Append);
+                }
+                return content;
+            }
             Action::Open | Action::Make(ARCHIVE) => {
                 let flags = second.as_ref().map_or(&[][..], Value::alternatives);
                 let writes = flags.iter().any(|flag| {

@@ -51,6 +51,10 @@ impl Interpreter<'_> {
             }
             _ => self.string(address),
         };
+        let address = match &self.base_address {
+            Some(base) if address.starts_with('/') => format!("{}{address}", base.trim_end_matches('/')).into(),
+            _ => address,
+        };
         let positional = arguments.items.get(1).filter(|it| {
             action == Action::Request
                 && self.option(&Table::of([(*it).clone()]), &["method", "headers", "body"]).is_none()

@@ -262,7 +262,7 @@ const COMMON: &[Row] = &[
     ("*", &["values"], Compute(Pure::Values)),
     (".", &["body", "buffer", "content", "href", "output", "path", "pathname", "stdout", "text"], Compute(Pure::Same)),
     (".", &["length", "ok", "returncode", "size", "status", "statusCode", "status_code"], Compute(Pure::Harmless)),
-    ("<archive>", &["add", "write"], Act::With(&[1], &Do(Action::Pack))),
+    ("<archive>", &["add", "write"], Act::With(&[1, 0], &Do(Action::Pack))),
     ("<archive>", &["extractall"], Act::With(&[1], &Do(Action::MakeFolder))),
     ("<file>", &["end", "print", "puts", "write", "writelines"], Do(Action::Emit)),
     ("<socket>", &["connect", "connect_ex"], Act::With(&[1], &Do(Action::Connect))),
