@@ -249,6 +249,7 @@ fn parse(host: &Host, origin: Origin, file: WrittenPath, source: String) -> Resu
     let outcome = reader::read(host, &source, &mut layer);
     layer.source = source;
     layer.hidden.protect_every_tree();
+    layer.hidden.cover_editors_copies();
     layer.readonly.protect_every_tree();
     outcome.map_err(|fault| anyhow!("{}: {}", layer.cite(fault.at), text::show(&fault.message, 900)))?;
     Ok(layer)

@@ -31,6 +31,8 @@ pub struct PathList {
     entries: Vec<Entry>,
     /// `../` and links lead on from the root of every work tree, and not only from the project and the main one.
     is_protective: bool,
+    /// It covers the backups and swap files that editors keep beside a file that it covers.
+    takes_editors_copies: bool,
     /// The repository around the project, if the list is that one's and is read from its root.
     outer: Option<RealPath>,
     lines: OnceCell<Vec<Line>>,
@@ -243,6 +245,12 @@ impl Line {
     }
 }
 
+/// `NAME`, for the `NAME~`, `#NAME#` or `.NAME.swp` that an editor keeps beside it.
+fn edited_name(name: &str) -> Option<&str> {
+    const FORMS: [(&str, &str); 5] = [("", "~"), ("#", "#"), (".", ".swp"), (".", ".swo"), (".", ".kate-swp")];
+    FORMS.iter().find_map(|(start, end)| name.strip_prefix(start)?.strip_suffix(end)).filter(|it| !it.is_empty())
+}
+
 fn fits(host: &Host, pattern: &str, name: &str) -> bool {
     let differs_in_case = || pattern.chars().chain(name.chars()).any(char::is_uppercase);
     // A folder may really be called `[id]`.
@@ -259,6 +267,10 @@ impl PathList {
     /// An exception is not widened in this way, since an agent can make a worktree anywhere.
     pub fn protect_every_tree(&mut self) {
         self.is_protective = true;
+    }
+
+    pub fn cover_editors_copies(&mut self) {
+        self.takes_editors_copies = true;
     }
 
     pub fn read_from(&mut self, outer: &RealPath) {
@@ -310,9 +322,18 @@ impl PathList {
         })
     }
 
+    /// The entry that covers a path, if any does.
+    pub fn hit(&self, places: &Places<'_>, path: &WrittenPath, kind: Kind) -> Option<Hit<'_>> {
+        self.own_hit(places, path, kind).or_else(|| {
+            let original = edited_name(path.name()).filter(|_| self.takes_editors_copies && kind != Kind::Folder)?;
+            let hit = self.own_hit(places, &path.parent().join(original), Kind::File)?;
+            Some(Hit { root: path.clone(), ..hit })
+        })
+    }
+
     /// Whether the list covers a path, by naming it or a folder above it. At each level the last matching line decides.
     /// Unlike in git, a later `!` that spells out a path takes it back even from a covered folder.
-    pub fn hit(&self, places: &Places<'_>, path: &WrittenPath, kind: Kind) -> Option<Hit<'_>> {
+    fn own_hit(&self, places: &Places<'_>, path: &WrittenPath, kind: Kind) -> Option<Hit<'_>> {
         if self.entries.is_empty() {
             return None;
         }

@@ -16,6 +16,7 @@ fn git_passes_over_the_users_work_in_hidden_files() {
     world.write("README.md", "edited\n");
 
     assert!(session.output("git diff --stat").contains("README.md"));
+    assert_eq!(session.output("git diff --name-only"), "README.md\nrestricted/decoy.txt\n");
     session.output("git stash -qu && grep -q demo README.md && git stash pop -q && grep -q edited README.md");
     session.output("git commit -qam one && touch new && git add -A && git commit -qm two");
     assert_eq!(world.git(&["status", "--short"]), " M restricted/decoy.txt\n?? restricted/new.txt\n");
@@ -210,4 +211,36 @@ fn an_unpacked_copy_of_the_project_can_be_deleted() {
     session.world.write("unpacked/shop-1/.drystone.toml", "");
     session.output("rm -r unpacked");
     assert_eq!(session.call("rm .drystone.toml").0, "deny");
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn git_that_gives_up_leaves_the_users_work_as_it_was() {
+    let world = walled("");
+    let branches =
+        "git add -A; git commit -qm start; git checkout -qb other; echo theirs >> README.md; git commit -qam other
+        git checkout -q -; touch new; git add new; git commit -qm new";
+    world.bare(branches).succeeds();
+    for file in ["README.md", "new", "restricted/decoy.txt", "restricted/untracked.txt"] {
+        world.write(file, &format!("an edit of {file}\n"));
+    }
+    let state = "git status --short; git stash list; cat README.md new restricted/*.txt";
+    let before = world.bare(state).stdout;
+    for command in ["git merge --no-edit other", "git stash --all"] {
+        assert_ne!(world.unseen(command).code, Some(0), "{command}");
+        assert_eq!(world.bare(state).stdout, before, "{command}");
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel wall"]
+fn what_an_editor_keeps_beside_a_hidden_file_is_hidden() {
+    let world = walled("");
+    world.write(".drystone.toml", "paths.hidden = ['conf/keys.txt']");
+    for name in ["keys.txt", "keys.txt~", "#keys.txt#", ".keys.txt.swp"] {
+        world.write(&format!("conf/{name}"), "CANARY\n");
+    }
+    world.write("conf/open.txt~", "CANARY\n");
+    assert_eq!(world.unseen("grep -rl CANARY conf").stdout, "conf/open.txt~\n");
+    assert_eq!(world.unseen("git add -A conf && git ls-files conf").stdout, "conf/open.txt~\n");
 }

@@ -91,7 +91,7 @@ pub fn job_of(plan: &Plan<'_>, start: &Start, inherited: Option<GitJob>) -> Resu
         && let Some(finding) = unsaved_protected_file(plan, &start.folder, is_overwritten)
     {
         return Err(Box::new(finding));
-    } else if is_stashing && let Some(finding) = empty_stash(plan, start) {
+    } else if is_stashing && let Some(finding) = empty_stash(plan, start).or_else(|| stash_of_all(plan, start)) {
         return Err(Box::new(finding));
     }
     Ok(job)
@@ -116,8 +116,13 @@ fn stashes_by_itself(host: &Host, start: &Start, subcommand: &str) -> bool {
 /// Whether it is one of the commands that would give up at a hidden file which they cannot read.
 pub fn takes_every_change(plan: &Plan<'_>, start: &Start) -> bool {
     let command = program::parse(plan.policy.catalog(), &Vec::from_iter(start.argv.iter().map(Text::to_string)));
-    let is_named = |word: &Word| ["add", "commit", "diff", "pull", "rebase", "stash"].contains(&word.text.as_str());
-    !plan.policy.hidden_patterns().is_empty() && command.words.first().is_some_and(is_named)
+    let takes_all = |word: &Word| match word.text.as_str() {
+        "add" | "commit" | "merge" | "pull" | "rebase" | "stash" => true,
+        // To tell only which files differ, git takes one that it cannot read for changed.
+        "diff" => !start.argv.iter().any(|it| matches!(it.as_str(), "--name-only" | "--name-status")),
+        _ => false,
+    };
+    !plan.policy.hidden_patterns().is_empty() && command.words.first().is_some_and(takes_all)
 }
 
 /// What git needs to take a push into a repository on this machine. Its hooks and settings are no part of that.
@@ -190,6 +195,19 @@ fn empty_stash(plan: &Plan<'_>, start: &Start) -> Option<Finding> {
     );
     let advice = "Go on without a stash. Do not pop one: the stash that is there is an older one.".to_owned();
     Some(Finding { advice: Some(advice), ..finding(Rule::PathsHidden, message) })
+}
+
+/// The objection to a `git stash --all` that would have to take a protected file away, and would stop there.
+fn stash_of_all(plan: &Plan<'_>, start: &Start) -> Option<Finding> {
+    start.argv.iter().find(|word| matches!(word.as_str(), "-a" | "--all"))?;
+    let git = plan.host.repository(&start.folder)?;
+    let paths = Vec::from_iter(start.argv.iter().map(Text::as_str).skip_while(|word| *word != "--"));
+    let folder = if paths.is_empty() { &git.root } else { &start.folder };
+    let untracked = git.ask(folder, &[&["ls-files", "-z", "--others", "--full-name"], &paths[..]].concat()).ok()?;
+    let mut files = untracked.split_terminator('\0').map(|name| git.root.child(name));
+    let objection = files.find_map(|file| plan.objection(Intent::Change, &file, Kind::File))?;
+    let message = format!("{} With --all, git would put that file away too, so it was not started.", objection.message);
+    Some(Finding { message, advice: Some("Use `git stash -u`, which leaves ignored files.".to_owned()), ..objection })
 }
 
 /// Whether a checkout is of some files, and not of a commit.

@@ -245,6 +245,7 @@ impl<'a> Supervisor<'a> {
     /// Has a refusal logged, or put to the user, unless it is not worth a word or has had one.
     fn explanation(&mut self, Call { caller, request, .. }: &Call, finding: Finding) -> Answer {
         let inherited = self.lineage.of(caller);
+        let finding = if inherited.is_routine { crate::sandbox::in_a_build(finding) } else { finding };
         let file = finding.subject.path.as_ref();
         let access = request.access();
         let told = self.told.entry(caller.thread).or_default();
