@@ -211,3 +211,20 @@ fn setting_a_filter_that_drystone_would_run_is_asked_about() {
     ];
     check(&world, Allow, &others);
 }
+
+#[test]
+fn what_git_changes_outside_the_project_is_asked_about() {
+    let world = World::new();
+    world.git(&["init", "--template=", "../other"]);
+    check(
+        &world,
+        Ask,
+        &["git config --global user.name A", "git config --global --unset a.b", "git -C ../other stash -u"],
+    );
+    check(
+        &world,
+        Allow,
+        &["git config --global user.name", "git config --global --add safe.directory /a", "git stash"],
+    );
+    check(&world, Allow, &["git -C ../other stash list", "git -C ../other log", "git config user.name A"]);
+}

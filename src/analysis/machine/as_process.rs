@@ -267,6 +267,11 @@ impl Process for Machine<'_> {
     }
 
     fn script(&mut self, path: &str, body: &mut dyn FnMut(&mut dyn Process, &str)) {
+        // uv, pipx and Deno fetch such a script themselves.
+        if path.starts_with("https://") || path.starts_with("http://") {
+            let download = self.connect(path);
+            return drop(self.code(&download));
+        }
         let arguments: Vec<String> = self.within.by.iter().flat_map(|by| &by.argv).map(Text::to_string).collect();
         self.with_script(path, Access::Mention, &arguments, &mut |machine, source| body(machine, source));
     }

@@ -3,6 +3,7 @@
 //! The catalog has the options. This module settles where git works and what it runs; [`discard`], [`remote`] and
 //! [`reveal`] know what a subcommand loses, contacts and prints.
 
+mod beyond;
 mod checks;
 mod discard;
 mod earlier;
@@ -59,6 +60,7 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
         return;
     }
     git.store_filter(process);
+    beyond::run(&git, process);
     checks::run(&git, process);
     discard::run(&git, process);
     remote::run(&git, process);
