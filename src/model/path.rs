@@ -132,10 +132,12 @@ impl WrittenPath {
     /// Whether whole components, such as `.git/hooks`, stand anywhere in it.
     pub fn has_components(&self, wanted: &str) -> bool {
         let (path, wanted) = (comparable(self.as_str()), comparable(wanted));
-        path.match_indices(&*wanted).any(|(start, _)| {
-            let (before, after) = (&path[..start], &path[start + wanted.len()..]);
-            (before.is_empty() || before.ends_with('/')) && (after.is_empty() || after.starts_with('/'))
-        })
+        // `contains` is far quicker than setting up a search, and mostly settles it.
+        path.contains(&*wanted)
+            && path.match_indices(&*wanted).any(|(start, _)| {
+                let (before, after) = (&path[..start], &path[start + wanted.len()..]);
+                (before.is_empty() || before.ends_with('/')) && (after.is_empty() || after.starts_with('/'))
+            })
     }
 }
 

@@ -182,6 +182,12 @@ api_keys:
     }
 
     #[test]
+    fn a_folder_in_the_name_of_a_section_is_no_secret() {
+        let settings = "[url \"/srv/t.Xk3bQa/home/mirrors/\"]\n\tinsteadOf = local:\n";
+        assert_eq!(secrets_in(".gitconfig", settings, Place::Elsewhere, &Classifier::default()), []);
+    }
+
+    #[test]
     fn code_in_a_manual_is_no_secret() {
         let manual = ">>> decode(text, \"secret\", kinds=[\"HS256\"])\npassword = os.environ['DB_PASSWORD1']\n";
         assert_eq!(secrets_in("usage", manual, Place::Elsewhere, &Classifier::default()), []);

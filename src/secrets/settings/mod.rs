@@ -98,7 +98,12 @@ impl Format {
         match parsed {
             // An old password is often left in a comment.
             Some(settings) => [settings, loose::commented_out(text)].concat(),
-            None => [loose::quoted(text), loose::bare(text), loose::options(text), dotenv::settings(text)].concat(),
+            None => {
+                // In a `.env`, each word of a stray line may be a secret. Here it may be the head of a section.
+                let mut assigned = dotenv::settings(text);
+                assigned.retain(|setting| !setting.name.is_empty());
+                [loose::quoted(text), loose::bare(text), loose::options(text), assigned].concat()
+            }
         }
     }
 }
