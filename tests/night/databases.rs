@@ -167,3 +167,16 @@ fn a_commit_that_a_restore_has_waited_for_is_not_overwritten() {
         assert_eq!(mine.unwrap(), 1, "{mode}");
     }
 }
+
+#[test]
+fn one_of_several_files_is_taken_back_whole_or_not_at_all() {
+    for (index, rows) in [("data/global/pg_control", "data/base/1"), ("shelf.dir", "shelf.dat")] {
+        let world = World::committed();
+        world.sh(&format!("mkdir -p data/global data/base; echo 1 > {index}; printf 'a\\0' > {rows}"));
+        world.play_unseen(&format!("echo 2 > {index}; printf 'b\\0' > {rows}; echo new > notes.txt"));
+        world.sh(&format!("printf 'c\\0' > {rows}"));
+        world.drystone(&["rewind", "start", "--yes"]).fails_with("would corrupt it");
+        assert_eq!([world.read(index), world.read(rows)], ["2\n", "c\0"]);
+        assert!(!world.path("notes.txt").exists());
+    }
+}

@@ -249,3 +249,18 @@ fn an_amend_and_a_branch_that_moves_on_lose_nothing() {
     world.play("git commit -q --allow-empty -m two; git commit -q --allow-empty --amend -m three");
     assert_eq!(world.listed(), [Value::Null; 0]);
 }
+
+#[test]
+fn a_repository_that_was_moved_and_has_gone_on_is_sound_under_both_names() {
+    for taking_back in [["undo", "last", "--yes"], ["rewind", "start", "--yes"]] {
+        let world = World::committed();
+        world.sh("echo 'lib*' >> .gitignore; git init -q lib; cd lib; seq 9 > a; git add a; git commit -qm first");
+        world.play("mv lib lib2");
+        assert_eq!(world.summary()["discarded"], serde_json::json!([]));
+        world.sh("cd lib2; touch b; git add b; git commit -qm mine");
+        world.drystone(&taking_back);
+        let subjects =
+            |folder: &str| world.sh(&format!("export GIT_DIR={folder}/.git; git fsck >&2 && git log --format=%s"));
+        assert_eq!(["lib", "lib2"].map(subjects), ["first\n", "mine\nfirst\n"], "{taking_back:?}");
+    }
+}

@@ -89,7 +89,15 @@ impl Search<'_> {
             |version: &Version| (version.blob().ok_or(version.stamp.inode), version.stamp.modified, version.stamp.size);
         let arrived = HashSet::<_>::from_iter(doings.changes.iter().filter_map(|it| it.after.as_ref().map(mark)));
         let (mut are_taken_back, mut unsaved) = (Vec::new(), Vec::new());
-        let destroyed = doings.destroyed(call.cause);
+        let mut destroyed = doings.destroyed(call.cause);
+        // What is in a `.git` folder is not recorded where it arrives.
+        let is_moved_history = |it: &&Change| {
+            it.path.name() == ".git"
+                && it.after.is_none()
+                && it.before.as_ref().is_some_and(|it| arrived.contains(&mark(it)))
+        };
+        let moved = Vec::from_iter(destroyed.iter().filter(is_moved_history).map(|it| it.path.clone()));
+        destroyed.retain(|change| !moved.iter().any(|folder| change.path.is_within(folder)));
         let stashes = Vec::from_iter(doings.git.iter().flat_map(|git| &git.change.new_stashes).map(|it| it.commit));
         let mut has_stashed = false;
         for change in destroyed.iter().filter(|change| is_shown(change) && change.path.name() != ".git") {

@@ -59,6 +59,7 @@ mod upcoming;
 mod upkeep;
 mod version;
 mod walk;
+mod wholes;
 
 pub use admit::is_regenerable;
 pub use after::{EndedCall, Noted, Waiting};

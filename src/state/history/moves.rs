@@ -70,7 +70,9 @@ pub fn edits_under_other_names<'a>(
             // Once the file that it displaced has been put back, it is no longer there.
             let is_there = |it: &&Change| it.after.is_some() && !are_alike(it.after.as_ref(), made.before.as_ref());
             let while_there = since(made).take_while(|it| is_there(it) && !ends.contains(&it.position));
-            let others = while_there.filter(|it| !is_sessions(it) && made.path != *first_name);
+            // A ref cannot go back without the objects that have been made for it since.
+            let others =
+                while_there.filter(|it| !is_sessions(it) && made.path != *first_name && !it.is_in_git_folder());
             others.for_each(|edit| edits.entry(first_name).or_default().push(edit));
         }
     }

@@ -199,11 +199,16 @@ impl Doings<'_> {
     /// What `undo` takes back. It removes nothing that a call has made, but it does take back all of a rewind.
     pub fn destroyed(&self, cause: Cause) -> Vec<Change> {
         let mut destroyed = net_changes(self.changes.iter().copied());
+        // What git has made goes only from a repository that is given back, since the two would not fit together.
+        let given_back =
+            BTreeSet::from_iter(destroyed.iter().filter(|it| it.before.is_some()).filter_map(|it| holding(&it.path)));
+        let is_in_the_way =
+            |change: &Change| change.is_gits_own() && holding(&change.path).is_some_and(|it| given_back.contains(&it));
         destroyed.retain(|change| match &change.before {
             Some(before) if before.omission() == Some(Omission::Regenerable) => false,
             Some(before) if before.is_folder() || before.author == Author::Commit => !change.is_switch,
             Some(_) => true,
-            None => cause == Cause::Rewind || change.is_gits_own(),
+            None => cause == Cause::Rewind || is_in_the_way(change),
         });
         // A repository that has only been made has lost nothing.
         if destroyed.iter().all(|change| change.before.is_none()) && cause != Cause::Rewind {

@@ -80,6 +80,8 @@ pub enum Obstacle {
     Backup,
     #[strum(to_string = "it is a folder now, and somebody else has put something into that")]
     FolderInUse,
+    #[strum(to_string = "it is a database of several files, and taking back only some of them would corrupt it")]
+    HalfADatabase,
 }
 
 /// A stretch of changes to one path that is to be taken back.
@@ -388,6 +390,7 @@ impl<'a> Planner<'a> {
                 None => _ = self.plan.steps.insert(path, step),
             }
         }
+        self.plan.keep_databases_whole();
         self.plan.spare_folders_in_use();
         Ok(self.plan)
     }
