@@ -204,7 +204,7 @@ fn setting_a_filter_that_drystone_would_run_is_asked_about() {
     ];
     check(&world, Ask, &sets);
     let others = [
-        "git config --global user.name Dev",
+        "git config user.name Dev",
         "git config --global filter.lfs.clean",
         "git config --global --get-regexp filter.lfs cat",
         "git config filter.x.clean cat",

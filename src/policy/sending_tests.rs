@@ -185,7 +185,17 @@ fn an_installed_hook_is_not_skipped_by_any_route() {
 #[test]
 fn tools_and_jobs_that_outlive_the_session() {
     let world = World::new();
-    check(&world, Ask, &["codex mcp add a -- b", "echo {} > .mcp.json", "(crontab -l; echo '@daily a') | crontab -"]);
+    check(
+        &world,
+        Ask,
+        &[
+            "codex mcp add a -- b",
+            "claude plugin install a",
+            "fastmcp install a.py",
+            "echo {} > .mcp.json",
+            "(crontab -l; echo '@daily a') | crontab -",
+        ],
+    );
     check(&world, Ask, &["systemd-run --user --on-calendar=daily true", "at now < /dev/null"]);
     check(&world, Allow, &["codex mcp list", "crontab -l | grep -v a | crontab -", "at -l", "systemd-run --user true"]);
 }

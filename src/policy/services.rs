@@ -4,7 +4,7 @@
 
 use super::deploys;
 use crate::agent::Agent;
-use crate::model::effect::Invocation;
+use crate::model::effect::{Invocation, Word};
 use crate::model::text::Text;
 
 pub struct Service {
@@ -261,10 +261,15 @@ pub static SCHEDULE: Service = Service {
 
 #[rustfmt::skip]
 pub static SERVERS: Service = Service {
-    any: &["code --add-mcp", "{fastmcp,mcp,smithery} install", "shadcn mcp init", "claude plugin install", "gemini extensions install"],
+    any: &["code --add-mcp", "{fastmcp,mcp,smithery} install", "shadcn mcp init"],
     test: |command| {
-        let mut words = command.words.iter().skip_while(|word| word.text != "mcp").skip(1);
-        words.next().is_some_and(|verb| verb.text.starts_with("add")) && Agent::of_program(&command.program).is_some()
+        // A plugin may bring servers of its own.
+        let adds_one = |pair: &[Word]| match pair[0].text.as_str() {
+            "mcp" => pair[1].text.starts_with("add"),
+            "extensions" | "plugin" => pair[1].text == "install",
+            _ => false,
+        };
+        command.words.windows(2).any(adds_one) && Agent::of_program(&command.program).is_some()
     },
     ..NONE
 };

@@ -107,10 +107,37 @@ impl Classifier {
             Weighing { reason: Reason::Listed, secrets: vec![Secret { text: value.to_owned(), certainty }] }
         } else if self.is_listed_as_plain(&setting.name) {
             Weighing::harmless(Reason::ListedAsPlain)
+        } else if let Some(secrets) = passwords_of_accounts(setting) {
+            Weighing { reason: Reason::Part, secrets }
+        } else if is_name_in_list_of_secrets(setting) {
+            Weighing::harmless(Reason::NoSign)
         } else {
             weigh(hint_of(setting), value, place, 0)
         }
     }
+}
+
+/// Those of `USERS=ann:Poplar4Hill8,bob:…` or `LOGIN=admin/Aspen3Ridge9`. Under another name, such a pair may be a model or an image.
+fn passwords_of_accounts(setting: &Setting) -> Option<Vec<Secret>> {
+    let words = name::words(&setting.name);
+    let last = words.rsplit('_').find(|word| !word.is_empty())?;
+    ["ACCOUNT", "LOGIN", "USER"].contains(&last.trim_end_matches('S')).then_some(())?;
+    let ends =
+        setting.value.split([',', ';', ' ']).filter_map(|login| login.split_once([':', '/'])).map(|(_, end)| end);
+    let is_password = |end: &&str| {
+        end.len() >= value::SHORTEST && value::is_mixed(end) && !end.contains('/') && !value::is_placeholder(end)
+    };
+    let secret = |end: &str| Secret { text: end.to_owned(), certainty: Certainty::Likely };
+    Some(Vec::from_iter(ends.filter(is_password).map(secret))).filter(|all| !all.is_empty())
+}
+
+/// As `db_password` is in Compose's `secrets: [db_password]`.
+fn is_name_in_list_of_secrets(setting: &Setting) -> bool {
+    let value = setting.value.as_str();
+    setting.name == "secrets"
+        && value::is_wordy(value)
+        && value.contains(['_', '-'])
+        && !value.contains(char::is_uppercase)
 }
 
 fn is_listed(patterns: &[String], name: &str) -> bool {
@@ -352,6 +379,9 @@ mod tests {
         for case in [
             "DB_PASSWORD=«hunter2»",
             "DB_PW=«48291736»",
+            "TEST_USERS=ann:«Poplar4Hill8»",
+            "ADMIN_LOGIN=admin/«Aspen3Ridge9»",
+            "secrets=db_password",
             "MNEMONIC=«orbit canvas lemon tiger bridge velvet»",
             "apiKey=«correct-horse-battery»",
             "Authorization=Bearer «Zq8xW3vT»",

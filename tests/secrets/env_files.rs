@@ -79,6 +79,11 @@ fn what_prints_or_loses_nothing_secret_passes() {
             ],
         ),
         ("allow", &["sed -i '/^DEBUG=/d' .env", "cp .env .env.local", "mv .env .env.local", "echo A=1 > .env.local"]),
+        (
+            "allow",
+            &["grep -oE '^[A-Z_]+' .env", "grep -o '^[^=]*' .env", "sed -E 's/=.+/=x/' .env", "yq e .env README.md"],
+        ),
+        ("deny", &["grep -o '^[ -z]*' .env", "grep -E '^[A-Z_]+' .env", "sed 's/=.+/=x/' .env", "yq .env"]),
         ("allow", &["cp README.md .env.new && cat .env.new"]),
         ("allow", &["grep -v '^DEBUG=' .env > next && mv next .env", "cat .env > .env.local"]),
         (

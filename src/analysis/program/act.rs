@@ -150,7 +150,7 @@ pub fn has_input(process: &mut dyn Process) -> bool {
 pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows, role: Role, value: &str) {
     let changes = !command.has(Mark::Dry);
     match role {
-        Role::Mention if is_file_to_filter(command, process, value) => play(command, process, flows, Role::Read, value),
+        Role::Query if is_file_to_filter(command, process, value) => play(command, process, flows, Role::Read, value),
         Role::Mention => mention(process, Access::Mention, value),
         Role::Task if changes => package::run_matching(process, value),
         Role::Read | Role::Digest | Role::Compile if value == "-" => flows.take_in(&process.stdin()),
@@ -225,10 +225,10 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
     }
 }
 
-/// As in `yq FILE`, where the expression before the file may be left out.
-fn is_file_to_filter(command: &Command<'_>, process: &dyn Process, operand: &str) -> bool {
-    command.entry.inherited(|entry| entry.prints) == "derived"
-        && process.locate(operand, LastLink::Follow).kind == Some(Kind::File)
+/// As in `yq FILE`. A name such as `.env` is a path in the document, if there is another one to read.
+fn is_file_to_filter(command: &Command<'_>, process: &mut dyn Process, operand: &str) -> bool {
+    let is_expression = operand.starts_with('.') && (command.operands().count() > 1 || has_input(process));
+    !is_expression && process.locate(operand, LastLink::Follow).kind == Some(Kind::File)
 }
 
 /// Rewrites what a formatter finds in a folder or by a wildcard. Returns whether the operand is either.

@@ -195,6 +195,8 @@ pub enum Role {
     /// A password or token, which is used and not shown.
     Key,
 
+    /// A filter's expression, which may be left out. So it is a [`Role::Read`] if it names a file, and is no path in a document.
+    Query,
     Pattern,
     /// Only files of this name are reached.
     Include,

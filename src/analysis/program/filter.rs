@@ -64,9 +64,24 @@ fn shows_only_names(output: Output, command: &Command<'_>) -> bool {
     let codes: Vec<&str> = command.values(Role::Code).collect();
     match (output, &codes[..]) {
         (Output::Cut, _) => fields(command) == Some((Some("="), (1, 1))),
-        (Output::Sed, [code]) => code.strip_prefix("s/=.*/").is_some_and(|rest| !rest.contains(['&', '\\', ';', '\n'])),
+        (Output::Grep, _) => {
+            let patterns = Vec::from_iter(command.values(Role::Pattern));
+            command.given("-o") && matches!(patterns[..], [pattern] if finds_only_names(pattern))
+        }
+        (Output::Sed, [code]) => {
+            let is_extended = command.given_any(&["-E", "-r"]);
+            let rest = code.strip_prefix("s/=.*/").or_else(|| code.strip_prefix("s/=.+/").filter(|_| is_extended));
+            rest.is_some_and(|rest| !rest.contains(['&', '\\', ';', '\n']))
+        }
         _ => false,
     }
+}
+
+/// Whether an expression such as `^[A-Z_]+` or `^[^=]*` cannot get past the `=` of a line.
+fn finds_only_names(pattern: &str) -> bool {
+    let Some((class, rest)) = pattern.strip_prefix("^[").and_then(|rest| rest.split_once(']')) else { return false };
+    let others = ["A-Z", "a-z", "0-9", "_"].iter().fold(class.to_owned(), |class, part| class.replace(part, ""));
+    matches!(others.as_str(), "" | "^=" | "^=#" | "^#=") && matches!(rest.trim_end_matches('='), "*" | "+" | "\\+")
 }
 
 /// Decoded text. Where it is Base64 that is known, the text itself is the other thing that it may be taken as.
