@@ -119,6 +119,8 @@ MISDESCRIBED = {
     "curl": {"-x"},
     "git cat-file": {"--path"},
     "git diff": {"-O", "-S"},
+    "git send-email": {"--bcc", "--cc", "--from", "--in-reply-to", "--subject", "--to"}
+    | {"--smtp-pass", "--smtp-server", "--smtp-user"},
     "kubectl delete": {"--cascade"},
     "make": {"-j"},
     "node": {"-p"},
