@@ -1,4 +1,4 @@
-//! From a call to the policy's decision. Nothing is saved, asked or logged.
+//! From a call to the policy's decision. No work is saved, and nothing is asked or logged.
 
 use serde_json::Value;
 

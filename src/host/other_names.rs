@@ -26,7 +26,9 @@ pub(super) const FORKS: &str = "..namedfork";
 /// What follows `folder` in an absolute path, in any letter case.
 fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
     // Every path is asked about, and nearly all differ in their first letter.
-    path.get(..2).filter(|start| start.eq_ignore_ascii_case(&folder[..2]))?;
+    if !path.get(..2)?.eq_ignore_ascii_case(&folder[..2]) {
+        return None;
+    }
     path::components(folder).try_fold(path, |rest, wanted| {
         let rest = rest.strip_prefix('/')?;
         let (name, after) = rest.split_at(rest.find('/').unwrap_or(rest.len()));

@@ -61,10 +61,7 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
 
 /// The files that the call itself writes before it commits, each with the text of a file that it has just read.
 fn copies(steps: &[Step], host: &Host) -> Vec<(RealPath, String)> {
-    let files = Vec::from_iter(steps.iter().filter_map(|step| match &step.effect {
-        Effect::File(file) if !step.remote => Some(file),
-        _ => None,
-    }));
+    let files = Vec::from_iter(steps.iter().filter_map(Step::local_file));
     let ignored = Ignored::new(host);
     let is_taken = |file: &RealPath| file.is_within(&host.project) && !ignored.covers(file, Kind::File);
     let copy = |pair: &[&FileEffect]| {

@@ -27,6 +27,16 @@ pub struct Step {
     pub recipes: Vec<Step>,
 }
 
+impl Step {
+    /// What it does to a file, if that is on this machine.
+    pub fn local_file(&self) -> Option<&FileEffect> {
+        match &self.effect {
+            Effect::File(file) if !self.remote => Some(file),
+            _ => None,
+        }
+    }
+}
+
 /// Stands for the home folder on another machine.
 pub const REMOTE_HOME: &str = "/home/remote";
 

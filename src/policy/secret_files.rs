@@ -7,7 +7,7 @@ use super::trial::Trial;
 use crate::analysis::program;
 use crate::host::Ignored;
 use crate::model::answer::Answer;
-use crate::model::effect::{Access, Effect, FileEffect, Step};
+use crate::model::effect::{Access, Effect, Step};
 use crate::model::path::{Kind, Located, RealPath};
 use crate::model::rule::Rule;
 use crate::model::tree::{Search, Tree};
@@ -60,15 +60,15 @@ impl Trial<'_> {
     fn is_in_round_trip(&self) -> bool {
         let Some(step) = self.step() else { return false };
         let path =
-            |step: &Step, access| file_of(step).filter(|file| file.access == access).map(|it| it.path.real.clone());
+            |step: &Step, access| step.local_file().filter(|file| file.access == access).map(|it| it.path.real.clone());
         let is_round_trip = |steps: &[Step]| {
-            let [redirect, _, read, _, moved, written] = steps else { return false };
-            let (draft, file) = (path(redirect, Access::Write), path(read, Access::Read));
-            let has_only_these = read.by.as_deref().is_some_and(program::drops_or_changes_named_lines);
-            has_only_these
-                && draft.is_some()
-                && file.is_some()
-                && (draft, file) == (path(moved, Access::Move), path(written, Access::Write))
+            let [redirect, _start_of_filter, read, _start_of_mv, moved, written] = steps else { return false };
+            let (Some(draft), Some(file)) = (path(redirect, Access::Write), path(read, Access::Read)) else {
+                return false;
+            };
+            read.by.as_deref().is_some_and(program::drops_or_changes_named_lines)
+                && path(moved, Access::Move) == Some(draft)
+                && path(written, Access::Write) == Some(file)
         };
         self.steps
             .windows(6)
@@ -112,8 +112,8 @@ impl Trial<'_> {
             && self.policy.view(name, &at.real).is_some_and(|view| view.is_harmless())
     }
 
-    /// Whether a copy, a move or a filter takes the file to where it is a secret as before: to another of the project's work trees under
-    /// the same name, or to another secret name that git ignores.
+    /// Whether a copy, a move or a filter takes the file to where it is a secret as before: to another of the project's work
+    /// trees under the same name, or to another secret name that git ignores.
     fn stays_protected<'s>(&'s self, source: &Located) -> bool {
         let (Some(step @ Step { by: Some(copy), .. }), Some(Kind::File)) = (self.step(), source.kind) else {
             return false;
@@ -121,7 +121,8 @@ impl Trial<'_> {
         let is_its = |step: &&Step| step.by.as_ref().is_some_and(|by| Rc::ptr_eq(by, copy));
         let is_start = |step: &Step| matches!(&step.effect, Effect::Run(run) if Rc::ptr_eq(run, copy));
         let at = self.steps.element_offset(step).unwrap_or_default();
-        let changed = |step: &'s Step| file_of(step).filter(|file| file.access.changes()).map(|file| &file.path.real);
+        let changed =
+            |step: &'s Step| step.local_file().filter(|file| file.access.changes()).map(|file| &file.path.real);
         let target = match copy.program.as_str() {
             "cp" | "mv" => self.steps[at..].iter().take_while(is_its).find_map(changed),
             // The shell opens the file for a command's output before it starts the command.
@@ -150,12 +151,5 @@ impl Trial<'_> {
                     .is_none_or(|git| !git.has_in_index(target) && Ignored::new(host).covers(target, Kind::File))
         };
         (is_in_other_tree && copy.program == "cp" && target.name() == source.real.name()) || is_as_protected()
-    }
-}
-
-fn file_of(step: &Step) -> Option<&FileEffect> {
-    match &step.effect {
-        Effect::File(file) if !step.remote => Some(file),
-        _ => None,
     }
 }

@@ -27,8 +27,6 @@ pub use job::Job;
 pub use messages::NAME;
 use messages::WITHOUT_KERNEL;
 #[cfg(unix)]
-#[cfg(target_os = "linux")]
-use messages::in_a_build;
 use messages::refusal;
 
 use crate::host::Host;

@@ -121,7 +121,9 @@ impl Classifier {
 fn passwords_of_accounts(setting: &Setting) -> Option<Vec<Secret>> {
     let words = name::words(&setting.name);
     let last = words.rsplit('_').find(|word| !word.is_empty())?;
-    ["ACCOUNT", "LOGIN", "USER"].contains(&last.trim_end_matches('S')).then_some(())?;
+    if !["ACCOUNT", "LOGIN", "USER"].contains(&last.trim_end_matches('S')) {
+        return None;
+    }
     let ends =
         setting.value.split([',', ';', ' ']).filter_map(|login| login.split_once([':', '/'])).map(|(_, end)| end);
     let is_password = |end: &&str| {
@@ -285,16 +287,16 @@ fn parts(hint: Hint, value: &str, place: Place, depth: usize) -> Option<Vec<Secr
     }
     let pairs = settings::inside(value);
     let is_structured = is_url || pairs.len() > usize::from(is_named);
+    if hint == Hint::Key && is_structured && !is_url {
+        let random = pairs.iter().filter(|pair| value::is_random_code(&pair.value));
+        found.extend(random.map(|pair| Secret { text: pair.value.clone(), certainty: Certainty::Likely }));
+    }
     found.extend(pairs.into_iter().filter(|_| is_structured).flat_map(inner));
     if is_url && hint != Hint::Public {
         let is_for_keys = place == Place::SecretFile || is_named || value.contains("hook");
         found.extend(keys_in_address(value, place, is_for_keys));
     } else if value.contains(" -") && !is_named {
         found.extend(named::secrets(value).into_iter().flat_map(|option| password(&value[option.range])));
-    }
-    if hint == Hint::Key && is_structured && !is_url {
-        let random = settings::inside(value).into_iter().filter(|pair| value::is_random_code(&pair.value));
-        found.extend(random.map(|pair| Secret { text: pair.value, certainty: Certainty::Likely }));
     }
     found.sort_by(|one, other| one.text.cmp(&other.text).then(other.certainty.cmp(&one.certainty)));
     found.dedup_by(|later, first| later.text == first.text);

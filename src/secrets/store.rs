@@ -39,16 +39,16 @@ pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Cla
     } else {
         place
     };
-    let mut shown = BTreeSet::new();
+    let mut descriptions = BTreeSet::new();
     for setting in settings_in(file_name, content) {
         let counts_only_whole = setting.value.contains("OPENSSH PRIVATE KEY");
-        let secrets = classifier.weigh(&setting, place).secrets.into_iter();
-        if secrets.len() == 0 && super::name::is_description(&setting.name) {
-            shown.insert(setting.value.clone());
+        let secrets = classifier.weigh(&setting, place).secrets;
+        if secrets.is_empty() && super::name::is_description(&setting.name) {
+            descriptions.insert(setting.value.clone());
         }
         // The name goes into masks and the log. What was taken for one may be a key itself.
         let name = if setting.name.split(['_', '.', ' ']).any(value::is_made_by_chance) { "" } else { &setting.name };
-        found.extend(secrets.map(|secret| Stored { name: name.to_owned(), secret, counts_only_whole }));
+        found.extend(secrets.into_iter().map(|secret| Stored { name: name.to_owned(), secret, counts_only_whole }));
     }
     for text in readings(content) {
         let counts_only_whole = text.contains("OPENSSH PRIVATE KEY");
@@ -60,8 +60,9 @@ pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Cla
         found.extend(nameless);
     }
     // A local database often has its user's name for a password.
-    for stored in
-        found.iter_mut().filter(|it| it.secret.certainty == Certainty::Doubtful && shown.contains(&it.secret.text))
+    for stored in found
+        .iter_mut()
+        .filter(|it| it.secret.certainty == Certainty::Doubtful && descriptions.contains(&it.secret.text))
     {
         stored.secret.certainty = Certainty::Weak;
     }

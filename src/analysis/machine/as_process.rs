@@ -270,7 +270,8 @@ impl Process for Machine<'_> {
         // uv, pipx and Deno fetch such a script themselves.
         if path.starts_with("https://") || path.starts_with("http://") {
             let download = self.connect(path);
-            return drop(self.code(&download));
+            self.code(&download);
+            return;
         }
         let arguments: Vec<String> = self.within.by.iter().flat_map(|by| &by.argv).map(Text::to_string).collect();
         self.with_script(path, Access::Mention, &arguments, &mut |machine, source| body(machine, source));

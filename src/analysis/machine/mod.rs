@@ -63,7 +63,7 @@ pub struct Machine<'h> {
     /// The files that only scripts on the disk have written. Their text is only what could be foreseen of it.
     generated: BTreeSet<RealPath>,
 
-    /// The files whose text has become words or variables, where no gap stands for it any more.
+    /// The files whose text has become words or variables, where no gap stands for it any more, by their place in `sources`.
     spelled_out: BTreeMap<u16, String>,
 
     /// The tables that gaps point into.

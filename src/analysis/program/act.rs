@@ -225,7 +225,7 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
     }
 }
 
-/// As in `yq FILE`. A name such as `.env` is a path in the document, if there is another one to read.
+/// As in `yq FILE`. In `yq .env FILE` and `… | yq .env`, the `.env` is an expression.
 fn is_file_to_filter(command: &Command<'_>, process: &mut dyn Process, operand: &str) -> bool {
     let is_expression = operand.starts_with('.') && (command.operands().count() > 1 || has_input(process));
     !is_expression && process.locate(operand, LastLink::Follow).kind == Some(Kind::File)

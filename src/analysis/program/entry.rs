@@ -195,7 +195,7 @@ pub enum Role {
     /// A password or token, which is used and not shown.
     Key,
 
-    /// A filter's expression, which may be left out. So it is a [`Role::Read`] if it names a file, and is no path in a document.
+    /// An expression, as for `yq`. That may be left out, so where this names a file it may be a [`Role::Read`].
     Query,
     Pattern,
     /// Only files of this name are reached.

@@ -199,7 +199,9 @@ fn empty_stash(plan: &Plan<'_>, start: &Start) -> Option<Finding> {
 
 /// The objection to a `git stash --all` that would have to take a protected file away, and would stop there.
 fn stash_of_all(plan: &Plan<'_>, start: &Start) -> Option<Finding> {
-    start.argv.iter().find(|word| matches!(word.as_str(), "-a" | "--all"))?;
+    if !start.argv.iter().any(|word| matches!(word.as_str(), "-a" | "--all")) {
+        return None;
+    }
     let git = plan.host.repository(&start.folder)?;
     let paths = Vec::from_iter(start.argv.iter().map(Text::as_str).skip_while(|word| *word != "--"));
     let folder = if paths.is_empty() { &git.root } else { &start.folder };

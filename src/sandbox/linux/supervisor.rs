@@ -25,6 +25,7 @@ use super::resolve::FOREIGN;
 use super::spares::SpareFiles;
 use super::sys::{self, Gift, Held};
 use crate::model::effect::Access;
+use crate::model::rule::Rule;
 use crate::model::verdict::Verdict;
 use crate::policy::Finding;
 use crate::sandbox::judge::{Question, Reply, Stopped};
@@ -245,7 +246,7 @@ impl<'a> Supervisor<'a> {
     /// Has a refusal logged, or put to the user, unless it is not worth a word or has had one.
     fn explanation(&mut self, Call { caller, request, .. }: &Call, finding: Finding) -> Answer {
         let inherited = self.lineage.of(caller);
-        let finding = if inherited.is_routine { crate::sandbox::in_a_build(finding) } else { finding };
+        let finding = if inherited.is_routine { with_advice_for_build(finding) } else { finding };
         let file = finding.subject.path.as_ref();
         let access = request.access();
         let told = self.told.entry(caller.thread).or_default();
@@ -325,4 +326,11 @@ fn wait_for(mut work: Box<dyn FnMut() -> Answer + Send>, listener: &OwnedFd, cal
             answer => return Ok(answer),
         }
     }
+}
+
+/// The usual advice on a hidden file is to run a build, which is no help to a build that is refused.
+fn with_advice_for_build(finding: Finding) -> Finding {
+    const ADVICE: &str = "Carry on without its content. If a step of a build needs it, tell the user, who can list that step's \
+                          command under build.trusted_commands.";
+    if finding.rule == Rule::PathsHidden { Finding { advice: Some(ADVICE.to_owned()), ..finding } } else { finding }
 }

@@ -199,7 +199,7 @@ impl Doings<'_> {
     /// What `undo` takes back. It removes nothing that a call has made, but it does take back all of a rewind.
     pub fn destroyed(&self, cause: Cause) -> Vec<Change> {
         let mut destroyed = net_changes(self.changes.iter().copied());
-        // What git has made goes only from a repository that is given back, since the two would not fit together.
+        // Where a `.git` folder is given back, what git has made in it since would not fit, and goes. Elsewhere that stays.
         let given_back =
             BTreeSet::from_iter(destroyed.iter().filter(|it| it.before.is_some()).filter_map(|it| holding(&it.path)));
         let is_in_the_way =

@@ -60,8 +60,7 @@ impl AtRisk {
     pub fn worth_knowing(upcoming: &Upcoming<'_>, index: &Index) -> AtRisk {
         let Upcoming { steps, policy, seen, footprint, .. } = upcoming;
         let mut search = Search::new(policy, seen, Some(index));
-        for step in steps.iter().filter(|step| !step.remote) {
-            let Effect::File(effect) = &step.effect else { continue };
+        for effect in steps.iter().filter_map(Step::local_file) {
             let real = &effect.path.real;
             match (effect.access, effect.path.kind) {
                 _ if policy.work_trees().iter().any(|root| real.is_within(root)) => {}

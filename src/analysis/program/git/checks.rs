@@ -46,7 +46,7 @@ fn is_set(value: &str) -> bool {
 }
 
 pub fn run(git: &Git<'_>, process: &mut dyn Process) {
-    let name = if git.name.is_empty() { git.command.operands().next().unwrap_or_default() } else { git.name };
+    let name = git.subcommand();
     let Some((_, hooks)) = CHECKS.iter().find(|(subcommand, _)| *subcommand == name) else { return };
     let Some(root) = git.root.as_ref().filter(|_| !git.command.has(Mark::Dry) && !git.given("--dry-run")) else {
         return;

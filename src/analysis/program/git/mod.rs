@@ -104,6 +104,11 @@ impl<'c> Git<'c> {
         is_started && process.host().kind(&self.cwd).is_none()
     }
 
+    /// The same as [`Git::name`], but also for one that the catalog does not know.
+    fn subcommand(&self) -> &str {
+        if self.name.is_empty() { self.command.operands().next().unwrap_or_default() } else { self.name }
+    }
+
     fn given(&self, option: &str) -> bool {
         self.command.given(option)
     }

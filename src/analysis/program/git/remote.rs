@@ -29,13 +29,14 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) {
             process.make(folder, Made::Folder);
         }),
         "fetch" | "pull" | "push" | "ls-remote" | "subtree push" => {
+            let pushes = matches!(git.name, "push" | "subtree push");
             let named = first.or(git.command.value("--repo")).map(str::to_owned);
             let remote = &named.or_else(|| push::usual_remote(git, process)).unwrap_or_else(|| "origin".to_owned());
             let url = |key| git.setting(process, &format!("remote.{remote}.{key}"));
-            let url = git.name.ends_with("push").then(|| url("pushurl")).flatten().or_else(|| url("url"));
+            let url = pushes.then(|| url("pushurl")).flatten().or_else(|| url("url"));
             let address = url.as_deref().unwrap_or(remote);
             connect(process, address);
-            if git.name.ends_with("push") && !git.command.has(Mark::Dry) {
+            if pushes && !git.command.has(Mark::Dry) {
                 upload(git, process, address);
                 push::run(git, process, remote, operands.get(1..).unwrap_or_default());
             }

@@ -6,7 +6,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Git;
 use crate::analysis::machine::process::Process;
-use crate::model::effect::{Access, Effect, FileEffect};
+use crate::model::effect::{Access, FileEffect, Step};
 use crate::model::hazard::Hazard;
 use crate::model::path::{Kind, LastLink, RealPath};
 use crate::model::text;
@@ -69,8 +69,7 @@ struct IgnoredFile {
 /// The `.gitignore` files that the call has changed so far, and the folders that it has moved.
 fn changes_of_call(process: &dyn Process) -> (BTreeSet<RealPath>, Vec<RealPath>) {
     let (mut rewritten, mut moved) = (BTreeSet::new(), Vec::new());
-    for step in process.steps().iter().filter(|step| !step.remote) {
-        let Effect::File(FileEffect { access, path, .. }) = &step.effect else { continue };
+    for FileEffect { access, path, .. } in process.steps().iter().filter_map(Step::local_file) {
         if path.real.name() == ".gitignore" && matches!(access, Access::Write | Access::Append | Access::Delete) {
             rewritten.insert(path.real.clone());
         } else if *access == Access::Move && path.kind == Some(Kind::Folder) {
