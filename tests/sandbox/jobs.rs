@@ -1,5 +1,8 @@
 //! Ordinary work inside the wall, in the project's root, beside a hidden folder.
 
+use std::fs::File;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::{BINARY, common, walled};
 
 #[test]
@@ -70,6 +73,24 @@ fn any_number_of_new_programs_run_at_once_and_see_themselves_in_place() {
     let is_in_place = |line: &&str| line.starts_with(world.path("t").to_str().unwrap());
     assert_eq!((run.stdout.lines().filter(is_in_place).count(), run.stderr.as_str()), (40, ""), "{run:?}");
     assert_eq!(world.bare("find . -maxdepth 1 -type l -name 't*'").stdout, "");
+}
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_new_program_starts_while_an_indexer_keeps_opening_it() {
+    let world = walled("");
+    let (program, is_over) = (world.path("new"), AtomicBool::new(false));
+    let run = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
+                drop(File::open(&program));
+            }
+        });
+        let run = world.unseen("cp /bin/echo new; for n in {1..300}; do ./new -n .; done");
+        is_over.store(true, Ordering::Relaxed);
+        run
+    });
+    assert_eq!((run.stdout.len(), run.stderr.as_str()), (300, ""));
 }
 
 #[test]

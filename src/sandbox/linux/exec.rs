@@ -102,10 +102,14 @@ impl Supervisor<'_> {
             ))
         })?;
         // A thread that is not the first gets another number as the program starts.
-        let held = (caller.process() == caller.thread).then(|| Held::new(caller.thread));
+        let held = if caller.process() == caller.thread { Held::new(caller.thread).ok() } else { None };
         self.borrowed.give_back(caller);
         deliver(&self.listener, *caller, Answer::Kernel);
-        staged.put_back_once_opened();
+        match &held {
+            Some(held) => held.wait_for_end_of_call(),
+            None => staged.wait_until_opened(),
+        }
+        drop(staged);
         drop(held);
         Ok(Answer::Sent)
     }

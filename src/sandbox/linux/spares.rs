@@ -25,7 +25,7 @@ use crate::model::stored::Stored;
 pub const FOR_A_COMMAND: usize = 4;
 pub const FOR_A_SESSION: usize = 64;
 const STAGE: &str = "stage";
-/// How long a program stays on the stage if its start fails before it is opened.
+/// How long a program stays on the stage if a caller that cannot be held never opens it.
 const LONGEST_STAY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ struct Pool {
     lock: File,
 }
 
-/// Programs that are on the stage.
+/// Programs that are on the stage, until this is dropped.
 pub struct Staged<'s> {
     files: Vec<(&'s Slot, PathBuf)>,
     openings: &'s OwnedFd,
@@ -187,7 +187,8 @@ fn count_events(openings: &OwnedFd) -> usize {
 }
 
 impl Staged<'_> {
-    pub fn put_back_once_opened(self) {
+    /// For a caller that cannot be held, as under a debugger. Another process that opens the program ends the wait too.
+    pub fn wait_until_opened(&self) {
         let mut opened = 0;
         while opened < self.files.len()
             && poll(&mut [PollFd::new(self.openings, PollFlags::IN)], Some(&LONGEST_STAY)) == Ok(1)

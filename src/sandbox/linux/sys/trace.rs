@@ -68,6 +68,11 @@ impl Held {
         Ok(Held(thread))
     }
 
+    /// It returns too if the thread dies.
+    pub fn wait_for_end_of_call(&self) {
+        let _ = self.wait_for_stop();
+    }
+
     /// Another thread reaps children and would take the stop's report, so this asks until the thread has stopped.
     fn wait_for_stop(&self) -> Result<libc::siginfo_t> {
         loop {
