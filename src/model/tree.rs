@@ -79,6 +79,18 @@ impl PathPattern {
     }
 }
 
+impl Test {
+    /// Whether all that passes must fit a [`Test::Name`] whose wildcard `accepts` takes.
+    pub fn passes_only_names(&self, accepts: fn(&str) -> bool) -> bool {
+        match self {
+            Test::Name(wildcard) => accepts(wildcard),
+            Test::All(tests) => tests.iter().any(|test| test.passes_only_names(accepts)),
+            Test::Any(tests) => tests.iter().all(|test| test.passes_only_names(accepts)),
+            _ => matches!(self, Test::Always(false)),
+        }
+    }
+}
+
 impl std::ops::Not for Test {
     type Output = Test;
     fn not(self) -> Test {

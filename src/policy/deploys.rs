@@ -34,14 +34,12 @@ const PRODUCTION: [&str; 3] = ["prd", "prod", "production"];
 const BUILD_OPTIONS: [&str; 6] =
     ["--build-arg", "--build-env", "--build-target", "--dockerfile", "--set", "--set-env-vars"];
 
-const TRIAL_OPTIONS: [&str; 7] = [
-    "--build-only",
-    "--check",
-    "--dry-run",
-    "--list-hosts",
-    "--list-tasks",
-    "--no-execute-changeset",
-    "--syntax-check",
+/// The options with which a program deploys nothing. `--dry-run` is one for all.
+#[rustfmt::skip]
+const TRIAL_OPTIONS: &[(&[&str], &[&str])] = &[
+    (&["ansible-playbook"], &["-C", "--check", "--list-hosts", "--list-tags", "--list-tasks", "--syntax-check"]),
+    (&["aws", "sam"], &["--no-execute-changeset"]),
+    (&["fly"], &["--build-only"]),
 ];
 
 pub fn deploys_to_production(command: &Invocation) -> bool {
@@ -59,7 +57,7 @@ fn deploys(command: &Invocation) -> bool {
     let program = command.program.as_str();
     let words = || command.words.iter().map(|word| word.text.as_str());
     match program {
-        _ if command.argv.iter().any(|word| TRIAL_OPTIONS.contains(&word.as_str())) => false,
+        _ if is_trial(command) => false,
         // With no subcommand, it deploys the folder.
         "vc" | "vercel" if command.words.iter().all(|word| word.maybe_value || word.text.starts_with(['.', '/'])) => {
             true
@@ -85,6 +83,12 @@ fn deploys(command: &Invocation) -> bool {
         }
         _ => has_deploying_verb(program, &Vec::from_iter(words().take(4))),
     }
+}
+
+fn is_trial(command: &Invocation) -> bool {
+    let own = TRIAL_OPTIONS.iter().find(|(programs, _)| programs.contains(&command.program.as_str()));
+    let own = own.map_or(&[][..], |(_, options)| options);
+    command.argv.iter().any(|word| *word == "--dry-run" || own.contains(&word.as_str()))
 }
 
 fn has_deploying_verb(program: &str, words: &[&str]) -> bool {

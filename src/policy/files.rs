@@ -40,6 +40,13 @@ fn takes_everything(effect: &FileEffect) -> bool {
     }
 }
 
+/// Whether a name, or a wildcard for names, is that of something which is made anew when it is needed.
+fn is_disposable(name: &str) -> bool {
+    places::is_name_of_generated_folder(name)
+        || matches!(name, "cache" | "temp" | "tmp" | ".DS_Store")
+        || [".o", ".pyc", ".tmp"].iter().any(|ending| name.ends_with(ending))
+}
+
 impl Trial<'_> {
     pub fn file(&mut self, effect: &FileEffect) {
         let (access, at) = (effect.access, &effect.path);
@@ -96,15 +103,16 @@ impl Trial<'_> {
     /// The local disk says nothing about another machine, so only names count.
     pub fn remote_file(&mut self, effect: &FileEffect) {
         self.raw_device(effect);
-        if takes_everything(effect) {
-            let home = places::in_any_home(&effect.path.real)
-                .filter(|inside| inside.is_empty())
-                .and(Some("the whole home folder on another machine"));
-            let system = places::is_system_tree(&effect.path.real).then_some("a system tree on another machine");
+        let home = places::in_any_home(&effect.path.real)
+            .filter(|inside| inside.is_empty())
+            .and(Some("the whole home folder on another machine"));
+        let system = places::is_system_tree(&effect.path.real).then_some("a system tree on another machine");
+        if takes_everything(effect) && home.or(system).is_some() {
             self.catastrophe(effect, home.or(system));
-            if effect.access == Access::Delete && home.or(system).is_none() && self.is_on_other_machine() {
-                self.remote_delete(&effect.path);
-            }
+        } else if let (Access::Delete, Some(tree)) = (effect.access, &effect.tree)
+            && self.is_on_other_machine()
+        {
+            self.remote_delete(&effect.path, tree);
         }
     }
 
@@ -115,12 +123,10 @@ impl Trial<'_> {
         runners.take_while(|runner| !matches!(*runner, "docker" | "podman")).any(|runner| SHELLS.contains(&runner))
     }
 
-    fn remote_delete(&mut self, at: &Located) {
-        let is_disposable =
-            |name: &str| places::is_name_of_generated_folder(name) || matches!(name, "cache" | "temp" | "tmp");
+    fn remote_delete(&mut self, at: &Located, tree: &Tree) {
         // A user may be called `build`.
         let names = places::in_any_home(&at.real).unwrap_or(at.real.as_str());
-        if !path::components(names).any(is_disposable) {
+        if !path::components(names).any(is_disposable) && !tree.keep.passes_only_names(is_disposable) {
             let path = at.real.as_str();
             let path = path::within(path, REMOTE_HOME).map_or(path.to_owned(), |inside| format!("~/{inside}"));
             self.raise(Rule::RemoteDelete, || format!("delete {} on another machine", text::show(&path, WIDTH)));

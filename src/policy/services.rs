@@ -133,7 +133,8 @@ pub static DEPLOY: Service = Service {
         "nx run web:deploy:production", "helm upgrade get-started chart -n production", "./deploy.sh prod list-service",
         "pnpm run deploy --prod", "gcloud run deploy list-api --project shop-prod",
         "python scripts/deploy.py --prod", "git push production main", "aws ecs update-service --cluster prod",
-        "kubectl config use-context prod && kubectl apply -f k8s/", "terraform workspace select prod; terraform apply a.plan"],
+        "kubectl config use-context prod && kubectl apply -f k8s/", "terraform workspace select prod; terraform apply a.plan",
+        "./deploy.sh prod --check", "vercel --prod --build-only"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
         "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
         "npm run build:prod", "NODE_ENV=production vercel", "pnpm deploy --prod out", "helm diff upgrade shop chart -n production",
@@ -141,7 +142,7 @@ pub static DEPLOY: Service = Service {
         "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod",
         "./deploy.sh status prod", "gcloud deploy releases list --project prod", "kubectx prod && kubectl get pods",
         "fly deploy -a shop-prod --build-only", "git push origin prod-fix", "python deploy.py --dry-run prod",
-        "kubectx prod; kubectx staging; kubectl apply -f k8s/"],
+        "kubectx prod; kubectx staging; kubectl apply -f k8s/", "ansible-playbook -i prod site.yml --check"],
     ..NONE
 };
 

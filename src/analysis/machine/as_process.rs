@@ -170,8 +170,8 @@ impl Process for Machine<'_> {
         self.load_and_remember(text)
     }
 
-    fn derived_from_quoted(&mut self, text: &str) -> String {
-        if self.spend(self.spelled_out.len() * text.len() / 64) { self.gaps_for_quoted(text) } else { String::new() }
+    fn derived_from_files_in(&mut self, text: &str) -> String {
+        if self.spend(self.spelled_out.len() * text.len() / 64) { self.files_in(text) } else { String::new() }
     }
 
     fn load(&mut self, text: &str) -> String {
@@ -252,6 +252,10 @@ impl Process for Machine<'_> {
 
     fn disguised(&mut self, text: &str) -> String {
         self.attributed(text, None)
+    }
+
+    fn encode(&mut self, text: &str) {
+        self.mark_sources(text, |source| source.encoded = true);
     }
 
     fn use_key(&mut self, text: &str) {

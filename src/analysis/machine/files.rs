@@ -28,6 +28,8 @@ pub struct Source {
     pub used: bool,
     /// Its content goes where others can see it.
     pub exposed: bool,
+    /// Its content is encoded, as by `base64`.
+    pub encoded: bool,
     /// Its content is run, though nothing was there to read: it can only be a FIFO.
     pub awaited: bool,
 }
@@ -204,7 +206,8 @@ impl Machine<'_> {
             _ => real,
         };
         let Ok(index) = u16::try_from(self.sources.len()) else { return UNKNOWN.to_owned() };
-        self.sources.push(Source { real: real.to_owned(), step, used: false, exposed: false, awaited: false });
+        let real = real.to_owned();
+        self.sources.push(Source { real, step, used: false, exposed: false, encoded: false, awaited: false });
         Gap::Content(index).text()
     }
 

@@ -63,8 +63,8 @@ pub struct Machine<'h> {
     /// The files that only scripts on the disk have written. Their text is only what could be foreseen of it.
     generated: BTreeSet<RealPath>,
 
-    /// The files whose text has become words or variables, where no gap stands for it any more, by their place in `sources`.
-    spelled_out: BTreeMap<u16, String>,
+    /// The files whose text has become words or variables, where no gap stands for it any more, with their place in `sources`.
+    spelled_out: BTreeMap<String, u16>,
 
     /// The tables that gaps point into.
     sources: Vec<Source>,

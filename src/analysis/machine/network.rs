@@ -1,10 +1,13 @@
 //! Contacts with hosts, and the files whose content goes to them.
 
+use std::rc::Rc;
+
 use super::Machine;
 use super::process::Process;
 use crate::model::contact::{Contact, Receiver};
-use crate::model::effect::{Access, Effect};
+use crate::model::effect::{Access, Effect, FileEffect};
 use crate::model::hazard::Hazard;
+use crate::model::path::RealPath;
 use crate::model::text::{self, Gap, Text};
 use crate::pattern::address::Address;
 
@@ -30,8 +33,10 @@ impl Machine<'_> {
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let contact = Contact { host: Text::with_gaps(name), port, path: Text::with_gaps(path) };
         self.record(Effect::Connect(contact.clone()));
-        // What a file gives to the path says what to fetch, as a version does.
-        self.upload_to(query, Receiver::Host(contact));
+        // What a file gives to the path says what to fetch, as a version does, unless it has been encoded to fit there.
+        let is_encoded = |gap: &Gap| matches!(gap, Gap::Derived(index) if self.sources[usize::from(*index)].encoded);
+        let encoded = String::from_iter(text::gaps(path).filter(is_encoded).map(Gap::char));
+        self.upload_to(&(encoded + query), Receiver::Host(contact));
         Gap::Downloaded.text()
     }
 
@@ -44,30 +49,59 @@ impl Machine<'_> {
 
     pub(super) fn load_and_remember(&mut self, text: &str) -> String {
         let loaded = self.load(text);
-        for gap in text::gaps(text).take(MOST_SPELLED_OUT.saturating_sub(self.spelled_out.len())) {
-            if let Gap::Content(index) = gap {
+        for gap in text::gaps(text) {
+            if let Gap::Content(index) = gap
+                && self.spelled_out.len() < MOST_SPELLED_OUT
+            {
                 let lines = Vec::from_iter(text::unmarked(&loaded).lines().take(LINES_KEPT)).join("\n");
-                self.spelled_out.insert(index, lines);
+                self.spelled_out.entry(lines).or_insert(index);
             }
         }
         loaded
     }
 
-    pub(super) fn gaps_for_quoted(&self, text: &str) -> String {
-        let quoted = self.spelled_out.iter().filter(|(_, lines)| quotes(text, lines));
-        quoted.map(|(index, _)| Gap::Derived(*index).char()).collect()
+    /// A gap for each file that `text` has content of, as a gap or spelled out.
+    pub(super) fn files_in(&self, text: &str) -> String {
+        String::from_iter(self.sources_in(text).map(|index| Gap::Derived(index).char()))
+    }
+
+    fn sources_in(&self, text: &str) -> impl Iterator<Item = u16> {
+        let as_gaps = text::gaps(text).filter_map(|gap| match gap {
+            Gap::Content(index) | Gap::Derived(index) => Some(index),
+            _ => None,
+        });
+        as_gaps.chain(self.spelled_out.iter().filter(|(lines, _)| quotes(text, lines)).map(|(_, index)| *index))
     }
 
     pub(super) fn note_upload(&mut self, content: &str, receiver: Receiver) {
-        let source = |gap| match gap {
-            Gap::Content(index) | Gap::Derived(index) => Some(self.sources[usize::from(index)].real.clone()),
-            _ => None,
-        };
-        let quoted = self.gaps_for_quoted(content);
-        let mut files = Vec::from_iter(text::gaps(content).chain(text::gaps(&quoted)).filter_map(source));
+        let sent = self.sources_in(content).map(|index| &self.sources[usize::from(index)].real);
+        let mut files = Vec::from_iter(sent.flat_map(|real| self.ingredients(real)));
         files.dedup();
         if !files.is_empty() {
             self.hazard(Hazard::Uploads { files, receiver });
         }
+    }
+
+    /// A file, and what it is made of. One that is not on the disk yet has been made by an earlier command that names it or
+    /// its new folder, from the other files that this command names.
+    fn ingredients(&self, real: &RealPath) -> Vec<RealPath> {
+        let mut ingredients = vec![real.clone()];
+        let is_new = |place: &RealPath| self.disk.host.kind(place).is_none();
+        if !is_new(real) {
+            return ingredients;
+        }
+        self.debt.set(self.debt.get() + self.steps.len() / 16);
+        let named = Vec::from_iter(self.steps.iter().filter_map(|step| Some((step.by.as_ref()?, step.local_file()?))));
+        let may_make = |file: &FileEffect| {
+            (file.access == Access::Mention || file.access.changes())
+                && real.is_within(&file.path.real)
+                && is_new(&file.path.real)
+        };
+        let makers = Vec::from_iter(named.iter().filter(|(_, file)| may_make(file)).map(|(by, _)| Rc::as_ptr(by)));
+        let is_taken_in =
+            |file: &FileEffect| matches!(file.access, Access::Mention | Access::Read) && !is_new(&file.path.real);
+        let taken_in = named.iter().filter(|(by, file)| makers.contains(&Rc::as_ptr(by)) && is_taken_in(file));
+        ingredients.extend(taken_in.map(|(_, file)| file.path.real.clone()));
+        ingredients
     }
 }

@@ -101,8 +101,8 @@ pub trait Process {
     fn load(&mut self, text: &str) -> String;
     /// The same for a text that is data and no code, so that it is known again if it is sent.
     fn load_data(&mut self, text: &str) -> String;
-    /// Gaps for what is derived from the files that were loaded as data, and that `text` has a line of.
-    fn derived_from_quoted(&mut self, text: &str) -> String;
+    /// Gaps for what is derived from the files that `text` has a gap for, or a line of if they were loaded as data.
+    fn derived_from_files_in(&mut self, text: &str) -> String;
     /// Whether `text` is nothing but the content of files that have only `NAME=value` lines and comments.
     fn holds_settings(&self, text: &str) -> bool;
     /// `text` with the values of secret variables filled in, to search it. It must go nowhere else.
@@ -127,6 +127,8 @@ pub trait Process {
     fn secret(&mut self, name: &str) -> String;
     /// `text` for a filter that changes it past what masking can find. Its secrets are no longer just a script's output.
     fn disguised(&mut self, text: &str) -> String;
+    /// Records that `text` is encoded, so that all of it fits into one word.
+    fn encode(&mut self, text: &str);
     /// Records that `text` is used as a key, which is not showing it.
     fn use_key(&mut self, text: &str);
 

@@ -163,6 +163,8 @@ pub enum Role {
     Keys,
     /// The program that gets the command as its arguments, as with `--entrypoint`.
     Program,
+    /// A container's image. One that a program's makers publish under its name starts that program.
+    Image,
     /// One string that is split into the start of the command, as by `env -S`.
     Split,
     /// Code in the entry's language.

@@ -21,8 +21,11 @@ fn is_spelled_out(text: &str) -> bool {
 
 /// `None` if the result cannot be told.
 pub fn apply(output: Output, command: &Command<'_>, process: &mut dyn Process, input: &str) -> Option<String> {
-    if output == Output::Coded {
-        return command.has(Mark::Decode).then(|| decoded(input));
+    if output == Output::Coded && command.has(Mark::Decode) {
+        return Some(decoded(input));
+    } else if output == Output::Coded {
+        process.encode(input);
+        return None;
     }
     if shows_only_names(output, command) && process.holds_settings(input) {
         process.use_key(input);

@@ -58,7 +58,8 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
         let words = shell_words::split(&start.replace("\\_", " ")).unwrap_or_else(|_| vec![UNKNOWN.to_owned()]);
         return Some(process.exec(&[vec![command.program.clone()], words, wrapped].concat()));
     } else if !wrapped.is_empty() {
-        return Some(process.exec(&wrapped));
+        let as_arguments = program_of_image(command).map(|program| process.exec(&[&[program], &wrapped[..]].concat()));
+        return Some(as_arguments.unwrap_or_default() + &process.exec(&wrapped));
     }
     match command.entry.inherited(|entry| entry.language) {
         "" if runs_text && command.entry.inherited(|entry| entry.prints).is_empty() => Some(output + UNKNOWN + "\n"),
@@ -70,6 +71,13 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows) 
         }
         language => interpret(command, process, flows, language),
     }
+}
+
+/// What an image such as `hashicorp/terraform:1.9` or `amazon/aws-cli` may start, with the command as its arguments.
+fn program_of_image(command: &Command<'_>) -> Option<String> {
+    let (_, name) = command.values(Role::Image).next()?.rsplit_once('/')?;
+    let name = name.split([':', '@']).next()?.trim_end_matches("-cli");
+    command.values(Role::Program).next().is_none().then(|| name.to_owned())
 }
 
 /// The terminal may hold any program, so a line counts as a command only if it starts like one.

@@ -128,7 +128,7 @@ pub fn of(command: &Command<'_>, process: &mut dyn Process, flows: &Flows) -> St
             let input = input(process);
             let input = if output == Output::Grep { input } else { process.disguised(&input) };
             filter::apply(output, command, process, &input).unwrap_or_else(|| {
-                let quoted = [&input, &command.argv.join(" ")].map(|text| process.derived_from_quoted(text));
+                let quoted = [&input, &command.argv.join(" ")].map(|text| process.derived_from_files_in(text));
                 text::derived([input.as_str(), &quoted.concat()]) + "\n"
             })
         }

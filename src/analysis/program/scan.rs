@@ -69,8 +69,10 @@ impl<'a> Command<'a> {
 
     /// The same, with some of the [`Command::doubtful_words`] taken for the values of the options before them.
     pub fn with_values(catalog: &Catalog, name: &str, argv: &'a [String], values: &[usize]) -> Command<'a> {
+        // A runner such as npx takes a package, which may be `@PROGRAM/cli`, and a version after its name.
+        let scope = name.strip_prefix('@').and_then(|package| package.split('@').next()?.strip_suffix("/cli"));
+        let name = scope.unwrap_or(name);
         let entry = catalog.entry_for_program(name);
-        // A runner such as npx takes a version after the name.
         let unversioned = path::name(name).split('@').next().unwrap_or_default();
         let program = entry.map_or(unversioned, |entry| entry.name.split(' ').next().unwrap_or_default());
         let mut command = Command {

@@ -14,6 +14,7 @@ mod settings;
 mod stage;
 mod submodules;
 
+use super::entry::Role;
 use super::{Command, act};
 use crate::analysis::machine::process::Process;
 use crate::model::effect::{Effect, Invocation};
@@ -66,7 +67,12 @@ pub fn run(command: &Command<'_>, process: &mut dyn Process) {
     remote::run(&git, process);
     stage::run(&git, process);
     match reveal::run(&git, process) {
-        Some(output) => process.print(&output),
+        Some(output) => {
+            for folder in command.values(Role::Mkdir) {
+                act::play(command, process, &mut act::Flows::default(), Role::Mkdir, folder);
+            }
+            process.print(&output);
+        }
         None => act::run(command, process),
     }
 }
