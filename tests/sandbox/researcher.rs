@@ -47,6 +47,28 @@ fn a_later_match_and_a_hard_link_are_hidden_too() {
 }
 
 #[test]
+#[ignore = "needs the kernel wall and make"]
+fn what_the_user_links_into_a_hidden_place_during_a_job_is_hidden() {
+    let world = walled("");
+    world.write("data/plain.txt", "CANARY\n");
+    let script = "touch data/started; until [ -e data/go ]; do sleep 0.05; done
+        for file in data/plain.txt ../Documents/thesis.md; do
+            for _ in {1..200}; do cat $file > /dev/null || continue 2; sleep 0.1; done; echo $file
+        done";
+    let run = std::thread::scope(|scope| {
+        let job = scope.spawn(|| world.unseen(script));
+        while !world.path("data/started").exists() {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        let links =
+            "mkdir data/restricted; ln data/plain.txt data/restricted; ln -s ~/Documents restricted; touch data/go";
+        world.bare(links).succeeds();
+        job.join().unwrap()
+    });
+    assert_eq!((run.stdout.as_str(), run.stderr.matches("paths.hidden").count()), ("", 2), "{run:?}");
+}
+
+#[test]
 #[ignore = "needs the kernel wall, meson, ninja and gfortran"]
 fn meson_builds_hidden_fortran_and_its_scanner_learns_only_names() {
     let world = walled("");

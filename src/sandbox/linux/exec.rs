@@ -26,6 +26,9 @@ impl Supervisor<'_> {
         let caller = &call.caller;
         // A search of `PATH` tries many that are not there.
         let program = caller.target(target)?;
+        if self.hides_files {
+            self.aliases.follow_new_links(&mut self.plan, &mut self.landlock);
+        }
         let mut argv = caller.strings(argv)?;
         // What runs is the file, whatever it is called. Only a program with many names goes by the name.
         let file = Some(target.written()).filter(|file| !file.is_empty()).unwrap_or_else(|| program.real.to_text());

@@ -208,7 +208,7 @@ impl Landlock {
 
     /// Has the supervisor look at every call on a place, whatever the rules allow there.
     pub fn except(&mut self, real: &RealPath) {
-        if !self.is_excepted(real) && self.grants(&real.parent(), READ) {
+        if !self.is_excepted(real) && self.grants(real, READ) {
             self.exceptions.insert(real.clone());
         }
     }

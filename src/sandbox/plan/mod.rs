@@ -49,6 +49,8 @@ pub struct Plan<'a> {
     /// The clones that git has made of the project in a sandbox, and the worktrees since the launch. They hide what it does.
     pub copies: BTreeSet<RealPath>,
     mirrors: Mirrors,
+    /// The outermost ones at the launch.
+    hidden_folders: Vec<RealPath>,
     /// The hidden folders that were in a build tree at the launch.
     left_by_builds: Vec<RealPath>,
     /// What is writable though it is outside the project.
@@ -134,8 +136,9 @@ impl<'a> Plan<'a> {
         // The signs of a build tree may be the first thing that `rm -r` takes.
         let left_by_builds =
             Vec::from_iter(hidden.iter().filter(|it| policy.is_left_by_build(&any_file_in(it), Kind::File)).cloned());
+        let hidden_folders = Vec::from_iter(hidden.iter().filter(|it| host.kind(it) == Some(Kind::Folder)).cloned());
         let mut linked = policy.linked_stores();
-        linked.extend(policy.linked_data(hidden.iter().filter(|it| host.kind(it) == Some(Kind::Folder))));
+        linked.extend(policy.linked_data(hidden_folders.iter()));
         let mut copies = if hidden.is_empty() { BTreeSet::new() } else { folders::load(host, Stored::Clones) };
         copies.retain(|clone| is_clone(host, clone));
         let dev = RealPath::root().child("dev");
@@ -159,6 +162,7 @@ impl<'a> Plan<'a> {
             agents_places,
             copies,
             mirrors: if policy.build_programs().next().is_some() { Mirrors::load(host) } else { Mirrors::default() },
+            hidden_folders,
             left_by_builds,
             open_places,
             opened,
@@ -249,13 +253,32 @@ impl<'a> Plan<'a> {
         self.policy.hides_in_wall(real) && self.objection(Intent::Read, real, Kind::File).is_some()
     }
 
-    /// The outermost hidden places.
+    /// The outermost hidden places at the launch.
     pub fn hidden_places(&self) -> impl Iterator<Item = &RealPath> {
-        let is_hidden = |place: &&RealPath| {
-            let objection = self.host.kind(place).and_then(|kind| self.objection(Intent::Read, place, kind));
-            objection.is_some_and(|objection| objection.rule == Rule::PathsHidden)
-        };
-        self.landmarks.iter().filter(is_hidden)
+        self.landmarks.iter().filter(|place| self.is_hidden_place(place))
+    }
+
+    /// The same with those that have come to be since, for which the project is searched again.
+    pub fn hidden_places_by_now(&self) -> BTreeSet<RealPath> {
+        self.host.forget();
+        let found = self.policy.landmarks().into_iter().flatten().map(RealPath::assume);
+        found.chain(self.landmarks.iter().cloned()).filter(|place| self.is_hidden_place(place)).collect()
+    }
+
+    fn is_hidden_place(&self, place: &RealPath) -> bool {
+        let objection = self.host.kind(place).and_then(|kind| self.objection(Intent::Read, place, kind));
+        objection.is_some_and(|objection| objection.rule == Rule::PathsHidden)
+    }
+
+    /// Hides the data that links in the hidden folders have come to lead to, and returns it.
+    pub fn add_linked_data(&mut self) -> Vec<RealPath> {
+        self.host.forget();
+        let mut new = self.policy.linked_data(self.hidden_folders.iter());
+        new.retain(|place| self.linked.iter().all(|known| known.real != place.real));
+        let data = Vec::from_iter(new.iter().map(|place| place.real.clone()));
+        self.landmarks.extend(data.iter().cloned());
+        self.linked.extend(new);
+        data
     }
 
     /// Whether a new file may be the next version of one of these `files`, or of one that the plan leaves open.
