@@ -1,5 +1,7 @@
 //! Reading a `.env` file as each of its common loaders does.
 
+use std::collections::HashMap;
+
 use super::name::{self, Hint};
 use super::{settings, value};
 
@@ -8,6 +10,8 @@ const TEST_WORDS: &[&str] = &["ci", "dev", "development", "e2e", "test", "testin
 
 /// Of one line.
 const MOST_READINGS: usize = 64;
+/// Of a value with the earlier variables of its file filled in, which could otherwise double with each line.
+const LONGEST_FILLED: usize = 512;
 
 /// One setting, or one other line.
 pub struct DotenvLine<'t> {
@@ -213,7 +217,19 @@ impl<'t> DotenvLine<'t> {
 /// Each name and value that some loader gets from a file. What does not parse is a value with no name.
 pub fn settings(content: &str) -> Vec<settings::Setting> {
     // A carriage return alone ends a line for some loaders.
-    parse(&content.replace("\r\n", "\n").replace('\r', "\n")).iter().flat_map(DotenvLine::readings).collect()
+    let content = content.replace("\r\n", "\n").replace('\r', "\n");
+    let (mut found, mut variables) = (Vec::new(), HashMap::new());
+    for line in parse(&content) {
+        found.extend(line.readings());
+        if let Some((name, written)) = line.assignment() {
+            let filled = shellexpand::env_with_context_no_errors(written, |name| variables.get(name)).into_owned();
+            if filled.len() <= LONGEST_FILLED {
+                found.extend((filled != written).then(|| settings::Setting::new(name, &filled)));
+                variables.insert(name, filled);
+            }
+        }
+    }
+    found
 }
 
 /// A value in quotes as a program gets it. Docker Compose takes `$$` for one dollar.
@@ -254,6 +270,7 @@ mod tests {
             "export A=1; export DB_PASSWORD='@'",
             "API_KEY=${API_KEY:-@}",
             "API_KEY=\"${A:-${B-@}}\"",
+            "START=kjHs.\nEND=qPz\nDB_PASSWORD=${START}dGw-$END",
             "# keys\rAPI_KEY=@\rPORT=3\r",
         ] {
             assert!(secrets(&text.replace('@', "kjHs.dGw-qPz")).contains(&"kjHs.dGw-qPz".to_owned()), "{text}");

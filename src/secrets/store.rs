@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::classify::{self, Certainty, Classifier, Place, Secret};
+use super::classify::{self, Certainty, Classifier, Place, Reason, Secret};
 use super::known::RUN;
+use super::name::{self, Hint};
 use super::settings::{Format, Setting};
 use super::{shape, value};
 use crate::model::text;
@@ -29,21 +30,17 @@ pub fn settings_in(file_name: &str, content: &str) -> Vec<Setting> {
 
 pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Classifier) -> Vec<Stored> {
     let mut found = Vec::new();
-    // A file with no ending may be anything, and one that a program has written is large.
-    let is_hand_written = match Format::of(file_name) {
-        Some(Format::Code | Format::Lines | Format::Properties | Format::Toml | Format::Yaml) => true,
-        _ => super::name::hint(file_name) >= super::name::Hint::Key,
-    };
-    let place = if place == Place::Elsewhere && is_hand_written && content.len() < HAND_WRITTEN_BYTES {
-        Place::HandWritten
-    } else {
-        place
+    let settings = settings_in(file_name, content);
+    let is_short = content.len() < HAND_WRITTEN_BYTES;
+    let place = match place {
+        Place::Elsewhere if is_short && is_hand_written(file_name, &settings, classifier) => Place::HandWritten,
+        place => place,
     };
     let mut descriptions = BTreeSet::new();
-    for setting in settings_in(file_name, content) {
+    for setting in settings {
         let counts_only_whole = setting.value.contains("OPENSSH PRIVATE KEY");
         let secrets = classifier.weigh(&setting, place).secrets;
-        if secrets.is_empty() && super::name::is_description(&setting.name) {
+        if secrets.is_empty() && name::is_description(&setting.name) {
             descriptions.insert(setting.value.clone());
         }
         // The name goes into masks and the log. What was taken for one may be a key itself.
@@ -78,6 +75,21 @@ pub fn secrets_in(file_name: &str, content: &str, place: Place, classifier: &Cla
         is_same
     });
     found
+}
+
+/// Programs write JSON and XML full of random ids, so there it takes a sign: the file's name, or a secret that is named as one.
+fn is_hand_written(file_name: &str, settings: &[Setting], classifier: &Classifier) -> bool {
+    let is_named_as_secret = |setting| classifier.weigh(setting, Place::Elsewhere).reason == Reason::Named;
+    let is_named_as_settings =
+        || name::words(file_name).split('_').any(|word| ["CONFIG", "LOCAL", "SETTINGS"].contains(&word));
+    match Format::of(file_name) {
+        Some(Format::Code | Format::Lines | Format::Properties | Format::Toml | Format::Yaml) => true,
+        _ if name::hint(file_name) >= Hint::Key => true,
+        Some(Format::Json | Format::Xml) if !file_name.contains(".tfstate") => {
+            is_named_as_settings() || settings.iter().any(is_named_as_secret)
+        }
+        _ => false,
+    }
 }
 
 /// One reading of a line may take in the quotes and signs that another has rightly left out.
@@ -128,7 +140,7 @@ fn bare_secrets<'t>(file_name: &str, text: &'t str, place: Place) -> Vec<&'t str
             passwords.map(|(_, password)| password.trim_matches('"')).collect()
         }
         _ if is_one_word && !value::is_placeholder(text.trim()) => {
-            let is_named = place == Place::SecretFile || super::name::hint(file_name) >= super::name::Hint::Key;
+            let is_named = place == Place::SecretFile || name::hint(file_name) >= Hint::Key;
             Vec::from_iter(is_named.then(|| text.trim()))
         }
         _ => Vec::new(),
@@ -162,6 +174,22 @@ pub mod tests {
     fn translations_are_no_secrets() {
         let labels = r#"{"password": "Mot de passe", "badToken": "Token expired", "newPassword": "新しいパスワード"}"#;
         assert_eq!(secrets_in("labels.json", labels, Place::Elsewhere, &Classifier::default()), []);
+    }
+
+    #[test]
+    fn a_random_value_counts_in_json_that_a_person_wrote_and_where_terraform_marks_it() {
+        let finds = |file: &str, content: &str| {
+            let found = secrets_in(file, &content.replace('@', KEY), Place::Elsewhere, &Classifier::default());
+            found.iter().any(|it| it.secret.text == KEY)
+        };
+        const KEY: &str = "Lk28Dj47Qp19Zm56Xw30";
+        assert!(finds("app.local.json", r#"{"headers": {"X-Api": "@"}}"#));
+        assert!(finds("a.json", r#"{"password": "Winter2024!", "smtp": ["me", "@"]}"#));
+        assert!(!finds("results.json", r#"{"runs": ["@"]}"#));
+        let state = r#"{"resources": [{"type": "KIND", "instances": [{"attributes": {"result": "@"}}]}]}"#;
+        assert!(finds("a.tfstate", &state.replace("KIND", "random_password")));
+        assert!(!finds("a.tfstate", &state.replace("KIND", "random_id")));
+        assert!(finds("a.tfstate", r#"{"outputs": {"db": {"value": "@", "sensitive": true}}}"#));
     }
 
     #[test]

@@ -55,7 +55,16 @@ pub fn yaml(text: &str) -> Option<Vec<Setting>> {
 fn settings_of(tree: &Value) -> Vec<Setting> {
     let mut settings = Vec::new();
     add(&mut settings, "", "", tree);
+    settings.extend(generated_passwords(tree).map(|password| Setting::new("password", password)));
     settings
+}
+
+/// Terraform's state calls each of them `result`.
+fn generated_passwords(state: &Value) -> impl Iterator<Item = &str> {
+    let resources = state["resources"].as_array().into_iter().flatten();
+    let generators = resources.filter(|resource| resource["type"] == "random_password");
+    let instances = generators.filter_map(|resource| resource["instances"].as_array()).flatten();
+    instances.filter_map(|instance| instance["attributes"]["result"].as_str())
 }
 
 fn add(settings: &mut Vec<Setting>, group: &str, name: &str, tree: &Value) {
@@ -84,7 +93,8 @@ fn add(settings: &mut Vec<Setting>, group: &str, name: &str, tree: &Value) {
             let is_marked = table
                 .get("type")
                 .and_then(Value::as_str)
-                .is_some_and(|kind| ["secret", "SecureString"].contains(&kind));
+                .is_some_and(|kind| ["secret", "SecureString"].contains(&kind))
+                || table.get("sensitive") == Some(&Value::Bool(true));
             let name = if is_marked { "secrets" } else { name };
             for (key, item) in table.iter().filter(|(key, _)| label.is_none_or(|(label, _)| label != *key)) {
                 let key = match key.as_str() {
