@@ -5,8 +5,9 @@ use regex::Regex;
 use super::prettier;
 use super::trimmings::Trimmings;
 use crate::agent::{AGENTS, Scope};
-use crate::host::Host;
-use crate::model::path::WrittenPath;
+use crate::host::{Host, Ignored};
+use crate::model::path::{Kind, WrittenPath};
+use crate::model::tree::IgnoreFiles;
 use crate::pattern::{braces, glob};
 
 #[derive(Clone)]
@@ -99,9 +100,25 @@ fn setting<'t>(text: &'t str, keys: &str) -> Option<&'t str> {
 
 /// The content of the files at the project's root that have these names.
 fn texts(host: &Host, patterns: &[&str]) -> Vec<String> {
+    read_all(host, names(host, patterns))
+}
+
+/// The same, less those that Prettier is told to leave as they are.
+fn formatted_texts(host: &Host, patterns: &[&str]) -> Vec<String> {
+    let ignored = Ignored::new(host);
+    let mut names = names(host, patterns);
+    names.retain(|name| !ignored.names(IgnoreFiles::Formatter("prettier"), &host.project.child(name), Kind::File));
+    read_all(host, names)
+}
+
+fn names(host: &Host, patterns: &[&str]) -> Vec<String> {
     let mut names = Vec::from_iter(host.entries(&host.project).map(|(name, _)| name.into_string()));
     names.retain(|name| glob::matches_any(patterns, name));
     names.sort();
+    names
+}
+
+fn read_all(host: &Host, names: Vec<String>) -> Vec<String> {
     names.iter().filter_map(|name| Some(host.read(&host.real(&host.project.join(name)))?.into_string())).collect()
 }
 
@@ -111,7 +128,7 @@ impl Wishes {
         let of_others = texts(host, &JSON_FORMATTERS).concat();
         let settings = prettier::settings_for(host, &host.project.join(file)) + "\n" + &of_others;
         let stated = Wishes::in_settings(&settings);
-        let shown = Wishes::shown_by(&texts(host, &SAMPLES));
+        let shown = Wishes::shown_by(&formatted_texts(host, &SAMPLES));
         // Biome indents with tabs, and heeds `.editorconfig` only when it is told to.
         let has_biome = !texts(host, &["biome.json*"]).is_empty() || package.contains("\"@biomejs/biome\"");
         let biome = Wishes { tabs: has_biome.then_some(true), ..Wishes::default() };
@@ -124,7 +141,7 @@ impl Wishes {
         let known = if has_cases { shown.or(stated).or(editor) } else { stated.or(editor).or(shown) };
         let of_agents = AGENTS.iter().map(|agent| (agent.wiring.file)(host, Scope::Shared));
         let of_agents = of_agents.filter_map(|file| Some(host.read(&host.real(&file))?.into_string()));
-        let others = Vec::from_iter([package].into_iter().chain(of_agents));
+        let others = Vec::from_iter(formatted_texts(host, &["package.json"]).into_iter().chain(of_agents));
         known.or(biome).or(Wishes::shown_by(&others))
     }
 
@@ -195,6 +212,8 @@ mod tests {
         for (files, file, indent) in [
             (&[][..], ".a/b.json", "  "),
             (&[editor], ".a/b.json", "   "),
+            (&[("package.json", "{\n\t\"a\": 1\n}")], ".a/b.json", "\t"),
+            (&[("package.json", "{\n\t\"a\": 1\n}"), (".prettierignore", "package*.json")], ".a/b.json", "  "),
             (&[editor], "b.toml", "  "),
             (&[editor, (".prettierrc.yaml", "tabWidth: 4")], ".a/b.json", "    "),
             (&[("prettier.config.mjs", "export default { useTabs: true };")], ".a/b.json", "\t"),
