@@ -7,6 +7,7 @@ use super::values::Sought;
 use crate::host::git::Repository;
 use crate::host::{Host, Ignored};
 use crate::model::effect::{Access, Effect, FileEffect, Invocation, Step};
+use crate::model::hazard::Hazard;
 use crate::model::path::{Kind, RealPath, WrittenPath};
 use crate::model::{limits, text};
 use crate::policy::Policy;
@@ -41,7 +42,12 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
         }
     }
     if commands.iter().any(|command| is(command, "add") || has(command, &["-a"])) {
-        texts.extend(copies(steps, host));
+        let ignored = Ignored::new(host);
+        let is_taken = |file: &RealPath| file.is_within(&host.project) && !ignored.covers(file, Kind::File);
+        if let Some((names, file)) = steps.iter().filter_map(stored_secret).find(|(_, file)| is_taken(file)) {
+            return Some(format!("commit {}, which holds {}", host.short(file), text::show(&names, 200)));
+        }
+        texts.extend(copies(steps, host, is_taken));
     }
     texts.retain(|(file, _)| !policy.hides(file) && !policy.is_dependency(file));
     let mut masker = (!texts.is_empty()).then(|| Masker::new(host, policy, Vec::new()))?;
@@ -59,11 +65,17 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
     })
 }
 
+/// The names of the secret variables that a step writes to a file, and that file.
+fn stored_secret(step: &Step) -> Option<(String, &RealPath)> {
+    match &step.effect {
+        Effect::Hazard(hazard @ Hazard::StoresSecret { file, .. }) => Some((hazard.detail(), file)),
+        _ => None,
+    }
+}
+
 /// The files that the call itself writes before it commits, each with the text of a file that it has just read.
-fn copies(steps: &[Step], host: &Host) -> Vec<(RealPath, String)> {
+fn copies(steps: &[Step], host: &Host, is_taken: impl Fn(&RealPath) -> bool) -> Vec<(RealPath, String)> {
     let files = Vec::from_iter(steps.iter().filter_map(Step::local_file));
-    let ignored = Ignored::new(host);
-    let is_taken = |file: &RealPath| file.is_within(&host.project) && !ignored.covers(file, Kind::File);
     let copy = |pair: &[&FileEffect]| {
         let source = pair.iter().find(|file| matches!(file.access, Access::Read | Access::Move))?;
         let target = pair

@@ -21,6 +21,7 @@ pub mod spelled;
 mod stream;
 #[cfg(unix)]
 pub mod terminal;
+mod typed;
 mod unlisted;
 mod values;
 mod visible;
@@ -92,6 +93,7 @@ impl<'a> Masker<'a> {
         let recalled = (changes == Changes::OnlyNamed).then(|| Inventory::recall(host, policy, &named)).flatten();
         let inventory = recalled.unwrap_or_else(|| Inventory::take(host, policy, &named));
         let register = sources::register(host, policy, &inventory, &named, written);
+        typed::take_note(host, &register.known, written, &named);
         // The tests and the manuals of libraries are full of made-up tokens and logins.
         let shows_only_libraries =
             changes == Changes::OnlyNamed && !named.is_empty() && named.iter().all(|file| policy.is_library(file));

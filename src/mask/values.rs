@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::register::{Entry, Origin, Register, Source};
-use super::{Span, label_of, slices};
+use super::{Span, label_of, slices, typed};
 use crate::host::Host;
 use crate::model::path::RealPath;
 use crate::model::text;
@@ -105,6 +105,12 @@ impl<'a> Values<'a> {
             let as_login = |range| (range, Finder::Shape(login::KIND));
             let logins = slices::find(text, |it| login::find(it).into_iter().map(as_login).collect());
             found.extend(logins.into_iter().filter(|(range, _)| !known.contains(&(range.start, range.end))));
+        }
+        let is_by_shape = |finder: &Finder| matches!(finder, Finder::Shape(_));
+        if sought == Sought::All && found.iter().any(|(_, finder)| is_by_shape(finder)) {
+            let typed = BTreeSet::from_iter(typed::fingerprints(self.host));
+            let is_typed = |bytes: &[u8]| typed.contains(&self.register.known.identify(&text::clean(bytes)));
+            found.retain(|(range, finder)| !(is_by_shape(finder) && is_typed(&text[range.clone()])));
         }
         let key = |(range, finder): &(Range<usize>, Finder)| (text[range.clone()].to_vec(), *finder);
         self.settle(found.iter().map(key).filter(|key| !self.is_public.contains_key(key)).collect());

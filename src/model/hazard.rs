@@ -28,9 +28,14 @@ pub enum Hazard {
     RunsSaved,
     /// A shell or interpreter takes its commands from a socket.
     SocketShell(SocketUse),
-    /// The values of these secret variables reach the output, a file or the network.
+    /// The values of these secret variables reach the output or the network.
     RevealsSecret {
         names: Vec<Text>,
+    },
+    /// The values of these secret variables are written to a file.
+    StoresSecret {
+        names: Vec<Text>,
+        file: RealPath,
     },
     /// The call asks, by this option of its tool, to run outside the client's sandbox.
     LeavesSandbox {
@@ -207,7 +212,7 @@ impl Hazard {
             Hazard::RunsSaved => "a file that was just downloaded or decoded".to_owned(),
             Hazard::SocketShell(SocketUse::AsCommands) => "commands from a socket".to_owned(),
             Hazard::SocketShell(SocketUse::GivenToProgram) => "a program is started on a socket".to_owned(),
-            Hazard::RevealsSecret { names } => names.join(", "),
+            Hazard::RevealsSecret { names } | Hazard::StoresSecret { names, .. } => names.join(", "),
             Hazard::LosesWork(lost) => lost.detail(),
             Hazard::ForcePush { remote, refspecs } => format!("{remote} {}", refspecs.join(" ")).trim_end().to_owned(),
         }

@@ -372,11 +372,20 @@ impl<'a> Trial<'a> {
         }
     }
 
+    fn store_secret(&mut self, names: &str, file: &RealPath) {
+        let host = self.policy.host;
+        if !self.in_committed_script() && host.repository(file).is_some_and(|git| git.has_in_index(file)) {
+            let what = || format!("write the value of {} into {}", text::show(names, WIDTH), host.short(file));
+            self.raise(Rule::SecretSpelled, what);
+        }
+    }
+
     pub fn hazard(&mut self, hazard: &Hazard) {
         let policy = self.policy;
         let passes = match hazard {
             Hazard::ChangesBranch { branch } => return self.change_branch(branch),
             Hazard::StagesSecret { file } => return self.stage_secret(file),
+            Hazard::StoresSecret { file, .. } => return self.store_secret(&hazard.detail(), file),
             Hazard::Uploads { files, receiver } => return self.upload(files, receiver),
             Hazard::Serves { folder } => return self.serve(folder),
             Hazard::MayWrite { file } => return self.may_write(file),

@@ -216,3 +216,20 @@ fn a_dump_of_bytes_is_masked_in_the_lines_that_hold_a_secret() {
     assert!(seen.starts_with(&lines[0]) && seen.contains("[hidden:DB_PASSWORD]"), "{seen}");
     assert!(!seen.contains(&lines[1][10..30]), "{seen}");
 }
+
+#[test]
+fn what_the_agent_has_made_up_for_a_file_is_left_alone_until_it_turns_out_to_be_real() {
+    let world = World::with_secrets();
+    let fixture = format!("URL = 'postgresql://app:testpass123@localhost/test'\nKEY = '{}'\n", token());
+    let command = format!("cat > test_db.py <<'END'\n{fixture}END");
+    world.seen_after(&command, "");
+    assert!(!world.seen(&fixture).contains("testpass123"), "it is in no file");
+
+    world.write("test_db.py", &fixture);
+    world.seen_after(&command, "");
+    assert_eq!(world.seen(&fixture), fixture);
+    assert_eq!(world.judge("git add -A && git commit -m x"), "ask");
+
+    world.write(".env.local", &format!("GITHUB_TOKEN={}\n", token()));
+    assert!(world.seen(&fixture).ends_with("KEY = '[hidden:GITHUB_TOKEN]'\n"));
+}

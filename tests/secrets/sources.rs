@@ -106,6 +106,9 @@ fn a_commit_that_would_take_in_a_secret_is_asked_about() {
         ("git add README.md && git commit -m x", "allow"),
         ("git commit -am x", "allow"),
         ("cp made.txt README.md && git commit -am x", "ask"),
+        (". ./.env; echo \"key: $DB_PASSWORD\" >> README.md", "ask"),
+        (". ./.env; echo \"key: $DB_PASSWORD\" > new.yml; git add new.yml; git commit -m x", "ask"),
+        (". ./.env; echo \"KEY=$DB_PASSWORD\" > .env.local; git add README.md; git commit -m x", "allow"),
     ] {
         assert_eq!(world.judge(command), verdict, "{command}");
     }

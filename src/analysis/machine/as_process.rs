@@ -236,13 +236,9 @@ impl Process for Machine<'_> {
 
     fn expose(&mut self, text: &str) {
         self.expose_files(text);
-        let name = |gap| {
-            if let Gap::Secret(index) = gap { Some(self.secrets[usize::from(index)].name.as_str()) } else { None }
-        };
-        let mut names: Vec<&str> = text::gaps(text).filter_map(name).take(4).collect();
-        names.dedup();
+        let names = self.secrets_in(text);
         if !names.is_empty() {
-            self.hazard(Hazard::RevealsSecret { names: names.into_iter().map(Text::with_gaps).collect() });
+            self.hazard(Hazard::RevealsSecret { names });
         }
     }
 

@@ -213,6 +213,10 @@ impl Machine<'_> {
 
     pub(super) fn add_to_file(&mut self, real: &RealPath, text: &str) {
         self.expose_files(text);
+        let names = self.secrets_in(text);
+        if !names.is_empty() {
+            self.hazard(Hazard::StoresSecret { names, file: real.clone() });
+        }
         let is_fetched = |c: char| matches!(Gap::of(c), Some(Gap::Downloaded | Gap::Decoded));
         if text.contains(Gap::Downloaded.char())
             && self.sources.iter().any(|source| source.awaited && source.real == *real)

@@ -10,7 +10,7 @@ use super::state::{Key, Reach, Unassigned, Value};
 use crate::model::effect::REMOTE_HOME;
 use crate::model::limits;
 use crate::model::path::RealPath;
-use crate::model::text::{self, Gap, NAME, UNKNOWN};
+use crate::model::text::{self, Gap, NAME, Text, UNKNOWN};
 use crate::secrets::classify::Place;
 use crate::secrets::dotenv::{self, DotenvLine};
 use crate::secrets::settings::Setting;
@@ -123,6 +123,17 @@ impl Machine<'_> {
             self.gap_for(Secret { name: name.clone(), value: value.clone(), printed_by: script.cloned() }).char()
         };
         text.chars().map(attribute).collect()
+    }
+
+    /// The names of the first few secrets in `text`.
+    pub(super) fn secrets_in(&self, text: &str) -> Vec<Text> {
+        let name = |gap| match gap {
+            Gap::Secret(index) => Some(Text::with_gaps(&self.secrets[usize::from(index)].name)),
+            _ => None,
+        };
+        let mut names = Vec::from_iter(text::gaps(text).filter_map(name).take(4));
+        names.dedup();
+        names
     }
 
     /// The one script that has printed all the secrets in `text`.

@@ -62,7 +62,9 @@ impl Footprint {
                 Effect::Hazard(Hazard::DestroysData { file: Some(file), .. }) => {
                     footprint.add(file, Access::Edit, true, policy, host);
                 }
-                Effect::Hazard(hazard) if hazard.kind() != HazardKind::RevealsSecret => {
+                Effect::Hazard(hazard)
+                    if !matches!(hazard.kind(), HazardKind::RevealsSecret | HazardKind::StoresSecret) =>
+                {
                     footprint.leave_open();
                     if let Hazard::LosesWork(LostWork::Files { files, .. }) = hazard {
                         footprint.doomed.extend(files.iter().map(|file| RealPath::assume(file.normalized())));
