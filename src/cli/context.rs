@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::host::{Environment, Host};
 use crate::model::path::WrittenPath;
 use crate::policy::Policy;
-use crate::state::policies;
+use crate::state::{history, policies};
 
 pub fn current_folder() -> Result<WrittenPath> {
     let folder = env::current_dir().context("cannot find the current folder")?;
@@ -27,6 +27,19 @@ pub fn absolute(typed: &OsString) -> Result<WrittenPath> {
 /// The machine, and the project around the current folder.
 pub fn host() -> Result<Host> {
     Ok(Host::current(&current_folder()?))
+}
+
+/// The same for the commands that show or restore history. After a `git init` further up, that is still under the project as
+/// it was, until the new one has a history of its own.
+pub fn host_with_history() -> Result<Host> {
+    let host = host()?;
+    if history::exists(&host) {
+        return Ok(host);
+    }
+    let here = host.real(&current_folder()?);
+    let inner = here.ancestors().take_while(|folder| *folder != host.project);
+    let earlier = inner.map(|folder| host.with_project(folder)).find(history::exists);
+    Ok(earlier.unwrap_or(host))
 }
 
 #[derive(clap::Args, Default)]

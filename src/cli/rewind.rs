@@ -42,7 +42,7 @@ pub struct Rewind {
 
 impl Rewind {
     pub fn run(self) -> Result<Outcome> {
-        let host = super::host()?;
+        let host = super::context::host_with_history()?;
         let history = restoring::read_history(&host)?;
         let from = self.first_event(&host, &history.past)?;
         let (session, time) = (text::show(&from.session, 200), local_time(from.time));

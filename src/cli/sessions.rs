@@ -59,7 +59,7 @@ pub struct Session {
 
 impl Sessions {
     pub fn run(self) -> Result<Outcome> {
-        let host = super::host()?;
+        let host = super::context::host_with_history()?;
         crate::state::ensure_readable(&host, Stored::Log)?;
         let history = restoring::read_history(&host)?;
         let sessions = all(&host, &session::records(&host, &history.past), &history);

@@ -63,7 +63,7 @@ struct Listed<'a> {
 
 impl Undo {
     pub fn run(self) -> Result<Outcome> {
-        let host = super::host()?;
+        let host = super::context::host_with_history()?;
         if self.forgetting.forget {
             return self.forgetting.run(&host, self.yes, self.dry_run);
         }

@@ -98,6 +98,11 @@ impl Host {
         candidates().find(is_root).or_else(with_policy).unwrap_or_else(|| start.clone())
     }
 
+    /// The same machine, with this very folder as the project.
+    pub fn with_project(&self, project: RealPath) -> Host {
+        Host::at(self.environment.clone(), self.home.clone(), project)
+    }
+
     /// False if it was started in home or at the root, with no project around.
     pub fn has_project(&self) -> bool {
         self.project != self.home && !self.project.is_root()

@@ -224,3 +224,13 @@ fn a_file_that_comes_back_with_the_sessions_lines_is_not_called_taken_back() {
     assert_eq!(world.drystone(&["rewind", "start", "--session", "night", "--yes"]).code, Some(2));
     assert!(world.read("n.txt").starts_with("40\n") && !screen(&world).contains("have been taken back"));
 }
+
+#[test]
+fn a_rewind_is_known_to_be_over_in_a_file_that_the_user_has_renamed_and_edited() {
+    let world = World::committed();
+    world.sh("seq 30 > a; git add a; git commit -qm a");
+    world.play("sed -i '5s/.*/agent/' a");
+    world.sh("mv a b; echo mine >> b");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.summary()["files"][0]["taken_back"], "wholly");
+}

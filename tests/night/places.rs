@@ -123,3 +123,14 @@ fn a_worktree_that_a_call_makes_with_gits_hooks_off_is_wired() {
     world.play("git -c core.hooksPath= worktree add -q ../other");
     assert!(world.read("../other/.gemini/settings.json").contains("BeforeTool"));
 }
+
+#[test]
+fn history_is_still_found_after_a_git_init_above_the_project() {
+    let mut world = World::committed();
+    world.sh("rm -rf .git .drystone.toml");
+    world.project = world.path("src");
+    world.play("rm app.py");
+    world.sh("git init -q ..");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("app.py"), "one\ntwo\n");
+}

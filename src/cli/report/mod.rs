@@ -47,7 +47,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<Outcome> {
-        let host = super::host()?;
+        let host = super::context::host_with_history()?;
         crate::state::ensure_readable(&host, Stored::Log)?;
         crate::state::ensure_readable(&host, Stored::History)?;
         let diffs = match (&self.html, self.all) {

@@ -72,7 +72,7 @@ pub use journal::{Cause, End, Event, EventNumber, Position, milliseconds};
 pub use overwrite::{Overwrite, OverwriteFinder};
 pub use past::{Change, ChangeInGit, Doings, Past};
 pub use plan::{Later, Obstacle, Plan, Step, Target};
-pub use read::{History, known_sessions};
+pub use read::{History, exists, known_sessions};
 pub use record::Changed;
 pub use restore::Restored;
 pub use settings::Settings;

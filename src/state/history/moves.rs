@@ -79,12 +79,13 @@ pub fn edits_under_other_names<'a>(
     edits
 }
 
-/// For each change that has brought a file to a new name unchanged, the one that has taken it from the old name.
+/// For each change that has brought a file to a new name, the one that has taken it from the old name.
 pub fn origins<'a>(by_path: &ByPath<'a>) -> HashMap<Position, &'a Change> {
     let mut origins = HashMap::new();
     for look in looks(by_path, |change| change.before.is_none() || change.after.is_none()) {
         let arrivals = Arrivals::of(look.iter().copied());
-        origins.extend(look.iter().filter_map(|gone| Some((arrivals.as_it_was(gone)?.position, *gone))));
+        let moved = |gone: &Change| arrivals.as_it_was(gone).or_else(|| arrivals.with_inode_of(gone));
+        origins.extend(look.iter().filter_map(|gone| Some((moved(gone)?.position, *gone))));
     }
     origins
 }
@@ -101,6 +102,8 @@ struct Arrivals<'a> {
     /// Those at which there was nothing before.
     new: Vec<(&'a Change, &'a Version)>,
     by_time: HashMap<(Time, Option<BlobId>), &'a Change>,
+    /// The same ones as in `new`.
+    by_inode: HashMap<u64, &'a Change>,
     /// What has left those paths, or has gone altogether.
     departed: HashSet<(Time, Option<BlobId>)>,
 }
@@ -113,7 +116,8 @@ impl<'a> Arrivals<'a> {
         let mut new = Vec::from_iter(changes.iter().filter_map(|change| Some((*change, file(&change.after)?))));
         let by_time = new.iter().map(|(change, it)| ((it.stamp.modified, it.blob()), *change)).collect();
         new.retain(|(change, _)| change.before.is_none());
-        Arrivals { new, by_time, departed }
+        let by_inode = new.iter().map(|(change, it)| (it.stamp.inode, *change)).collect();
+        Arrivals { new, by_time, by_inode, departed }
     }
 
     /// A move keeps the time of the last write. One with just the same content and another time is a copy.
@@ -123,6 +127,11 @@ impl<'a> Arrivals<'a> {
         // A file that has been written anew has not gone anywhere, though a backup of it has its time.
         let is_displaced = |now: &Version| self.departed.contains(&(now.stamp.modified, now.blob()));
         found.filter(|_| gone.after.as_ref().is_none_or(is_displaced))
+    }
+
+    /// A file that has been moved, and then edited in place.
+    fn with_inode_of(&self, gone: &Change) -> Option<&'a Change> {
+        self.by_inode.get(&file(&gone.before)?.stamp.inode).copied()
     }
 
     /// A restore moves a file back by writing it anew, with the present time.

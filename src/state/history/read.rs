@@ -32,6 +32,11 @@ pub struct History {
     pub store: Option<Rc<Store>>,
 }
 
+/// Whether anything has been saved for the project.
+pub fn exists(host: &Host) -> bool {
+    Place::of(host).exists()
+}
+
 impl History {
     /// Takes a checkpoint first, since the last changes may not have been noted yet. It holds no lock afterwards.
     pub fn read(host: &Host, settings: Settings<'_>) -> Result<History> {
