@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_group, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::Outcome;
@@ -60,6 +60,9 @@ pub fn run_from_script(binary: &OsStr, argv: &[OsString]) -> Result<Outcome> {
     command.env_remove(SCRIPT_VARIABLE).env_remove(OWNER_VARIABLE);
     // The client may have handed the shell its text in a variable.
     variables.retain(|name, value| for_shell(value).map(|second| command.env(name.to_os(), second)).is_none());
+    for (name, _) in variables.extract_if(.., |name, _| name.starts_with(inline::OWN_PREFIX)) {
+        command.env_remove(name.to_os());
+    }
     if !is_second_start {
         return run_as(Role::of_own_terminal(true), relays, command);
     }
@@ -90,7 +93,10 @@ fn run_second_start(
     state: &str,
     variables: &BTreeMap<Text, Text>,
 ) -> Result<Outcome> {
-    let [output, errors] = [(); 2].map(|()| rustix::io::fcntl_dupfd_cloexec(io::stdout().as_fd(), SPARE_DESCRIPTOR));
+    // Under a low limit, the last few will do.
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| i32::try_from(limit).ok());
+    let lowest = limit.map_or(SPARE_DESCRIPTOR, |limit| SPARE_DESCRIPTOR.min(limit - 4));
+    let [output, errors] = [(); 2].map(|()| rustix::io::fcntl_dupfd_cloexec(io::stdout().as_fd(), lowest));
     let mut spares: [OwnedFd; 2] = [output?, errors?];
     let (outputs, terminal) = connect(Role::of_own_terminal(true), &mut relays, &mut command)?;
     for (spare, end) in spares.iter_mut().zip(outputs) {

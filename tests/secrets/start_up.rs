@@ -379,6 +379,32 @@ fn an_exit_trap_from_the_first_file_of_zsh_runs_once() {
     }
 }
 
+/// `start_up` is the text of the file that the shell reads before each command.
+fn check_is_as_with_no_guard(shell: &str, start_up: &str, command: &str) {
+    let world = world();
+    world.write("../.zshenv", start_up);
+    let snapshot = if shell == "bash" { start_up } else { "" };
+    let [bare, guarded] = under_claude(&world, shell, snapshot, &format!("{command}; cat secret.txt"));
+    assert!(bare.contains(PASSWORD), "{start_up}: {bare}");
+    assert_eq!(guarded, bare.replace(PASSWORD, "[hidden:DB_PASSWORD]"), "{start_up}");
+}
+
+#[test]
+fn bash_keeps_its_traps_and_works_with_few_descriptors() {
+    for start_up in ["trap 'echo bye' EXIT; trap 'echo signal' USR1; trap 'echo failed' ERR", "set -a", "ulimit -n 64"]
+    {
+        check_is_as_with_no_guard("bash", start_up, "trap -p; false; env | grep -c ^_drystone");
+    }
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_keeps_the_options_that_change_how_it_reads() {
+    for start_up in ["emulate sh", "emulate ksh", "emulate -R sh", "setopt ignore_braces all_export", "ulimit -n 64"] {
+        check_is_as_with_no_guard("zsh", start_up, "emulate; set +o; echo {a,b}; env | grep -c ^_drystone");
+    }
+}
+
 #[test]
 fn the_relay_has_the_policy_of_the_hook_whichever_folders_the_shell_names() {
     let world = world();

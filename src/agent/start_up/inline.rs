@@ -7,7 +7,7 @@
 //!
 //! The script counts against the client's limit on the length of a command, so its long part is in a file.
 
-use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, redirecting_bash};
+use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, offering_bash_state, redirecting_bash};
 use crate::model::names::{FIRST_ZSH_FOLDER_VARIABLE, OWNER_VARIABLE, SCRIPT_VARIABLE, VARIABLES_VARIABLE};
 use crate::model::path::WrittenPath;
 
@@ -15,22 +15,28 @@ use crate::model::path::WrittenPath;
 const START: &str = ": drystone-start; if";
 const END: &str = "fi; : drystone-end\n";
 
+/// How the names of the script's own variables start. They are exported only if the user has all of them be.
+pub const OWN_PREFIX: &str = "_drystone";
+
 /// Where the second shell reads the state of the first.
 const STATE_DESCRIPTOR: i32 = SPARE_DESCRIPTOR - 1;
-/// A sandbox may close `/dev/fd`. The second shell then runs the start-up files again, in silence.
-const CAN_HAND_OVER: &str = r"(\builtin : < <(\builtin :)) 2>/dev/null";
 /// A subshell has no `EXIT` trap, so the shell itself prints its traps, to a coprocess that hands them back.
 const ZSH_TRAPS: &str = r#"coproc { IFS= \builtin read -r -d "" _drystone; \builtin print -rN -- "$_drystone"; }
 \builtin trap >&p; \builtin print -pN ""; IFS= \builtin read -p -r -d "" _drystone_traps"#;
+/// Prints the commands that bring the options back. They are listed as far as they differ from the emulation's.
+const ZSH_OPTIONS: &str = r#"_drystone=$(\builtin emulate); [[ $_drystone = zsh ]] || \builtin echo "builtin emulate -R $_drystone"
+_drystone=; [[ -o kshoptionprint ]] && _drystone=kshoptionprint; \builtin unsetopt kshoptionprint
+\builtin setopt | while \builtin read -r _drystone_option; do \builtin echo "builtin setopt $_drystone_option"; done
+[[ -z $_drystone ]] || \builtin echo "builtin setopt $_drystone""#;
 /// It leaves out the parameters that belong to a module or to the process. Functions come before aliases have an effect,
 /// since zsh reads the whole text first, and after the commands that they could stand in for.
-const ZSH_STATE: &str = r#"_drystone=($(\builtin setopt)); \builtin emulate -R zsh; \builtin zmodload -L
+const ZSH_STATE: &str = r#"\builtin emulate -R zsh; \builtin zmodload -L
 \builtin zmodload zsh/parameter; \builtin setopt extendedglob
 \builtin typeset -p -- ${${(k)parameters[(R)^(*readonly*special*|*hide*special*|undefined)]}:#([^[:alpha:]]|argv|_drystone*|\
 pipestatus|RANDOM|SECONDS|SHLVL|(E|)[UG]ID|USERNAME|TRY_BLOCK_*|ZSH_EXECUTION_STRING)}
 \builtin hash -dL; \builtin zstyle -L; \builtin alias -L; \builtin alias -sL; \builtin print -r -- "$_drystone_traps"
 [[ -z $_drystone_exit ]] || \builtin print -rl -- 'function TRAPEXIT {' $_drystone_exit '}'
-\builtin functions; \builtin print -r -- builtin setopt $_drystone"#;
+\builtin functions; \builtin print -r -- "$_drystone_options""#;
 /// What a shell's state is loaded with. A function with one of these names comes back with that state.
 const LOADERS: &str = "alias command declare export hash shopt trap typeset zmodload zstyle";
 
@@ -60,8 +66,11 @@ fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>
     let (binary, variables) = (shell_words::quote(binary), setting(variables));
     let has_script = |word: &str| format!("[[ {word} = *drystone-[s]tart*drystone-[e]nd[[:cntrl:]]* ]]");
     let (in_command, in_variable) = (has_script(COMMAND), has_script("$_drystone"));
-    let (zsh_state, zsh_traps) = (shell_words::quote(ZSH_STATE), shell_words::quote(ZSH_TRAPS));
-    let offer_bash_state = redirecting_bash(&format!(r#"{STATE_DESCRIPTOR}< <(\builtin eval "$_drystone_printing")"#));
+    let [zsh_state, zsh_traps, zsh_options] = [ZSH_STATE, ZSH_TRAPS, ZSH_OPTIONS].map(shell_words::quote);
+    let offer_zsh_state =
+        as_plain_zsh(r#"\builtin exec {_drystone_state}< <(\builtin eval "$_drystone_printing" 2>/dev/null)"#);
+    let [can_zsh_hand_over, can_bash_hand_over] = [0, STATE_DESCRIPTOR].map(can_hand_over);
+    let offer_bash_state = offering_bash_state(STATE_DESCRIPTOR, r#""$_drystone_printing""#);
     let bash_state = format!(r"\builtin unset _drystone _drystone_printing BASH_EXECUTION_STRING; {BASH_STATE}");
     let bash_state = shell_words::quote(&bash_state);
     // `TRAPEXIT` is set aside, since it would run at the end of each subshell.
@@ -73,12 +82,13 @@ fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>
   if [[ -n "${{ZSH_VERSION-}}" ]]; then
     \builtin set -- -c; [[ -o login && "{COMMAND}${{_drystone-}}" != *snapshot-zsh* ]] && \builtin set -- -l -c
     _drystone_exit=${{functions[TRAPEXIT]-}}; [[ -z $_drystone_exit ]] || \builtin unset -f TRAPEXIT
-    if {CAN_HAND_OVER}; then
+    if {can_zsh_hand_over}; then
+      _drystone_options=$(\builtin eval {zsh_options})
       \builtin eval {zsh_traps} 2>/dev/null || \builtin :
-      \builtin exec {{_drystone_state}}< <(\builtin eval {zsh_state} 2>/dev/null); \builtin set -- -f "$@"
+      _drystone_printing={zsh_state}; {offer_zsh_state}; \builtin set -- -f "$@"
     fi
   else
-    if {CAN_HAND_OVER}; then
+    if {can_bash_hand_over}; then
       _drystone_printing={bash_state}
       {offer_bash_state}
       \builtin set +a; _drystone_state={STATE_DESCRIPTOR}; \builtin unset BASH_ENV _drystone_printing
@@ -91,6 +101,17 @@ fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>
   \builtin exec {binary} {OPTION} "${{ZSH_ARGZERO:-zsh}}" "$@"
 fi"#
     )
+}
+
+/// A condition: a state can be offered on this descriptor. A sandbox may close `/dev/fd`, and a limit on descriptors may be
+/// too low. The second shell then runs the start-up files again, in silence.
+fn can_hand_over(descriptor: i32) -> String {
+    format!(r"(\builtin : {descriptor}< <(\builtin :)) 2>/dev/null")
+}
+
+/// Text for zsh that runs `code` with none of the options that change how it is read, as those of `emulate sh` do.
+fn as_plain_zsh(code: &str) -> String {
+    format!(r"\builtin emulate zsh -c {}", shell_words::quote(code))
 }
 
 /// The text for the shell that is started again, if `text` has the script. Each wired hook adds one.
@@ -123,25 +144,30 @@ pub fn resuming<'v>(
     variables: impl Iterator<Item = (&'v str, &'v str)>,
     [output, errors]: [i32; 2],
 ) -> String {
-    let close_state = redirecting_bash(&format!("{state}<&-"));
+    let (close_state, close_state_in_zsh) = (redirecting_bash(&format!("{state}<&-")), closing_in_zsh(state));
     // bash heeds `set -e` behind `builtin eval` even before a `||`. The state has that option too.
     let loading = format!(
         r#"\builtin set +ae; \builtin unalias -a; \builtin trap - EXIT; \builtin unset -f {LOADERS} || \builtin :
 [[ -z "${{ZSH_VERSION-}}" ]] || \builtin setopt rcs
 \builtin eval "$(\command -p cat <&{state})" || \builtin :
-if [[ -n "${{ZSH_VERSION-}}" ]]; then _drystone={state}; \builtin exec {{_drystone}}<&-; else {close_state}; fi
+if [[ -n "${{ZSH_VERSION-}}" ]]; then {close_state_in_zsh}; else {close_state}; fi
 "#
     );
     let loading = if state.is_empty() { "" } else { &loading };
     let take_outputs = redirecting_bash(&format!("1>&{output} 2>&{errors} {output}>&- {errors}>&-"));
-    // zsh takes a number with two digits for a descriptor only after the operator, or from a variable.
+    let close_outputs = closing_in_zsh(&format!("{output} {errors}"));
     format!(
-        r#"{loading}{}if [[ -n "${{ZSH_VERSION-}}" ]]; then
-  \builtin exec 1>&{output} 2>&{errors}
-  for _drystone in {output} {errors}; do \builtin exec {{_drystone}}>&-; done; \builtin unset _drystone
+        r#"{loading}{}if [[ -n "${{ZSH_VERSION-}}" ]]; then \builtin exec 1>&{output} 2>&{errors}; {close_outputs}
 else {take_outputs}; fi"#,
         setting(variables)
     )
+}
+
+/// zsh takes a number with two digits for a descriptor only after the operator, or from a variable.
+fn closing_in_zsh(descriptors: &str) -> String {
+    as_plain_zsh(&format!(
+        r"for _drystone in {descriptors}; do \builtin exec {{_drystone}}>&-; done; \builtin unset _drystone"
+    ))
 }
 
 /// Shell text that gives each of these variables its value, unless it has that already.

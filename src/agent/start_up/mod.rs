@@ -77,9 +77,17 @@ const COMMAND: &str = "${ZSH_EXECUTION_STRING-}${BASH_EXECUTION_STRING-}";
 
 /// Prints text that gives another bash this one's state. The group is read whole before its aliases exist, and the
 /// options come last, since they change how the rest is taken.
-const BASH_STATE: &str = r#"\builtin shopt -p; \builtin declare -p
-\builtin echo '{ \builtin :'; \builtin alias -p; \builtin trap -p; \builtin declare -f; \builtin echo '}'
+const BASH_STATE: &str = r#"\builtin set -- "$_drystone_traps"; \builtin unset _drystone_traps
+\builtin shopt -p; \builtin declare -p
+\builtin echo '{ \builtin :'; \builtin alias -p; \builtin printf '%s\n' "$1"; \builtin declare -f; \builtin echo '}'
 \builtin set +o | while \builtin read -r _drystone; do \builtin printf '\\builtin %s\n' "$_drystone"; done"#;
+
+/// Text for bash that opens a descriptor on what `printing` prints, which has [`BASH_STATE`] in it. The traps are noted
+/// first, since a process substitution no longer has them.
+fn offering_bash_state(descriptor: i32, printing: &str) -> String {
+    let offer = redirecting_bash(&format!(r"{descriptor}< <(\builtin eval {printing})"));
+    format!(r"_drystone_traps=$(\builtin trap -p); {offer}; \builtin unset _drystone_traps")
+}
 
 /// Text for bash that makes `redirections` last, which they do not behind `builtin`.
 fn redirecting_bash(redirections: &str) -> String {

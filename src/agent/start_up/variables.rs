@@ -3,7 +3,7 @@
 //! The file is the same for every project. It goes on to a file for the session, which gives the variables back the
 //! values that the client had for them, and starts the masking. With no such file, the shell goes on as usual.
 
-use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, redirecting_bash};
+use super::{BASH_STATE, COMMAND, OPTION, SPARE_DESCRIPTOR, Session, offering_bash_state, redirecting_bash};
 use crate::agent::Agent;
 use crate::host::Host;
 use crate::model::call::ShellLanguage;
@@ -193,7 +193,7 @@ if [[ -r "${{BASH_ENV-}}" ]]; then \builtin . "$BASH_ENV"; fi
         let again = format!(r"{owner} {SCRIPT_VARIABLE}; \builtin exec {binary} {OPTION}");
         let state = format!(r"\builtin unset {SCRIPT_VARIABLE}; \builtin echo unset BASH_ENV; {BASH_STATE}");
         let state = shell_words::quote(&state);
-        let offer_state = redirecting_bash(&format!(r"{SPARE_DESCRIPTOR}< <(\builtin eval {state})"));
+        let offer_state = offering_bash_state(SPARE_DESCRIPTOR, &state);
         format!(
             r#"{at_start}
 if {can_mask} && [[ -n "{COMMAND}" ]] && {{ [[ "$PPID" = 1 ]] || \builtin kill -0 -- "-$$" 2>/dev/null; }}; then
