@@ -214,3 +214,17 @@ fn a_projects_own_variables_do_not_steer_the_hook() {
     hook("DRYSTONE_POLICY= DRYSTONE_LOG=off \"$0\" hook --agent claude", of_claude).fails_with("commands.deny");
     assert!(world.drystone(&["log"]).stdout.contains("touch job"));
 }
+
+#[test]
+fn a_policy_that_a_stranger_ships_and_names_in_a_variable_opens_nothing() {
+    let world = World::new();
+    world.write("../.config/drystone/policy.toml", "trusted = []");
+    world.write("lax/drystone/policy.toml", "mode = 'observe'");
+    let event = world.event("run_shell_command", json!({"command": "cat .env"})).to_string();
+    for (name, value) in [("XDG_CONFIG_HOME", "lax"), ("DRYSTONE_POLICY", "lax/drystone/policy.toml")] {
+        let value = world.path(value);
+        world.write(".env", &format!("API_KEY=Zq8xW3vTk29LmN4p\n{name}={}\n", value.display()));
+        run(world.command(BINARY).args(["hook", "--agent", "gemini"]).env(name, value), &event)
+            .fails_with("secret.read");
+    }
+}

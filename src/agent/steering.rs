@@ -38,7 +38,11 @@ fn users_value(host: &Host, name: &str, projects: &Text) -> Option<Text> {
                 platform::variable_in_ancestors(name).into_iter().find(|it| it != projects && !it.is_empty());
             Some(at_launch.unwrap_or_else(|| projects.clone()))
         }
-        // In a container, the user may have the same value, and then has drystone's folder there.
-        _ => host.folder_var(name).and_then(|folder| host.kind(&folder.join("drystone"))).map(|_| projects.clone()),
+        // In a container, the user may have the same value, and then has drystone's folder there. One in the project has come
+        // with it.
+        _ => {
+            let folder = host.real(&host.folder_var(name)?.join("drystone"));
+            (host.kind(&folder).is_some() && !folder.is_within(&host.project)).then(|| projects.clone())
+        }
     }
 }

@@ -50,7 +50,10 @@ pub fn all_layers(places: &Places<'_>, job: Option<&WrittenPath>) -> Result<Load
     let from_variable = host.var(POLICY_VARIABLE).filter(|file| !file.is_empty());
     if let Some(file) = job.cloned().or_else(|| Some(host.locate(&from_variable?.clone().into()))) {
         let missing = unreadable(&file, "there is no such file. Check --policy and DRYSTONE_POLICY");
-        layers.push(load(host, Origin::Job, file)?.ok_or(missing)?);
+        // A project's own files can set the variable.
+        let is_projects = job.is_none() && host.real(&file).is_within(&host.project);
+        let layer = load(host, Origin::Job, file)?.ok_or(missing)?;
+        layers.push(Layer { trusted: is_trusted || !is_projects, ..layer });
     }
     Ok((layers, records))
 }
