@@ -177,7 +177,8 @@ fn mask(
         Changes::Any
     };
     // A script may have shown git's history.
-    if changes == Changes::Any && strings_in(result).iter().any(|text| text.contains("diff --git ")) {
+    let has_diff = |text: &&str| memchr::memmem::find(text.as_bytes(), b"diff --git ").is_some();
+    if changes == Changes::Any && strings_in(result).iter().any(has_diff) {
         mask::take_stock(host, &policy);
     }
     let mut masker = Masker::for_call(host, &policy, named, changes, &written);

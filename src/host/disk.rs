@@ -135,7 +135,7 @@ impl<'h> Disk<'h> {
     /// it stands for the entry that reads the same, and first of all for the one that leads to the project.
     fn entry_named(&self, folder: &RealPath, name: &str) -> RealPath {
         let as_named = folder.child(name);
-        if !name.contains(char::REPLACEMENT_CHARACTER) || self.kind(&as_named).is_some() {
+        if name.is_ascii() || !name.contains(char::REPLACEMENT_CHARACTER) || self.kind(&as_named).is_some() {
             return as_named;
         }
         let names = self.names(folder);

@@ -56,7 +56,7 @@ pub struct Host {
     /// The project's root.
     pub project: RealPath,
     pub environment: Environment,
-    kinds: RefCell<BTreeMap<WrittenPath, Option<Kind>>>,
+    kinds: RefCell<foldhash::HashMap<WrittenPath, Option<Kind>>>,
     ignores_case: OnceCell<bool>,
     git: git::Memory,
     /// drystone's own view, if this is that of another process.

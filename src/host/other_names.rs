@@ -25,8 +25,8 @@ pub(super) const FORKS: &str = "..namedfork";
 
 /// What follows `folder` in an absolute path, in any letter case.
 fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
-    // Every path is asked about, and nearly all differ in their first letter.
-    if !path.get(..2)?.eq_ignore_ascii_case(&folder[..2]) {
+    // Every path is asked about, and nearly all differ in their first letters.
+    if !path.get(..3)?.eq_ignore_ascii_case(&folder[..3]) {
         return None;
     }
     path::components(folder).try_fold(path, |rest, wanted| {

@@ -34,6 +34,7 @@ const SLOT_BYTES: usize = size_of::<u64>();
 const SLOTS_PER_READ: usize = 8;
 /// After so many reads, reading the whole table is quicker.
 const MOST_READS: usize = 2000;
+const RUNS_PER_BATCH: usize = 256;
 
 pub struct HiddenLines {
     files: Vec<HiddenIn>,
@@ -87,11 +88,20 @@ impl HiddenLines {
     /// Where a text quotes one of the lines, and the part of each run on each line.
     pub fn find(&self, text: &[u8]) -> Vec<(Range<usize>, LineHash)> {
         let mut found = line::find(text, |hash| self.has(hash));
-        run::each(text, |range, hash| {
-            if self.has(hash) {
+        // A large table is in no cache. Asked in a row, the processor fetches many of its slots at once.
+        let mut batch = Vec::with_capacity(RUNS_PER_BATCH);
+        let mut look_up = |batch: &mut Vec<(Range<usize>, LineHash)>| {
+            for (range, hash) in batch.drain(..).filter(|(_, hash)| self.has(*hash)) {
                 found.extend(run::by_line(text, range).map(|part| (part, hash)));
             }
+        };
+        run::each(text, |range, hash| {
+            batch.push((range, hash));
+            if batch.len() == RUNS_PER_BATCH {
+                look_up(&mut batch);
+            }
         });
+        look_up(&mut batch);
         found
     }
 

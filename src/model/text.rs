@@ -228,6 +228,9 @@ pub fn unmarked(text: &str) -> String {
 /// Outside text as a [`Text`] without gaps.
 pub fn clean<'a>(outside: impl Into<Outside<'a>>) -> Text {
     let Outside(bytes) = outside.into();
+    if let Some(ascii) = str::from_utf8(bytes).ok().filter(|text| text.is_ascii()) {
+        return Text(ascii.to_owned());
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         if chunk.valid().is_ascii() {

@@ -76,6 +76,7 @@ pub fn candidates<'a>(patterns: &'a [&str], command: &'a Invocation) -> impl Ite
             rests.into_iter().flatten().any(|rest| rest.is_empty() || rest.starts_with(' '))
         };
         match pattern.strip_prefix('{') {
+            Some(group) if !group.contains(command.program.as_str()) && !group.contains(written) => false,
             Some(group) => group.split('}').take(1).flat_map(|group| group.split(',')).any(starts),
             None => starts(pattern),
         }
@@ -85,9 +86,10 @@ pub fn candidates<'a>(patterns: &'a [&str], command: &'a Invocation) -> impl Ite
         let mut words = command.argv.iter().chain(command.words.iter().map(|word| &word.text));
         plain.is_none_or(|wanted| words.any(|word| word_fit(wanted, word) > Fit::No))
     };
+    let first_letters = [Some(b'{'), command.program.bytes().next(), written.bytes().next()];
     let spelled = patterns
         .iter()
-        .filter(move |pattern| names_it(pattern))
+        .filter(move |pattern| first_letters.contains(&pattern.bytes().next()) && names_it(pattern))
         .flat_map(|pattern| braces::alternatives(pattern).unwrap_or_default());
     spelled.filter(move |pattern| names_it(pattern) && has_subcommand(pattern))
 }

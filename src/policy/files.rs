@@ -73,7 +73,10 @@ impl Trial<'_> {
         }
         // With a filter, what counts is what it reaches, and not the folder where it starts.
         let is_folder = at.kind == Some(Kind::Folder);
-        if !(is_folder && effect.tree.as_ref().is_some_and(|tree| !tree.is_everything())) {
+        let is_filtered = is_folder && effect.tree.as_ref().is_some_and(|tree| !tree.is_everything());
+        if !is_filtered && self.runner.is_some() {
+            self.guard_history(access, at);
+        } else if !is_filtered {
             let searched = effect.search.clone().map(|search| Tree::searched(Some(search)));
             self.guard(access, at, searched.as_ref());
         }
@@ -191,10 +194,15 @@ impl Trial<'_> {
         } else if snapshots.is_some() {
             self.raise_on(Rule::GuardSnapshots, access, at, snapshots.as_ref());
         }
-        if matches!(access, Access::Delete | Access::Move) && places.is_history(&at.real) {
+        self.guard_history(access, at);
+        listed.or(store).or(snapshots)
+    }
+
+    /// The one part of [`Self::guard`] that is about what cannot be undone, and so holds in a recipe too.
+    fn guard_history(&mut self, access: Access, at: &Located) {
+        if matches!(access, Access::Delete | Access::Move) && self.policy.places.is_history(&at.real) {
             self.raise(Rule::GitHistory, || describe(access, at));
         }
-        listed.or(store).or(snapshots)
     }
 
     /// Holds a path against the `hidden` and `readonly` lists. Returns the outermost place that one of them covers.

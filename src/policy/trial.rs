@@ -272,7 +272,8 @@ impl<'a> Trial<'a> {
         self.search(|| invocation.argv.join(" "));
         let excepts = |pattern: String| command::fit(policy, &pattern, invocation, Purpose::Exception) == Fit::Yes;
         let rules = if invocation.builtin { &[] } else { builtin::RULES };
-        for rule in rules {
+        let is_in_recipe = self.runner.is_some();
+        for rule in rules.iter().filter(|rule| rule.irreversible || !is_in_recipe) {
             let mut fits_any =
                 |patterns: &[&str]| command::candidates(patterns, invocation).any(|pattern| fits(&pattern));
             let is_excepted = |patterns: &[&str]| command::candidates(patterns, invocation).any(excepts);

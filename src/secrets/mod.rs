@@ -43,7 +43,8 @@ pub fn mask(label: &str) -> String {
 
 /// The labels of what look like masks in a text.
 pub fn mask_labels(text: &str) -> impl Iterator<Item = &str> {
-    text.split(MASK_START).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0))
+    let starts = memchr::memmem::find_iter(text.as_bytes(), MASK_START).map(|at| at + MASK_START.len());
+    starts.filter_map(|start| Some(text[start..].split(MASK_START).next()?.split_once(']')?.0))
 }
 
 /// A file's text as its loaders read it. With a byte-order mark it may be UTF-16, which PowerShell's `>` writes.

@@ -1,7 +1,8 @@
 //! From goals to commands. Every target counts as out of date.
 
-use std::collections::HashSet;
 use std::rc::Rc;
+
+use foldhash::HashSet;
 
 use super::Make;
 use super::rules::{Rule, target_name};
@@ -50,9 +51,12 @@ impl Job {
             stem.map_or_else(|| word.to_owned(), |stem| word.replacen('%', stem, 1))
         };
         let (needed, earlier) = rule.prerequisites.split_once('|').unwrap_or((&rule.prerequisites, ""));
+        let count = self.prerequisites.len();
+        self.prerequisites.extend(needed.split_ascii_whitespace().map(name));
         // Those of the rule that has the recipe come first.
-        let place = if rule.recipe.is_empty() { self.prerequisites.len() } else { 0 };
-        self.prerequisites.splice(place..place, needed.split_ascii_whitespace().map(name));
+        if !rule.recipe.is_empty() {
+            self.prerequisites.rotate_left(count);
+        }
         self.earlier.extend(earlier.split_ascii_whitespace().map(name));
         if let Some(stem) = stem {
             stem.clone_into(&mut self.stem);
@@ -64,7 +68,7 @@ impl Job {
     }
 
     fn automatic_variables(&self) -> Vec<(String, String)> {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let distinct = joined(self.prerequisites.iter().filter(|name| seen.insert(*name)), " ");
         let variables = [
             ("@", self.target.clone()),
@@ -91,7 +95,7 @@ impl Make<'_> {
         let mut files = Vec::from_iter((0..walk.done.len()).filter(|place| walk.done[*place].is_file));
         keep_ends(&mut files, MOST_FILES);
         for (place, job) in walk.done.iter().enumerate() {
-            if (!job.is_file || files.contains(&place)) && self.process.spend(1) {
+            if (!job.is_file || files.binary_search(&place).is_ok()) && self.process.spend(1) {
                 self.plan_job(job);
             }
         }

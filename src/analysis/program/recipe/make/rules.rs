@@ -1,7 +1,8 @@
 //! The rules that a Makefile states.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::syntax::stem;
 use super::variables::Definition;

@@ -1,7 +1,9 @@
 //! make's variables, and which assignment wins.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::Make;
 use super::syntax::{Assignment, Operator};
