@@ -47,7 +47,11 @@ pub fn rule_on(
         }
         return (Ruling::Ask(reason), None);
     }
-    match approval::settle(host, call, id, question) {
+    let settled = match guarding.door {
+        Door::Stopped { is_asked_on_repeat: false } => approval::settle_in_job(host, call, id, question),
+        _ => approval::settle(host, call, id, question),
+    };
+    match settled {
         Settled::Approved => {
             if let Some(session) = &id.session {
                 consent::ask(host, session, &key, &decision.findings);

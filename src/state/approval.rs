@@ -51,6 +51,8 @@ const ASKED: Shelf = Shelf { folder: "asked", seconds: 60 * 60 };
 const REFUSED: Shelf = Shelf { folder: "refused", seconds: 60 * 60 };
 /// The words of all that the wall has refused each command.
 const TOLD: Shelf = Shelf { folder: "told", seconds: 60 * 60 };
+/// The approvals that the wall has used in each session.
+const USED_BY_WALL: Shelf = Shelf { folder: "used-by-wall", seconds: GRANT_MINUTES * 60 };
 /// Of one command's refusals, so many are kept.
 const MOST_REFUSALS: usize = 20;
 
@@ -133,6 +135,19 @@ pub fn settle(host: &Host, call: &Call, id: &CallId, question: Question) -> Sett
         return Settled::Approved;
     }
     Settled::Waiting(WAITING.put(host, &question.code(), question))
+}
+
+/// Settles what the wall has stopped in the middle of a job. A job that is stopped a second time has to be run again from its
+/// start, so it gets back the approvals that it has used until then.
+pub fn settle_in_job(host: &Host, call: &Call, id: &CallId, question: Question) -> Settled {
+    let job = id.session.as_deref().unwrap_or_default();
+    let settled = settle(host, call, id, question.clone());
+    match settled {
+        Settled::Approved => USED_BY_WALL.add_to_list(host, job, question, |one, other| one.digest() == other.digest()),
+        // One that cannot be given back is asked for again.
+        Settled::Waiting(_) => USED_BY_WALL.take_list(host, job).into_iter().for_each(|used| _ = grant(host, used)),
+    }
+    settled
 }
 
 /// Whether there is a grant for this very question. It is used up.

@@ -128,3 +128,16 @@ fn a_temporary_name_is_asked_about_as_its_folder() {
     let question = || world.unseen("mktemp -p ~/Documents XXXX").stderr.lines().next().map(str::to_owned);
     assert!(question().is_some_and(|line| line.contains("/Documents. ")));
 }
+
+#[test]
+#[ignore = "needs the kernel wall and make"]
+fn a_job_that_needs_two_approvals_gets_through_though_each_try_is_a_run_of_its_own() {
+    let world = walled("");
+    world.write("../Music/list", "");
+    let job = || world.unseen("cp README.md ~/Documents/one && cp README.md ~/Music/two");
+    for _ in 0..2 {
+        world.at_terminal(&format!("approve {}", code_in(&job())), "y\n").succeeds();
+    }
+    job().succeeds();
+    assert_ne!(job().code, Some(0));
+}
