@@ -124,7 +124,7 @@ impl Trial<'_> {
         let changed =
             |step: &'s Step| step.local_file().filter(|file| file.access.changes()).map(|file| &file.path.real);
         let target = match copy.program.as_str() {
-            "cp" | "mv" => self.steps[at..].iter().take_while(is_its).find_map(changed),
+            "cp" | "mv" => self.steps[at + 1..].iter().take_while(is_its).find_map(changed),
             // The shell opens the file for a command's output before it starts the command.
             "cat" | "grep" | "sed" => self.steps[..at]
                 .iter()

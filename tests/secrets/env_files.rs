@@ -85,6 +85,7 @@ fn what_prints_or_loses_nothing_secret_passes() {
         ),
         ("deny", &["grep -o '^[ -z]*' .env", "grep -E '^[A-Z_]+' .env", "sed 's/=.+/=x/' .env", "yq .env"]),
         ("allow", &["cp README.md .env.new && cat .env.new"]),
+        ("deny", &["mv .env plain.txt", "mv .env /tmp/kept", "mv .env .env.other"]),
         ("allow", &["grep -v '^DEBUG=' .env > next && mv next .env", "cat .env > .env.local"]),
         (
             "deny",
