@@ -59,7 +59,8 @@ pub fn follow(call: &Call, event: &Event, masker: &mut Masker<'_>, host: &Host) 
             files.iter().for_each(|file| watched.stop(file));
         }
     } else if let Some(mut watched) = Watched::create(host, watcher) {
-        files.iter().for_each(|file| watched.start(file, masker));
+        let inputs = Vec::from_iter(event.inputs());
+        files.iter().for_each(|file| watched.start(file, &inputs, masker));
     }
 }
 
@@ -68,7 +69,7 @@ pub fn take_files_as_they_are(event: &Event, policy: &Policy<'_>, host: &Host) {
     let changed = watched.changed();
     if !changed.is_empty() {
         let mut masker = Masker::new(host, policy, Vec::new());
-        changed.iter().for_each(|file| watched.start(file, &mut masker));
+        changed.iter().for_each(|file| watched.start(file, &[], &mut masker));
     }
 }
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use similar::Algorithm;
 
@@ -29,6 +30,8 @@ struct WatchedFile {
     modified: Time,
     /// A short checksum of each line, if it held something to mask. If it did not, all that it holds later is new.
     lines: Option<Vec<u16>>,
+    /// A short checksum of each text to mask that the model has written there itself, and so has seen.
+    typed: BTreeSet<u16>,
     /// The model has been asked to end the watching.
     is_advised: bool,
 }
@@ -68,18 +71,22 @@ impl Watched {
         Watched::open(host, watcher)
     }
 
-    pub fn start(&mut self, file: &RealPath, masker: &mut Masker<'_>) {
+    /// `inputs` are the texts that the model has put into the call.
+    pub fn start(&mut self, file: &RealPath, inputs: &[&str], masker: &mut Masker<'_>) {
+        let mut typed = self.own(file).map(|watched| watched.typed.clone()).unwrap_or_default();
         self.stop(file);
         let Some(modified) = time_of(file).filter(|_| resend::may_be_sent(file.name())) else { return };
         let content = read(masker.host, file);
-        let lines = (!masker.find(&content).is_empty()).then(|| checksums(&content));
-        self.files.push(WatchedFile {
-            watcher: self.watcher.clone(),
-            file: file.clone(),
-            modified,
-            lines,
-            is_advised: false,
-        });
+        let found = Vec::from_iter(masker.find(&content).into_iter().map(|span| &content[span.range]));
+        let is_typed = |text: &&&[u8]| inputs.iter().any(|input| memmem::find(input.as_bytes(), text).is_some());
+        typed.extend(found.iter().filter(is_typed).map(|text| checksum(text)));
+        let lines = found.iter().any(|text| !typed.contains(&checksum(text))).then(|| checksums(&content));
+        let (watcher, file) = (self.watcher.clone(), file.clone());
+        self.files.push(WatchedFile { watcher, file, modified, lines, typed, is_advised: false });
+    }
+
+    fn own(&self, file: &RealPath) -> Option<&WatchedFile> {
+        self.files.iter().find(|watched| watched.watcher == self.watcher && watched.file == *file)
     }
 
     pub fn stop(&mut self, file: &RealPath) {
@@ -99,16 +106,18 @@ impl Watched {
         let mut exposures = Vec::new();
         for file in self.changed() {
             let content = read(masker.host, &file);
-            let own = self.files.iter().find(|watched| watched.watcher == self.watcher && watched.file == file);
+            let own = self.own(&file);
             let sent = sent_parts(own.and_then(|watched| watched.lines.as_deref()), &content);
             let is_sent =
                 |found: &Range<usize>| sent.iter().any(|part| part.start < found.end && found.start < part.end);
-            let spans = masker.find(&content).into_iter().filter(|span| is_sent(&span.range));
+            let is_typed =
+                |found: &Range<usize>| own.is_some_and(|it| it.typed.contains(&checksum(&content[found.clone()])));
+            let spans = masker.find(&content).into_iter().filter(|span| is_sent(&span.range) && !is_typed(&span.range));
             let labels = BTreeSet::from_iter(spans.map(|span| span.label));
             if !labels.is_empty() {
                 exposures.push(Exposure { file, labels });
             } else if sent.is_empty() {
-                self.start(&file, masker);
+                self.start(&file, &[], masker);
             } else {
                 self.stop(&file);
             }
@@ -158,9 +167,13 @@ fn lines(content: &[u8]) -> impl Iterator<Item = &[u8]> {
     content.split_inclusive(|byte| *byte == b'\n')
 }
 
-/// They are too short to test a guess at a secret with.
 fn checksums(content: &[u8]) -> Vec<u16> {
-    lines(content).map(|line| crc32fast::hash(line) as u16).collect()
+    lines(content).map(checksum).collect()
+}
+
+/// It is too short to test a guess at a secret with.
+fn checksum(text: &[u8]) -> u16 {
+    crc32fast::hash(text) as u16
 }
 
 fn time_of(file: &RealPath) -> Option<Time> {

@@ -117,3 +117,19 @@ fn what_the_client_would_not_send_raises_no_alarm() {
     world.hook(world.in_session("SessionStart", json!({"source": "resume"}))).succeeds();
     assert!(!world.ends_turn());
 }
+
+#[test]
+fn a_value_that_the_model_has_written_itself_ends_no_turn() {
+    let world = world();
+    let content = format!("assert password == '{PASSWORD}'\nline 2\n");
+    world.write("test_db.py", &content);
+    world.used("Write", json!({"file_path": world.path("test_db.py"), "content": content}));
+    world.edited("test_db.py");
+    assert_eq!(world.before_sending(), "");
+    world.change("test_db.py", "line 2", "changed");
+    assert!(!world.ends_turn());
+
+    world.used("Write", json!({"file_path": world.path("test_db.py"), "content": content}));
+    world.change("test_db.py", "changed", &super::token());
+    assert!(world.ends_turn());
+}
