@@ -104,11 +104,14 @@ pub fn diffs(host: &Host, history: &History, plan: &Plan, only_doubtful: bool) -
 
 /// What the plan has to leave counts as a failure too.
 pub fn carry_out(host: &Host, plan: Plan) -> Result<Restored> {
+    let here = super::current_folder().ok().map(|folder| host.real(&folder));
     let failure = |(path, why): (&RealPath, &Obstacle)| {
         let name = host.short(path);
         let way_on = match why {
             Obstacle::ChangedSince | Obstacle::Doubtful => {
-                format!(". Its versions: drystone undo --find {}", shell_words::quote(&name))
+                let from_here = here.as_ref().and_then(|here| path.within(here));
+                let typed = text::show(from_here.unwrap_or(path.as_str()), limits::PATH_BYTES);
+                format!(". Its versions: drystone undo --find {}", shell_words::quote(&typed))
             }
             _ => String::new(),
         };

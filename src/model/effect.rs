@@ -22,8 +22,8 @@ pub struct Step {
     pub remote: bool,
     /// For the start of make, just or task, as much as could be foreseen of what its recipes do.
     ///
-    /// These are not among the call's own steps. They are never the whole story, so nothing may be saved, shown or let
-    /// through on their word: they serve only to object to what cannot be undone.
+    /// These are not among the call's own steps. They are never the whole story, so nothing may be left unsaved, shown
+    /// or let through on their word: they serve to object to what cannot be undone.
     pub recipes: Vec<Step>,
 }
 

@@ -264,3 +264,46 @@ fn a_repository_that_was_moved_and_has_gone_on_is_sound_under_both_names() {
         assert_eq!(["lib", "lib2"].map(subjects), ["first\n", "mine\nfirst\n"], "{taking_back:?}");
     }
 }
+
+#[test]
+fn deleted_notes_come_back_and_a_new_one_loses_nothing() {
+    let world = World::committed();
+    world.sh("git notes add -m first");
+    world.play_unseen("git notes append -m second");
+    assert!(world.listed().is_empty());
+    world.play_unseen("git update-ref -d refs/notes/commits");
+    assert_eq!(world.summary()["discarded"][0]["what"], json!(["ref refs/notes/commits"]));
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!(world.sh("git notes show"), "first\n\nsecond\n");
+}
+
+#[test]
+fn a_branch_that_is_deleted_in_an_ignored_repository_is_in_the_report() {
+    let world = World::committed();
+    world.sh("git clone -q . data; cd data; git checkout -qb wip; git -c user.name=u -c user.email=u@x commit -qm w --allow-empty
+        git checkout -q main");
+    world.play_unseen("git -C data branch -qD wip");
+    assert_eq!(world.summary()["discarded"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_rewind_follows_a_rename_that_the_user_has_pulled() {
+    let world = World::committed();
+    world.sh("seq 40 > a; git add a; git commit -qm a; git checkout -qb up; git mv a b; git commit -qm b; git checkout -q main");
+    world.play("sed -i 's/^2$/agent/' a");
+    world.sh("git pull -q --rebase --autostash . up");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.read("b"), world.sh("seq 40"));
+}
+
+#[test]
+fn a_rewind_keeps_the_users_merge_of_a_branch_that_the_session_only_looked_at() {
+    let world = World::committed();
+    world.sh("git checkout -qb mine; echo three >> src/app.py; echo new > new; git add -A; git commit -qm m; git checkout -q main");
+    world.play("git checkout -q mine");
+    world.sh("git checkout -q main");
+    world.play("echo agent > made");
+    world.sh("git merge -q --no-ff -m merge mine");
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!(world.sh("git status --porcelain"), "");
+}

@@ -234,3 +234,13 @@ fn a_rewind_is_known_to_be_over_in_a_file_that_the_user_has_renamed_and_edited()
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.summary()["files"][0]["taken_back"], "wholly");
 }
+
+#[test]
+fn what_only_may_be_another_sessions_is_said_to_be_perhaps_the_users() {
+    let world = World::committed();
+    world.judge("make watch");
+    world.play_in("later", "echo x > theirs");
+    world.write("mine", "x\n");
+    let screen = world.drystone(&["report", "--session", "later"]).succeeds().stdout;
+    assert!(screen.contains("mine (or by you)"), "{screen}");
+}

@@ -134,3 +134,13 @@ fn history_is_still_found_after_a_git_init_above_the_project() {
     world.drystone(&["rewind", "--yes"]).succeeds();
     assert_eq!(world.read("app.py"), "one\ntwo\n");
 }
+
+#[test]
+fn what_a_recipe_has_moved_into_the_project_goes_back() {
+    let world = World::committed();
+    world.write("../Downloads/data.csv", "mine\n");
+    world.write("Makefile", "import:\n\tmv ~/Downloads/data.csv .\n");
+    world.around(&world.shell_call("make import"), || drop(world.sh("mv ~/Downloads/data.csv .")));
+    world.drystone(&["rewind", "--yes"]).succeeds();
+    assert_eq!((world.read("../Downloads/data.csv").as_str(), world.path("data.csv").exists()), ("mine\n", false));
+}

@@ -482,3 +482,16 @@ fn an_edit_that_is_rewound_under_the_users_new_name_counts_as_taken_back() {
     assert_eq!(world.read("lib/app.py"), "one\ntwo\n");
     assert!(world.drystone(&["report"]).succeeds().stdout.contains("have been taken back"));
 }
+
+#[test]
+fn edits_on_both_sides_of_a_rename_go_after_the_rename_has_been_taken_back() {
+    let world = World::committed();
+    world.sh("seq 20 > a");
+    world.play_in("editor", "sed -i 's/^10$/one/' a");
+    world.play_in("mover", "mv a b");
+    world.play_in("editor", "sed -i 's/^18$/two/' b");
+    for session in ["mover", "editor"] {
+        world.drystone(&["rewind", "start", "--yes", "--session", session]).succeeds();
+    }
+    assert_eq!(world.read("a"), world.sh("seq 20"));
+}

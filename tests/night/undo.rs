@@ -241,3 +241,25 @@ fn the_agent_can_list_but_neither_read_nor_restore() {
         assert_eq!(world.judge(command), "allow", "{command}");
     }
 }
+
+#[test]
+fn it_follows_the_users_rename() {
+    let world = World::committed();
+    world.sh("seq 40 > src/app.py");
+    world.play("sed -i 5,30d src/app.py");
+    world.sh("git mv src lib");
+    world.drystone(&["undo", "last"]).succeeds();
+    assert_eq!((world.read("lib/app.py"), world.path("src").exists()), (world.sh("seq 40"), false));
+}
+
+#[test]
+fn the_command_that_lists_the_versions_of_what_was_left_works_from_where_it_is_printed() {
+    let world = World::committed();
+    world.play("echo agent > src/app.py");
+    world.write("src/app.py", "mine\n");
+    let in_folder = |arguments: &[&str]| {
+        super::run(world.command(super::BINARY).current_dir(world.path("src")).args(arguments), "")
+    };
+    in_folder(&["rewind", "--yes"]).fails_with("drystone undo --find app.py");
+    assert!(in_folder(&["undo", "--find", "app.py"]).succeeds().stdout.contains("echo agent"));
+}

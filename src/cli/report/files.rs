@@ -140,6 +140,7 @@ fn histories(host: &Host, past: &Past, session: &str, maker: Maker, taken: &Hash
             removed: None,
             taken_back: TakenBack::of(are_taken_back.into_iter()),
             shared: false,
+            may_be_yours: false,
             diff: Vec::new(),
         }
     };
@@ -204,6 +205,7 @@ impl Part<'_> {
             removed,
             taken_back: self.taken_back,
             shared: self.is_shared,
+            may_be_yours: self.maker == Maker::OtherSession && self.first.blame.is_doubtful(),
             diff,
         }
     }

@@ -110,7 +110,9 @@ impl Screen {
         if self.shows_all {
             self.files(title, usize::MAX, files);
         } else {
-            self.names(title, files.iter().map(|file| &file.path));
+            let remark =
+                |file: &File| if file.may_be_yours { format!(" ({})", wording::MAYBE_USER) } else { String::new() };
+            self.names(title, &Vec::from_iter(files.iter().map(|file| file.path.clone() + &remark(file))));
         }
     }
 

@@ -73,6 +73,9 @@ pub struct File {
     /// Somebody else has changed it too, and that is not counted here.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
+    /// It is put down to another session, but that one's call may have ended before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_yours: bool,
     #[serde(skip)]
     pub diff: Vec<String>,
 }

@@ -15,6 +15,7 @@ pub const CHANGED: &str = "Files changed";
 pub const DOUBTFUL: &str = "Changed by this session or by somebody else";
 pub const BY_USER: &str = "Changed by you since it began";
 pub const BY_OTHERS: &str = "Changed by other sessions since it began";
+pub const MAYBE_USER: &str = "or by you";
 pub const OTHER_SESSIONS: &str = "Other recent sessions";
 pub const REWIND: &str = "To take back only this session's changes:";
 
@@ -65,7 +66,8 @@ pub fn about_file(file: &File) -> String {
         TakenBack::Partly => "some of it taken back since",
         TakenBack::Wholly => "taken back since",
     });
-    in_brackets([taken_back, file.shared.then_some("others' changes to it are not counted")])
+    let shared = file.shared.then_some("others' changes to it are not counted");
+    in_brackets([taken_back, shared, file.may_be_yours.then_some(MAYBE_USER)])
 }
 
 pub fn about_discard(discard: &Discard) -> String {

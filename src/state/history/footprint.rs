@@ -73,6 +73,13 @@ impl Footprint {
                 _ => {}
             }
         }
+        // A file that a recipe brings in from outside has to be saved at its old place to go back there.
+        let in_recipes = steps.iter().flat_map(|step| &step.recipes).filter_map(Step::local_file);
+        for file in in_recipes.filter(|file| file.access == Access::Move && file.path.kind.is_some()) {
+            if policy.is_outside(&file.path.real) {
+                footprint.add(&file.path.real, Access::Move, true, policy, host);
+            }
+        }
         // A file that is edited in a worktree of the call's own making is not new, though it is missing now.
         if steps.iter().any(|step| matches!(&step.effect, Effect::Run(command) if adds_worktree(command))) {
             footprint.paths.retain(|path| host.kind(path).is_some());

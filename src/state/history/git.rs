@@ -18,8 +18,9 @@ use crate::model::answer::CannotSay;
 use crate::model::path::{Kind, RealPath};
 use crate::model::text::{self, Text};
 
-const BRANCHES: &str = "refs/heads";
+pub const BRANCHES: &str = "refs/heads";
 pub const TAGS: &str = "refs/tags";
+pub const NOTES: &str = "refs/notes";
 pub const STASH: &str = "refs/stash";
 const STASH_LOG: &str = "logs/refs/stash";
 const REFTABLE: &str = "reftable/tables.list";
@@ -50,6 +51,7 @@ pub struct GitState {
     branch: Option<Text>,
     /// By the whole name of the ref.
     pub branches: BTreeMap<Text, ObjectId>,
+    /// And the refs of notes.
     pub tags: BTreeMap<Text, ObjectId>,
     /// The branches that other work trees have checked out. What happens to them is told there.
     elsewhere: BTreeSet<Text>,
@@ -125,7 +127,7 @@ impl GitState {
         let GitState { watched, folders, identity, .. } = self.clone();
         let mut state =
             GitState { watched, folders, identity, is_known: true, asked: Stamp::now().0, ..GitState::default() };
-        for line in ask(&["for-each-ref", BRANCH_FORMAT, BRANCHES, TAGS])?.lines() {
+        for line in ask(&["for-each-ref", BRANCH_FORMAT, BRANCHES, TAGS, NOTES])?.lines() {
             let [id, holder, name] = Vec::from_iter(line.split(' '))[..] else { return Err(CannotSay) };
             let (id, name) = (ObjectId::parse(id)?, Text::with_gaps(name));
             match holder {
@@ -133,7 +135,7 @@ impl GitState {
                 "elsewhere" => _ = state.elsewhere.insert(name.clone()),
                 _ => {}
             }
-            if name.starts_with(TAGS) { &mut state.tags } else { &mut state.branches }.insert(name, id);
+            if name.starts_with(BRANCHES) { &mut state.branches } else { &mut state.tags }.insert(name, id);
         }
         if state.head.is_none() {
             state.head = ObjectId::parse(ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?.trim()).ok();
@@ -313,11 +315,11 @@ fn commits_in(log: &str) -> Result<Vec<Commit>, CannotSay> {
 fn watched_files(host: &Host, repository: &Repository<'_>) -> Vec<RealPath> {
     let (own, common) = (repository.own_folder(), repository.common_folder());
     let mut files = vec![own.child("index"), own.child("HEAD")];
-    files.extend(["objects/pack", "packed-refs", STASH_LOG, REFTABLE].map(|name| common.child(name)));
+    files.extend(["objects/pack", "packed-refs", "refs", STASH_LOG, REFTABLE].map(|name| common.child(name)));
     // A linked worktree's files outlive it.
     files.extend((own != repository.root.child(".git")).then(|| repository.root.child(".git")));
     // git replaces a ref's file, so its folder shows every change.
-    for refs in [BRANCHES, TAGS] {
+    for refs in [BRANCHES, TAGS, NOTES] {
         files.extend(host.find(&common.child(refs), |_| true, |_, kind| kind == Kind::Folder).paths);
     }
     files

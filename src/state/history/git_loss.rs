@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::blobs::BlobId;
-use super::git::{self, GitState, STASH, Staged, Stash, TAGS, short_name};
+use super::git::{self, GitState, NOTES, STASH, Staged, Stash, TAGS, short_name};
 use super::store::Store;
 use crate::host::Host;
 use crate::host::git::{ObjectId, Repository};
@@ -16,7 +16,7 @@ use crate::model::text::{self, Text};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitLoss {
-    /// Branches and tags, by their whole names. Another may have taken the name.
+    /// Branches, tags and the refs of notes, by their whole names. Another may have taken the name.
     pub refs: BTreeMap<Text, ObjectId>,
     /// Newest first.
     pub stashes: Vec<Stash>,
@@ -32,9 +32,13 @@ impl GitLoss {
     /// What `earlier` had that is now nowhere.
     pub fn between(earlier: &GitState, now: &GitState, repository: &Repository<'_>, store: &Store) -> Result<GitLoss> {
         let GitState { branches, tags, mut stashes, mut staged, .. } = earlier.clone();
-        let is_lost = |(name, id): &(Text, ObjectId)| match now.branches.get(name) {
-            Some(tip) => tip != id && !earlier.works_on(name) && is_on_no_branch(*id, now, repository),
-            None => now.tags.get(name) != Some(id),
+        let is_lost = |(name, id): &(Text, ObjectId)| match (now.branches.get(name), now.tags.get(name)) {
+            (Some(tip), _) => {
+                tip != id && !earlier.works_on(name) && is_unreached(*id, now.branches.values(), repository)
+            }
+            // Each new note is a commit on top of the earlier ones.
+            (None, Some(tip)) if name.starts_with(NOTES) => tip != id && is_unreached(*id, [tip], repository),
+            (None, tag) => tag != Some(id),
         };
         let refs = branches.into_iter().chain(tags).filter(is_lost).collect();
         stashes.retain(|stash| now.stashes.iter().all(|it| it.commit != stash.commit));
@@ -123,14 +127,22 @@ impl GitLoss {
     }
 }
 
-fn is_on_no_branch(commit: ObjectId, state: &GitState, repository: &Repository<'_>) -> bool {
-    let revisions = git::lines("", [&commit]) + &git::lines("^", state.branches.values());
+fn is_unreached<'a>(
+    commit: ObjectId,
+    tips: impl IntoIterator<Item = &'a ObjectId>,
+    repository: &Repository<'_>,
+) -> bool {
+    let revisions = git::lines("", [&commit]) + &git::lines("^", tips);
     let unreached = repository.output(&["rev-list", "--max-count=1", "--stdin"], revisions.as_bytes());
     unreached.is_ok_and(|commits| !commits.is_empty())
 }
 
 fn describe_ref(name: &str) -> String {
-    path::within(name, TAGS).map_or_else(|| format!("branch {}", short_name(name)), |tag| format!("tag {tag}"))
+    match path::within(name, TAGS) {
+        Some(tag) => format!("tag {tag}"),
+        None if name.starts_with(NOTES) => format!("ref {name}"),
+        None => format!("branch {}", short_name(name)),
+    }
 }
 
 /// The ids of a commit's files, one to a line.

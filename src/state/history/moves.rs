@@ -29,13 +29,17 @@ pub fn follow<'a>(by_path: &mut ByPath<'a>, store: &Store, past: &Past, is_sessi
             let Some(own) = by_path[&gone.path][..earlier].iter().rfind(|change| is_sessions(change)) else { continue };
             let seen_sooner =
                 || ever_new.as_it_was(gone).filter(|it| (own.position..gone.position).contains(&it.position));
-            let restored = || past.is_restore(&gone.blame).then(|| new.with_content_of(gone))?;
-            if let Some(made) =
-                new.as_it_was(gone).or_else(seen_sooner).or_else(restored).or_else(|| new.edited(store, gone))
-                && by_path[&made.path].first().is_some_and(|first| first.position == made.position)
-            {
+            let written_anew =
+                || (gone.is_switch || past.is_restore(&gone.blame)).then(|| new.with_content_of(gone))?;
+            let found =
+                new.as_it_was(gone).or_else(seen_sooner).or_else(written_anew).or_else(|| new.edited(store, gone));
+            let Some(made) = found else { continue };
+            // The new name may be one that the file has had before.
+            let there = &by_path[&made.path];
+            let Some(arrival) = there.iter().position(|change| change.position == made.position) else { continue };
+            if !there[..arrival].iter().any(|change| is_sessions(change)) {
                 let earlier = Vec::from_iter(by_path.entry(&gone.path).or_default().drain(..earlier));
-                by_path.entry(&made.path).or_default().splice(..0, earlier);
+                by_path.entry(&made.path).or_default().splice(..arrival, earlier);
             }
         }
     }
@@ -134,7 +138,7 @@ impl<'a> Arrivals<'a> {
         self.by_inode.get(&file(&gone.before)?.stamp.inode).copied()
     }
 
-    /// A restore moves a file back by writing it anew, with the present time.
+    /// A restore, or git, moves a file by writing it anew, with the present time.
     fn with_content_of(&self, gone: &Change) -> Option<&'a Change> {
         let blob = file(&gone.before)?.blob()?;
         let alike = self.new.iter().filter(|(_, it)| it.blob() == Some(blob)).map(|(made, _)| *made);

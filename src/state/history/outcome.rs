@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::Blame;
-use super::git::TAGS;
+use super::git::BRANCHES;
 use super::journal::{Cause, Event, EventNumber, Position};
 use super::moves;
 use super::past::{Change, ChangeInGit, Past};
@@ -87,7 +87,7 @@ impl Past {
         let is_of_undo = |later: &&ChangeInGit| later.blame.events().iter().any(|number| undos.contains(&number));
         let has_refs =
             |later: &ChangeInGit| !later.change.new_branches.is_empty() || !later.change.new_stashes.is_empty();
-        (loss.refs.keys().all(|name| name.starts_with(TAGS)) && loss.stashes.is_empty())
+        (loss.refs.keys().all(|name| !name.starts_with(BRANCHES)) && loss.stashes.is_empty())
             || self.git.iter().filter(is_of_undo).any(has_refs)
     }
 

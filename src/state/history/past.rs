@@ -148,6 +148,20 @@ impl Past {
         Some(self.events.get(events.first()?)?.session.as_str()).filter(|session| !session.is_empty())
     }
 
+    /// The looks that found a session to have only checked out a branch, which somebody else has left since. What that put
+    /// into the tree is no work of the session's, and if it is there still, then by the other's choice.
+    pub(super) fn visits_to_branches(&self, session: &str) -> BTreeSet<EventNumber> {
+        let (mut left_since, mut visits) = (BTreeSet::new(), BTreeSet::new());
+        for git in self.git.iter().rev().filter(|git| git.change.switch.is_some()) {
+            if !self.involves(&git.blame, session) {
+                left_since.insert(&git.root);
+            } else if left_since.contains(&git.root) && git.change.commits.is_empty() {
+                visits.insert(git.look);
+            }
+        }
+        visits
+    }
+
     /// Whether a session has made a change, or may have.
     pub fn involves(&self, blame: &Blame, session: &str) -> bool {
         blame.events().iter().any(|number| self.events.get(number).is_some_and(|event| event.session == session))
@@ -233,9 +247,10 @@ impl Doings<'_> {
 }
 
 impl Change {
-    /// The outermost `.git` folder, if commits or their content have gone from it by this.
+    /// The outermost `.git` folder, if commits, their content or the way to them have gone from it by this.
     pub fn history_lost(&self) -> Option<RealPath> {
-        holding(&self.path).filter(|_| self.before.is_some() && churn(&self.path) == Some(Churn::Objects))
+        let is_of_history = matches!(churn(&self.path), Some(Churn::Objects | Churn::Refs));
+        holding(&self.path).filter(|_| self.before.is_some() && is_of_history)
     }
 
     /// Whether it is of something that git makes by itself.

@@ -113,20 +113,30 @@ impl History {
         let is_own_work = destroyed.iter().all(|change| !change.blame.is_doubtful());
         let plan = Plan::new(Cause::Undo, format!("drystone undo {id}"), if is_own_work { &event.session } else { "" });
         let own = BTreeSet::from_iter(doings.changes.iter().map(|change| change.position));
-        let all = self.by_path(own.first().map_or(0, |first| first - 1));
-        self.planned(Plan { losses, ..plan }, |planner, _| {
+        let is_own = |change: &Change| own.contains(&change.position);
+        let mut all = self.by_path(own.first().map_or(0, |first| first - 1));
+        self.planned(Plan { losses, ..plan }, |planner, store| {
+            if later != Later::Overwrite {
+                moves::follow(&mut all, store, &self.past, is_own);
+            }
+            let mut present_names = BTreeMap::new();
+            for (name, changes) in &all {
+                present_names
+                    .extend(changes.iter().filter(|change| is_own(change)).map(|change| (&change.path, *name)));
+            }
             for change in &doings.changes {
                 change.after.iter().for_each(|after| planner.note_arrival(&change.path, after));
             }
             for net in &destroyed {
-                let mut stretches = stretches(&all[&net.path], |change| own.contains(&change.position));
+                let path = present_names[&net.path];
+                let mut stretches = stretches(&all[path], is_own);
                 if net.before.is_some() && stretches.first().is_some_and(|first| first.before.is_none()) {
                     stretches = vec![Stretch { before: net.before.clone(), after: None }];
                 }
-                planner.take_back(&net.path, &stretches, later, net.blame.is_doubtful())?;
-                let is_changed_since = all[&net.path].last().is_some_and(|last| !own.contains(&last.position));
-                if is_changed_since && later != Later::Overwrite && planner.present(&net.path)?.is_some() {
-                    planner.plan.kept.insert(net.path.clone());
+                planner.take_back(path, &stretches, later, net.blame.is_doubtful())?;
+                let is_changed_since = all[path].last().is_some_and(|last| !is_own(last));
+                if is_changed_since && later != Later::Overwrite && planner.present(path)?.is_some() {
+                    planner.plan.kept.insert(path.clone());
                 }
             }
             Ok(())
@@ -139,8 +149,12 @@ impl History {
         let (past, session) = (&self.past, from.session.as_str());
         let first = past.with_id(&from.id).map_or(0, |(number, _)| number);
         let is_from_then = |blame: &Blame| blame.events().iter().any(|number| *number >= first);
-        let is_sure =
-            |change: &Change| past.sure_session(&change.blame) == Some(session) && is_from_then(&change.blame);
+        let visits = past.visits_to_branches(session);
+        let is_sure = |change: &Change| {
+            past.sure_session(&change.blame) == Some(session)
+                && is_from_then(&change.blame)
+                && !(change.is_switch && visits.contains(&change.look))
+        };
         let is_doubtful = |change: &Change| {
             change.blame.is_doubtful() && past.involves(&change.blame, session) && is_from_then(&change.blame)
         };

@@ -324,8 +324,8 @@ impl Judge<'_> {
         let is_anothers = |deed: &Deed| model.whose(deed, session) == Whose::Anothers;
         for path in paths_of(before, after) {
             let now = before.get(path);
-            if matches!(what, Restore::Rewind(_)) && model.has_inherited(path, session, model.now + 1) {
-                // A rewind follows the move, and takes out the session's lines. The move itself may count as its own.
+            if model.has_inherited(path, session, model.now + 1) {
+                // A restore follows the move, and takes out the session's lines. The move itself may count as its own.
                 if model.deeds_at(path).any(|deed| model.whose(deed, session) == Whose::Unclear) {
                     continue;
                 }
