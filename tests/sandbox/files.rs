@@ -17,6 +17,7 @@ fn compilers_build_from_hidden_sources_under_make() {
     with_sources(&world);
     for compile in [
         "gcc -O2 -g -Wall -MMD main.c restricted/solver.c",
+        "gcc -Wstrict-prototypes -Werror=missing-prototypes -Wno-error=missing-prototypes -w -grecord-gcc-switches main.c restricted/solver.c",
         "g++ -x c++ main.c restricted/solver.c",
         "clang -O1 -g main.c restricted/solver.c",
         "gfortran restricted/solver.f90 main.f90",
@@ -25,6 +26,12 @@ fn compilers_build_from_hidden_sources_under_make() {
         let run = world.judged("make && ./app").succeeds();
         assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("42\n", ""), "{compile}");
     }
+    for compiler in ["gcc", "clang"] {
+        world.write("Makefile", &format!("all:\n\t@{compiler} -MM restricted/solver.c\n"));
+        assert_eq!(world.judged("make").succeeds().stdout, "solver.o: restricted/solver.c restricted/solver.h\n");
+    }
+    world.write("Makefile", "all:\n\t@gfortran -cpp -E -MM restricted/solver.f90\n");
+    assert!(!world.judged("make").stdout.contains("answer"));
     // Objects beside their source, and in a folder that mirrors it.
     let rules = "all: restricted/solver.o\n\t@mkdir -p build/restricted && gcc -MMD -c restricted/solver.c -o build/restricted/solver.o\n\
         \t@gcc main.c $^ -o one && gcc main.c build/restricted/solver.o -o two && rm $^\n";

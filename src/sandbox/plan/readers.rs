@@ -57,7 +57,7 @@ fn loading_variables(program: &RealPath) -> Option<&'static [&'static str]> {
 }
 
 fn is_harmless(argument: &str) -> bool {
-    let is_open_ended = ["-f", "-g", "-W"].iter().any(|start| argument.starts_with(start));
+    let is_open_ended = ["-f", "-g", "-Wa,", "-Wp,"].iter().any(|start| argument.starts_with(start));
     let name = argument.split('/').next().unwrap_or_default();
     if argument.starts_with('@') || (is_open_ended && tools::TELLING_OPTIONS.iter().any(|word| name.contains(word))) {
         return false;
@@ -120,10 +120,14 @@ impl Process<'_> {
     /// The first option that `options` does not allow.
     fn bad_option(&self, options: Options) -> Option<&Text> {
         let follows = |index: usize, option: &str| index > 0 && self.arguments[index - 1] == option;
+        // Fortran's compiler prints the source as well.
+        let prints_only_dependencies =
+            self.file.name().starts_with("cc1") && self.arguments.iter().any(|it| it == "-M" || it == "-MM");
         let is_bad = |(index, argument): &(usize, &Text)| match options {
             Options::Any => false,
             Options::Harmless => {
-                !is_harmless(argument) && !follows(*index, "-target-feature") && !follows(*index, "-o")
+                let is_value = follows(*index, "-target-feature") || follows(*index, "-o");
+                !(is_harmless(argument) || is_value || (*argument == "-E" && prints_only_dependencies))
             }
             Options::Except(refused) => glob::matches_any(refused, argument),
         };

@@ -147,7 +147,9 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
     "-pthread",
     "-cpp*",
     "-nocpp",
-    "-M[DFTPQ]*",
+    "-M",
+    "-MM",
+    "-M[DFGTPQ]*",
     "-MMD",
     "-dumpbase*",
     "-dumpdir",
@@ -177,6 +179,7 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
     "-debug*",
     "-dwarf*",
     "-dependency-file",
+    "-Eonly",
     "-sys-header-deps",
     "-vectorize-*",
     "-Qunused-arguments",
@@ -186,9 +189,19 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
 ];
 /// An option that a compiler gets from its driver, and the one that the user gives for it.
 pub const IMPLIED_OPTIONS: &[(&str, &str)] = &[("-dD", "-g3")];
-/// An option that starts with `-f`, `-g` or `-W` is not harmless if it has one of these in it.
-pub const TELLING_OPTIONS: [&str; 10] =
-    ["dump", "plugin", "verbose-asm", "embed", "directives", "prototypes", "debug-cpp", "-Wp,-E", "record", "-format="];
+/// An option that starts with `-f`, `-g`, `-Wa,` or `-Wp,` is not harmless if it has one of these in it.
+pub const TELLING_OPTIONS: [&str; 10] = [
+    "dump",
+    "plugin",
+    "verbose-asm",
+    "embed",
+    "directives",
+    "prototypes",
+    "debug-cpp",
+    "-Wp,-E",
+    "optimization-record",
+    "-format=",
+];
 
 /// Each credential store, from home, and the programs that own it.
 pub const OWNERS: &[(&str, &[&str])] = &[
