@@ -9,11 +9,13 @@ use crate::pattern::deletion;
 const DEPLOYERS: &[(&[&str], &[&str])] = &[
     (&["amplify"], &["publish", "push"]),
     (&["aws"], &["deploy", "update-function-code", "update-service"]),
-    (&["az", "gcloud"], &["deploy"]),
-    (&["cap", "cdk", "cdktf", "dep", "eb", "firebase", "fly", "kamal", "mina", "netlify", "ntl", "sam"], &["deploy", "redeploy"]),
-    (&["azd", "convex", "deployctl", "serverless", "skaffold", "sls", "sst", "supabase"], &["deploy"]),
+    (&["az"], &["deploy", "up"]),
+    (&["docker", "gcloud"], &["deploy"]),
+    (&["cap", "cdk", "cdktf", "dep", "eb", "firebase", "fly", "kamal", "mina", "sam"], &["deploy", "redeploy"]),
+    (&["azd", "convex", "deployctl", "serverless", "sls", "sst", "supabase"], &["deploy"]),
+    (&["skaffold"], &["deploy", "run"]),
     (&["zappa"], &["deploy", "update"]),
-    (&["aws-cdk", "firebase-tools", "netlify-cli"], &["deploy"]),
+    (&["aws-cdk", "firebase-tools"], &["deploy"]),
     (&["eas", "eas-cli"], &["deploy", "submit", "update"]),
     (&["helm"], &["install", "rollback", "upgrade"]),
     (&["argocd", "helmfile"], &["apply", "sync"]),
@@ -66,12 +68,20 @@ fn deploys(command: &Invocation) -> bool {
         // As with Heroku and Dokku, where a remote is a server.
         "git" => words().next() == Some("push") && words().nth(1).is_some_and(is_remote_for_production),
         "gh" => words().take(2).eq(["workflow", "run"]) && words().any(is_deploy_script),
+        // Without this option it makes a draft, whatever else it is told.
+        "netlify" | "netlify-cli" | "ntl" => {
+            words().next() == Some("deploy") && command.argv.iter().any(|word| word.starts_with("--prod"))
+        }
+        "composer" | "fab" | "fastlane" | "gradle" | "gradlew" | "inv" | "invoke" | "rake" => {
+            words().any(is_deploy_script)
+        }
         "nx" | "turbo" => words().any(|task| task.split(':').any(|part| part == "deploy")),
         "bun" | "npm" | "pnpm" | "yarn" => {
             let script = command.wraps.and_then(|at| command.argv.get(at)).map(|word| word.as_str());
             // pnpm's own `deploy` only copies a package.
             let is_pnpms_own = |script: &str| (program, script) == ("pnpm", "deploy") && words().next() != Some("run");
-            script.or(words().nth(1)).is_some_and(|it| is_deploy_script(it) && !is_pnpms_own(it))
+            let run_by_name = words().nth(1).filter(|_| words().next() == Some("run"));
+            script.or(run_by_name).is_some_and(|it| is_deploy_script(it) && !is_pnpms_own(it))
         }
         "bash" | "node" | "python" | "ruby" | "sh" | "ts-node" | "tsx" | "zsh" => {
             !command.builtin
@@ -106,7 +116,9 @@ fn is_remote_for_production(remote: &str) -> bool {
 }
 
 fn is_deploy_script(file: &str) -> bool {
-    path::name(file).split(['.', '-', '_', ':']).next() == Some("deploy")
+    let words = deletion::words(path::name(file));
+    let is_trial = |word: &String| word == "check" || word == "dry" || only_looks(word);
+    words.first().is_some_and(|first| first == "deploy") && !words.iter().any(is_trial)
 }
 
 fn only_looks(subcommand: &str) -> bool {

@@ -43,8 +43,11 @@ fn takes_everything(effect: &FileEffect) -> bool {
 /// Whether a name, or a wildcard for names, is that of something which is made anew when it is needed.
 fn is_disposable(name: &str) -> bool {
     places::is_name_of_generated_folder(name)
-        || matches!(name, "cache" | "temp" | "tmp" | ".DS_Store")
-        || [".o", ".pyc", ".tmp"].iter().any(|ending| name.ends_with(ending))
+        || matches!(
+            name,
+            "Pods" | "temp" | "tmp" | "vendor" | ".DS_Store" | ".angular" | ".m2" | ".npm" | ".turbo" | ".vite"
+        )
+        || ["cache", ".egg-info", ".o", ".pyc", ".tmp"].iter().any(|ending| name.ends_with(ending))
 }
 
 impl Trial<'_> {

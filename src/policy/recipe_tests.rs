@@ -196,3 +196,11 @@ fn a_large_or_explosive_makefile_is_not_refused_and_hides_no_release() {
     check(&world, Allow, &["make all"]);
     check(&world, Ask, &["make release"]);
 }
+
+#[test]
+fn a_tool_that_a_recipe_looks_up_is_known() {
+    let world = World::new();
+    world.write("Makefile", "NPM := $(shell command -v npm 2>/dev/null)\nout:\n\t$(NPM) publish\n");
+    world.write("justfile", "npm := require('npm')\nout:\n  {{npm}} publish\n");
+    check(&world, Ask, &["make out", "just out"]);
+}

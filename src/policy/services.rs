@@ -134,6 +134,9 @@ pub static DEPLOY: Service = Service {
         "pnpm run deploy --prod", "gcloud run deploy list-api --project shop-prod",
         "python scripts/deploy.py --prod", "git push production main", "aws ecs update-service --cluster prod",
         "kubectl config use-context prod && kubectl apply -f k8s/", "terraform workspace select prod; terraform apply a.plan",
+        "./gradlew deployProd", "rake deploy:production", "fab production deploy", "skaffold run -p prod",
+        "docker stack deploy -c compose.prod.yml shop", "kustomize build k8s/production | kubectl apply -f -",
+        "envsubst < k8s/production.yaml | kubectl apply -f -", "cd k8s/production && kubectl apply -k .",
         "./deploy.sh prod --check", "vercel --prod --build-only"],
     passes: &["vercel", "vercel build --prod", "vercel --prod=false", "wrangler deploy --env pre-prod", "netlify deploy -m 'not for prod'",
         "kubectl get pods -n production", "npm install --production", "wrangler deploy -e production --dry-run",
@@ -142,7 +145,9 @@ pub static DEPLOY: Service = Service {
         "vercel deploy -e NODE_ENV=production", "fly deploy -a shop-staging --dockerfile Dockerfile.prod",
         "./deploy.sh status prod", "gcloud deploy releases list --project prod", "kubectx prod && kubectl get pods",
         "fly deploy -a shop-prod --build-only", "git push origin prod-fix", "python deploy.py --dry-run prod",
-        "kubectx prod; kubectx staging; kubectl apply -f k8s/", "ansible-playbook -i prod site.yml --check"],
+        "kubectx prod; kubectx staging; kubectl apply -f k8s/", "ansible-playbook -i prod site.yml --check",
+        "netlify deploy --context production", "npm run deploy:prod:dry-run", "npm test -- deploy prod",
+        "cat prod.txt; kustomize build k8s/dev | kubectl apply -f -"],
     ..NONE
 };
 

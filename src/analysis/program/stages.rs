@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::analysis::machine::process::Process;
-use crate::model::effect::{Effect, Invocation};
+use crate::model::effect::{Effect, Invocation, Step};
 use crate::model::text::Text;
 
 /// `NODE_ENV` and its kin only choose how to build.
@@ -34,7 +34,29 @@ pub fn stages(command: &Command<'_>, process: &mut dyn Process) -> Vec<Text> {
             _ => None,
         }));
     }
+    if command.program == "kubectl" {
+        stages.extend(sources_of_manifests(command, process));
+    }
     stages
+}
+
+/// The names by which `-k .` and `-f -` have come by their manifests.
+fn sources_of_manifests(command: &Command<'_>, process: &dyn Process) -> Vec<Text> {
+    let is_given = |word: &str| command.argv.iter().any(|it| it == word);
+    if is_given(".") {
+        return vec![Text::with_gaps(process.cwd().name())];
+    }
+    let latest_first = || process.steps().iter().rev().take(MOST_STEPS);
+    let feeder = latest_first().position(|step| matches!(step.effect, Effect::Run(_))).filter(|_| is_given("-"));
+    // A redirection comes just before its command.
+    let names = |step: &Step| match &step.effect {
+        Effect::Run(run) => run.argv.clone(),
+        Effect::File(file) => vec![Text::with_gaps(file.path.written.name())],
+        _ => Vec::new(),
+    };
+    let Some(feeder) = feeder else { return Vec::new() };
+    let redirections = latest_first().skip(feeder + 1).take_while(|step| step.by.is_none());
+    latest_first().nth(feeder).into_iter().chain(redirections).flat_map(names).collect()
 }
 
 fn choice_of(command: &Invocation, chooser: &str) -> Option<Text> {

@@ -44,8 +44,13 @@ impl Plan {
         }
     }
 
-    /// Notes a command whose output becomes a value, and returns the gap that stands for that.
+    /// Notes a command whose output becomes a value, and returns the gap that stands for that. Where it only looks a program
+    /// up, the program's name does as well.
     pub fn output_of(&mut self, command: &str, folder: &str) -> String {
+        let words = Vec::from_iter(command.split_ascii_whitespace().filter(|word| *word != "2>/dev/null"));
+        if let ["which", program] | ["command", "-v", program] = words[..] {
+            return program.to_owned();
+        }
         let code = Code::Shell(command.to_owned());
         let mut recent = self.0.iter().rev().take(limits::RECIPE_COMMANDS);
         if !recent.any(|(earlier, surroundings)| *earlier == code && surroundings.folder == folder) {

@@ -71,10 +71,9 @@ impl Just<'_> {
 
     fn function(&mut self, name: &str, arguments: &[&str], module: &Module, scope: Scope<'_>) -> String {
         let home = self.process.host().home.as_str().to_owned();
-        let loads_settings = module.justfile.settings.keys().any(|name| name.starts_with("dotenv"));
         match (name.strip_suffix("ectory").unwrap_or(name), arguments) {
             ("env" | "env_var" | "env_var_or_default", [name, default @ ..]) => {
-                let default = default.first().filter(|_| !loads_settings && text::is_known(name));
+                let default = default.first().filter(|_| text::is_known(name));
                 self.process.var(name).unwrap_or_else(|| (*default.unwrap_or(&UNKNOWN)).to_owned())
             }
             ("justfile", []) => self.file.to_owned(),
@@ -85,6 +84,7 @@ impl Just<'_> {
             ("os", []) => std::env::consts::OS.to_owned(),
             ("os_family", []) => std::env::consts::FAMILY.to_owned(),
             ("shell", [command]) => self.plan.output_of(command, &module.folder),
+            ("require" | "which", [program]) => (*program).to_owned(),
             ("quote", [word]) => shell_words::quote(word).into_owned(),
             ("join", [first, rest @ ..]) if rest.len() < limits::NESTING => {
                 rest.iter().fold((*first).to_owned(), |folder, name| path::absolute(&folder, name))

@@ -167,7 +167,7 @@ fn apply(function: Option<&str>, arguments: &[&str]) -> String {
     let truth = |holds: bool| if holds { "true" } else { "" }.to_owned();
     match (function, arguments) {
         (None, [value]) => (*value).to_owned(),
-        (Some("default"), [default, ""]) => (*default).to_owned(),
+        (Some("default"), [default, "" | UNKNOWN]) => (*default).to_owned(),
         (Some("default"), [_, value]) => (*value).to_owned(),
         (Some("shellQuote" | "q"), [word]) => shell_words::quote(word).into_owned(),
         (Some("quote"), [word]) => format!("\"{word}\""),
