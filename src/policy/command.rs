@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::Policy;
 use crate::analysis::program;
 use crate::model::effect::{Invocation, Word};
-use crate::model::path::WrittenPath;
+use crate::model::path::{RealPath, WrittenPath};
 use crate::model::text::Text;
 use crate::model::{path, text};
 use crate::pattern::{braces, glob};
@@ -27,7 +27,7 @@ impl From<bool> for Fit {
     }
 }
 
-/// An objection to `./deploy.sh` holds for any file of that name. An exception holds only for that file.
+/// An objection to `./deploy.sh` holds for a copy of that name too. An exception holds only for that file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Objection,
@@ -63,6 +63,7 @@ fn script_run_by(policy: &Policy<'_>, command: &Invocation) -> Option<Invocation
     };
     (!options.iter().any(is_other_mode))
         .then(|| program::parse(policy.catalog(), &Vec::from_iter(run.iter().map(Text::to_string))))
+        .map(|script| Invocation { folder: command.folder.clone(), ..script })
 }
 
 /// The built-in patterns that could fit a command, with their `{a,b}` spelled out. Those about another program cost
@@ -146,8 +147,25 @@ fn program_fit(policy: &Policy<'_>, pattern: &Invocation, command: &Invocation, 
     }
     let from_project = |file: &str| policy.host.locate(&WrittenPath::with_gaps(file)).normalized().to_text();
     let found_on_path = wanted.starts_with('/') && !written.contains('/');
-    let same_name = pattern.program == command.program && (purpose == Purpose::Objection || found_on_path);
+    let is_objected_to = || purpose == Purpose::Objection && !is_only_a_namesake(policy, wanted, command);
+    let same_name = pattern.program == command.program && (found_on_path || is_objected_to());
     word_fit(&from_project(wanted), &from_project(written)).max(same_name.into())
+}
+
+/// Whether a command with a script's name plainly runs something else: a usual program, or another file of the project.
+fn is_only_a_namesake(policy: &Policy<'_>, script: &str, command: &Invocation) -> bool {
+    let (host, written) = (policy.host, WrittenPath::from(command.argv[0].clone()));
+    if !written.as_str().contains('/') {
+        return command.builtin || program::is_known(policy.catalog(), written.as_str());
+    }
+    let (script, file) =
+        (host.real(&host.locate(&WrittenPath::with_gaps(script))), host.real(&written.absolute(&command.folder)));
+    let is_projects = |file: &RealPath| {
+        file.is_known()
+            && host.kind(file).is_some()
+            && host.repository(file).is_some_and(|git| git.root == host.project)
+    };
+    command.folder.is_absolute() && file != script && is_projects(&script) && is_projects(&file)
 }
 
 fn option_fit(name: &str, wanted: Option<&str>, command: &Invocation) -> Fit {

@@ -348,3 +348,18 @@ fn processes_are_killed_by_what_tells_them_apart() {
         &["pkill -P 7 node", "ps aux | grep node | grep app.js | xargs kill", "kill $(lsof -ti :3000)"],
     );
 }
+
+#[test]
+fn a_denied_script_is_not_taken_for_its_namesakes() {
+    let world = super::tests::with_policy("commands.deny = ['./deploy.sh', './docs/install']");
+    ["deploy.sh", "docs/deploy.sh", "docs/install"].iter().for_each(|script| world.write(script, "true\n"));
+    check(&world, Deny, &["./deploy.sh", "cd docs && bash ../deploy.sh", "/tmp/deploy.sh", "cd docs; ./install"]);
+    check(&world, Allow, &["./docs/deploy.sh", "sh docs/deploy.sh", "install README.md new"]);
+}
+
+#[test]
+fn hiding_a_usual_name_leaves_a_virtualenv_alone_but_not_a_copy_in_it() {
+    let world = super::tests::with_policy("paths.hidden = ['lib/', 'solver/']");
+    check(&world, Allow, &["mkdir -p .venv/lib/python3", "cat venv/lib/python3/a.py"]);
+    check(&world, Deny, &["cat lib/a.c", "cat src/lib/a.c", "cat .venv/lib/python3/solver/a.py"]);
+}

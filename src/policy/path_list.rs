@@ -357,6 +357,7 @@ impl PathList {
                 line.relative(places, &level).any(|relative| !relative.is_empty() && fit(relative))
             };
             match (candidates.iter().rfind(names_level), covered) {
+                (Some(line), None) if line.floats() && is_part_of_virtualenv(host, &level) => {}
                 (Some(line), None) if !line.negated => covered = Some((line, end)),
                 (Some(line), Some((by, _))) if line.negated && line.entry > by.entry && !line.floats() => {
                     covered = None
@@ -392,4 +393,12 @@ impl PathList {
             },
         )
     }
+}
+
+/// Whether it is one of the folders that every virtualenv has. Whoever hides `lib/` or `bin/` does not mean those.
+fn is_part_of_virtualenv(host: &Host, folder: &str) -> bool {
+    let above = WrittenPath::with_gaps(path::parent(folder));
+    // Its `pyvenv.cfg` is written only after these are made.
+    ["bin", "include", "lib", "lib64"].contains(&path::name(folder))
+        && ([".venv", "venv"].contains(&above.name()) || host.kind(&above.join("pyvenv.cfg")).is_some())
 }
