@@ -26,11 +26,14 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
     let last = commands.iter().rposition(|command| is(command, "commit") && !has(command, &["--dry-run"]))?;
     let git = host.repository(&folder_of(commands[last], host))?;
     let mut texts = added_lines(&git, &git.root, &["--cached"]);
+    let removed =
+        Vec::from_iter(commands[..last].iter().filter(|command| is(command, "rm")).flat_map(|it| files_of(it, host)));
+    texts.retain(|(file, _)| !removed.iter().any(|place| file.is_within(place)));
     for command in commands[..=last].iter().filter(|command| is(command, "add") || is(command, "commit")) {
         let paths = Vec::from_iter(command.words.iter().skip(1).map(|word| word.text.as_str()));
         // What is not known may be any path.
-        let takes_all =
-            has(command, &["-a", "-A", "-u"]) && paths.is_empty() || !paths.iter().all(|path| text::is_known(path));
+        let takes_all = has(command, &["-a", "-A", "-p", "-u"]) && paths.is_empty()
+            || !paths.iter().all(|path| text::is_known(path));
         let paths = if takes_all { vec![":/"] } else { paths };
         if paths.is_empty() {
             continue;
@@ -38,7 +41,9 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
         let folder = folder_of(command, host);
         texts.extend(added_lines(&git, &folder, &[&["--"], &paths[..]].concat()));
         if is(command, "add") && !has(command, &["-u"]) {
-            texts.extend(new_files(host, &git, &folder, &paths, has(command, &["-f"])));
+            // Whether git takes a secret file is for the analysis to say, which knows what the call has it ignore.
+            let new = new_files(host, &git, &folder, &paths, has(command, &["-f"]));
+            texts.extend(new.into_iter().filter(|(file, _)| !policy.is_sealed(file)));
         }
     }
     if commands.iter().any(|command| is(command, "add") || has(command, &["-a"])) {
@@ -48,6 +53,9 @@ pub fn objection(steps: &[Step], host: &Host, policy: &Policy<'_>) -> Option<Str
             return Some(format!("commit {}, which holds {}", host.short(file), text::show(&names, 200)));
         }
         texts.extend(copies(steps, host, is_taken));
+        if commands[..last].iter().any(|command| is(command, "stash") && applies_stash(command)) {
+            texts.extend(added_lines(&git, &git.root, &["stash^", "stash", "--"]));
+        }
     }
     texts.retain(|(file, _)| !policy.hides(file) && !policy.is_dependency(file));
     let mut masker = (!texts.is_empty()).then(|| Masker::new(host, policy, Vec::new()))?;
@@ -90,12 +98,27 @@ fn is(command: &Invocation, name: &str) -> bool {
     command.words.first().is_some_and(|word| word.text == name)
 }
 
+fn applies_stash(command: &Invocation) -> bool {
+    command.words.get(1).is_some_and(|word| word.text == "apply" || word.text == "pop")
+}
+
+fn files_of(command: &Invocation, host: &Host) -> Vec<RealPath> {
+    let folder = folder_of(command, host);
+    command
+        .words
+        .iter()
+        .skip(1)
+        .map(|word| host.real(&WrittenPath::from(word.text.clone()).absolute(&folder)))
+        .collect()
+}
+
 fn has(command: &Invocation, options: &[&str]) -> bool {
     command.options.iter().any(|(name, _)| options.contains(&name.as_str()))
 }
 
 fn folder_of(command: &Invocation, host: &Host) -> RealPath {
-    let mut words = command.argv.iter().map(|word| word.as_str()).take_while(|word| !matches!(*word, "add" | "commit"));
+    let mut words =
+        command.argv.iter().map(|word| word.as_str()).take_while(|word| !matches!(*word, "add" | "commit" | "rm"));
     let given = words.find(|word| *word == "-C").and_then(|_| words.next()).unwrap_or(".");
     host.real(&WrittenPath::with_gaps(given).absolute(&command.folder))
 }

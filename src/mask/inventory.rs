@@ -67,6 +67,8 @@ struct Folder {
     hidden: Vec<String>,
     /// The hidden links. What they lead to cannot be read through them, and so is masked too.
     links: Vec<String>,
+    /// The other links to folders, in which a program may find a `.env` as if it were the project's.
+    linked_folders: Vec<String>,
 }
 
 impl Inventory {
@@ -144,6 +146,10 @@ impl Inventory {
                     && !host.home.is_within(target)
             };
             let targets = Vec::from_iter(folder.links.iter().map(|name| host.real(&real.child(name))).filter(is_apart));
+            for linked in folder.linked_folders.iter().map(|name| host.real(&real.child(name))).filter(is_apart) {
+                let is_secret = |(name, kind): &(Text, Kind)| *kind != Kind::Folder && secret_name(name).is_some();
+                secret_files.extend(host.entries(&linked).filter(is_secret).map(|(name, _)| linked.child(&name)));
+            }
             pending.extend(targets.iter().cloned());
             behind_links.extend(targets);
             own_folders.extend(is_own.then(|| real.clone()));
@@ -216,6 +222,9 @@ impl Lister<'_> {
             match kind {
                 Kind::File if is_hidden => folder.hidden.push(name.into_string()),
                 Kind::Link if is_hidden && !self.is_behind_link => folder.links.push(name.into_string()),
+                Kind::Link if self.is_own && host.kind(&host.real(&child)) == Some(Kind::Folder) => {
+                    folder.linked_folders.push(name.into_string());
+                }
                 _ => {}
             }
         }

@@ -36,6 +36,7 @@ impl Trial<'_> {
         let passes = match access {
             _ if dotenv::is_name(name) && self.is_in_round_trip() => true,
             Access::Edit if dotenv::is_name(name) && self.changes_single_values() => true,
+            Access::Delete if self.is_copy_made_by_call(&at.real) => true,
             Access::Write | Access::Edit | Access::Delete => {
                 places.is_disposable(&at.real) || self.is_a_fresh_copy(name, at)
             }
@@ -102,6 +103,11 @@ impl Trial<'_> {
             true => !file.access.changes() || ["cat", "cp", "echo", "printf", "sed", "touch"].contains(&program),
             false => file.path.kind != Some(Kind::Folder) && !self.policy.is_sealed(&file.path.real),
         })
+    }
+
+    fn is_copy_made_by_call(&self, file: &RealPath) -> bool {
+        let moves_anything = self.steps.iter().filter_map(Step::local_file).any(|it| it.access == Access::Move);
+        self.step().is_some() && self.policy.host.kind(file).is_none() && !moves_anything
     }
 
     /// Whether nothing is lost with the file: it holds no secret, and what it held is saved before the call.

@@ -117,6 +117,54 @@ fn a_commit_that_would_take_in_a_secret_is_asked_about() {
 }
 
 #[test]
+fn what_earlier_commands_of_the_call_do_counts_for_its_commit() {
+    let world = World::with_secrets();
+    world.git(&["branch", "same"]);
+    let bare = "git branch bare $(git -c user.name=u -c user.email=u@x commit-tree -m x $(git mktree </dev/null))";
+    super::run(world.command("sh").args(["-c", bare]), "").succeeds();
+    world.write("api/.env", &format!("KEY={PASSWORD}\n"));
+    world.write("README.md", PASSWORD);
+    world.git(&["stash", "-q"]);
+    for (before, verdict) in [
+        ("sed -i.bak 's/^PORT=.*/PORT=1/' .env", "ask"),
+        ("sed -i.bak 's/^PORT=.*/PORT=1/' .env && rm .env.bak", "allow"),
+        ("cp .env .env.local", "allow"),
+        ("cp .env .env.local && git add -f .env.local", "ask"),
+        ("cd api && git init", "ask"),
+        ("git init", "allow"),
+        ("sed -i /env/d .gitignore", "ask"),
+        ("git rm .gitignore", "ask"),
+        ("git switch --orphan pages", "ask"),
+        ("git checkout bare", "ask"),
+        ("git checkout same", "allow"),
+        ("git checkout -b new", "allow"),
+        ("git stash pop", "ask"),
+    ] {
+        assert_eq!(world.judge(&format!("{before} && git add -A && git commit -m x")), verdict, "{before}");
+    }
+
+    world.write(".gitignore", "");
+    for (command, verdict) in [
+        ("git stage .", "ask"),
+        ("mv api service && git add service", "ask"),
+        ("echo .env >> .gitignore && git add -A && git commit -m x", "allow"),
+    ] {
+        assert_eq!(world.judge(command), verdict, "{command}");
+    }
+    world.git(&["add", ".env"]);
+    assert_eq!(world.judge("git rm --cached .env && git commit -m x"), "allow");
+}
+
+#[test]
+fn zip_leaves_out_only_what_fits_as_a_whole_path() {
+    let world = World::with_secrets();
+    world.write("src/api/.env", &format!("KEY={PASSWORD}\n"));
+    for (filter, verdict) in [(".env", "deny"), (".env*", "deny"), ("*.env", "allow"), ("src/api/*", "allow")] {
+        assert_eq!(world.judge(&format!("zip -r out.zip src -x '{filter}'")), verdict, "{filter}");
+    }
+}
+
+#[test]
 fn an_untracked_hidden_file_is_kept_out_of_git() {
     let world = World::with_secrets();
     world.write("restricted/new/a.c", "int a;\n");
@@ -177,4 +225,12 @@ fn the_policys_own_names_hold_for_what_a_command_would_print() {
             .verdict()
     };
     assert_eq!([verdict("SHOP_ID"), verdict("DEMO_TOKEN")], ["ask", "allow"]);
+}
+
+#[test]
+fn a_secret_file_in_a_linked_folder_is_masked() {
+    let world = World::with_secrets();
+    world.write("../api/.env", "API_TOKEN=Hk4nV9sQw72XpL5tGm8B\n");
+    std::os::unix::fs::symlink("../api", world.path("api")).unwrap();
+    assert_eq!(world.seen("Hk4nV9sQw72XpL5tGm8B"), "[hidden:API_TOKEN]");
 }

@@ -199,6 +199,9 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
         Role::Edit if changes => {
             reach(command, process, Access::Digest, value);
             reach(command, process, Access::Edit, value);
+            if let Some(suffix) = command.values(Role::Suffix).last().filter(|suffix| !suffix.is_empty()) {
+                back_up(process, value, suffix);
+            }
             flows.take_in("");
         }
         Role::Append if changes => drop(process.access(Access::Append, value, None)),
@@ -222,6 +225,15 @@ pub fn play(command: &Command<'_>, process: &mut dyn Process, flows: &mut Flows,
             }
         }
         _ => {}
+    }
+}
+
+fn back_up(process: &mut dyn Process, file: &str, suffix: &str) {
+    let original = process.locate(file, LastLink::Follow);
+    if original.kind == Some(Kind::File) {
+        let backup = [file, suffix].concat();
+        process.access(Access::Append, &backup, None);
+        process.make(&backup, Made::Copy(original.real));
     }
 }
 

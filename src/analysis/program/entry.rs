@@ -237,6 +237,8 @@ pub enum Mark {
     FirstFilterWins,
     /// The last one decides, and it is asked about files only.
     LastFilterWins,
+    /// A filter has to fit the whole path as it is packed, and its `*` crosses slashes.
+    WholePathFilters,
     /// It replaces no file that is there.
     NoClobber,
     /// It prints what anyone sends to it.

@@ -173,7 +173,8 @@ fn filtered_out(command: &Command<'_>, start: &str) -> Test {
     // Each filter overrules those before it.
     let out =
         filters.into_iter().fold(if starts_shut { is_file() } else { Test::Always(false) }, |out, (role, pattern)| {
-            let fits = any([pattern].into_iter(), start);
+            let is_whole = command.has(Mark::WholePathFilters);
+            let fits = if is_whole { whole_path(pattern) } else { any([pattern].into_iter(), start) };
             match role {
                 Role::Exclude => Test::Any(vec![fits, out]),
                 Role::ExcludeFile => Test::Any(vec![Test::All(vec![is_file(), fits]), out]),
@@ -181,6 +182,15 @@ fn filtered_out(command: &Command<'_>, start: &str) -> Test {
             }
         });
     if is_last_decisive { Test::All(vec![is_file(), out]) } else { out }
+}
+
+/// A leading `./` counts for nothing, in the pattern or in the path.
+fn whole_path(pattern: &str) -> Test {
+    if !text::is_known(pattern) {
+        return Test::Maybe;
+    }
+    let pattern = pattern.trim_start_matches("./");
+    Test::Any(vec![Test::Path(pattern.to_owned()), Test::Path(format!("./{pattern}"))])
 }
 
 /// A rule of `rsync --filter` as the option that means the same. `None` for one of another kind, such as `merge`.
