@@ -130,6 +130,13 @@ fn entity(text: &[u8]) -> Option<(u8, usize)> {
     Some((byte, length))
 }
 
+/// The byte that a compiler has spelled out at the start of `text`, such as `<E9>` for a letter that is not UTF-8.
+fn spelled_byte(text: &[u8]) -> Option<(u8, usize)> {
+    let [b'<', high, low, b'>', ..] = *text else { return None };
+    let byte = u8::from_str_radix(str::from_utf8(&[high, low]).ok()?, 16).ok()?;
+    (!byte.is_ascii()).then_some((byte, 4))
+}
+
 /// One line without its blanks, colours and backslashes. It is used again for each line, to spare allocations.
 #[derive(Default)]
 struct Squeezed {
@@ -166,7 +173,8 @@ impl Squeezed {
             if may_start && self.starts.len() < MOST_STARTS {
                 self.starts.push(self.bytes.len());
             }
-            let (byte, length) = entity(&text[at..end]).unwrap_or((text[at], 1));
+            let rest = &text[at..end];
+            let (byte, length) = entity(rest).or_else(|| spelled_byte(rest)).unwrap_or((text[at], 1));
             self.bytes.push(byte);
             self.places.push(at..at + length);
             may_start = !byte.is_ascii_alphanumeric() && OPENERS.contains(&byte);
@@ -197,6 +205,15 @@ mod tests {
     use super::*;
 
     const FILE: &str = "\u{feff}int solve(int n) {\r\n\treturn n * magic(\"seed\");\n  x++;\n// ----------------\n}\nputs(\"the first line\\n\");";
+
+    #[test]
+    fn a_line_that_is_not_utf_8_is_known_as_compilers_spell_it() {
+        let sought = hashes(b"\tt = zz; /* \xb5 7333 \xe9 */\n");
+        for text in ["t = zz; /* <B5> 7333 <E9> */", "t = zz; /* <b5> 7333 <e9> */"] {
+            let found = find(text.as_bytes(), |hash| sought.contains(&hash));
+            assert_eq!(Vec::from_iter(found.into_iter().map(|(range, _)| &text[range])), [text]);
+        }
+    }
 
     /// In each case, what stands between `«` and `»` must be found, and nothing else.
     #[test]

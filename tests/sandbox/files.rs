@@ -20,6 +20,7 @@ fn compilers_build_from_hidden_sources_under_make() {
         "gcc -Wstrict-prototypes -Werror=missing-prototypes -Wno-error=missing-prototypes -w -grecord-gcc-switches main.c restricted/solver.c",
         "g++ -x c++ main.c restricted/solver.c",
         "clang -O1 -g main.c restricted/solver.c",
+        "clang -Xclang -fno-pch-timestamp -Rpass=unroll -MJ entry.json main.c restricted/solver.c",
         "gfortran restricted/solver.f90 main.f90",
     ] {
         world.write("Makefile", &format!("all:\n\t@{compile} -o app\n"));
@@ -37,6 +38,26 @@ fn compilers_build_from_hidden_sources_under_make() {
         \t@gcc main.c $^ -o one && gcc main.c build/restricted/solver.o -o two && rm $^\n";
     world.write("Makefile", rules);
     assert_eq!(world.judged("make -s && ./one && ./two").succeeds().stdout, "42\n42\n");
+}
+
+#[test]
+#[ignore = "needs the kernel wall, make, gcc, gfortran and clang"]
+fn a_compilers_errors_bring_no_hidden_line_into_a_log() {
+    let world = walled("");
+    world.write("restricted/bad.c", "int bad(int x) { return x * 42 + unknown; } /* CANARY */\n");
+    world.write("restricted/bad.h", "#define BAD(x) ((x) * 42 + unknown) /* CANARY */\n");
+    world.write("restricted/bad.inc", "      parameter (unknown = 0.7331) ! CANARY\n");
+    world.write("user.c", "#include \"restricted/bad.h\"\nint main(void) { return BAD(1); }\n");
+    world.write("user.f", "      implicit none\n      include 'restricted/bad.inc'\n      end\n");
+    for compile in ["clang -c restricted/bad.c", "gcc -pipe -c user.c", "clang -c user.c", "gfortran -c user.f"] {
+        for logged in [format!("({compile}; echo end) >log 2>&1"), format!("({compile}; echo end) 2>&1 | cat >log")] {
+            world.write("Makefile", &format!("all:\n\t@{logged}\n"));
+            world.judged("make").succeeds();
+            let log = world.read("log");
+            assert!(log.contains("unknown") && log.contains("[hidden:restricted/bad."), "{logged}: {log}");
+            assert!(!log.contains("CANARY") && log.ends_with("end\n"), "{logged}: {log}");
+        }
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{Seek, Write};
+use std::os::fd::AsFd;
 
 use rustix::fs::{self, FileType, MemfdFlags, OFlags};
 use rustix::io::Errno;
@@ -19,7 +20,7 @@ use crate::policy::{Finding, SETTINGS_RULES};
 use crate::sandbox::inherited::GitJob;
 use crate::sandbox::judge::{Question, Reply};
 use crate::sandbox::plan::readers::{Opening, Process};
-use crate::sandbox::plan::{Operation, covers};
+use crate::sandbox::plan::{Operation, covers, tools};
 
 /// What has been opened since the launch.
 #[derive(Default)]
@@ -118,7 +119,12 @@ impl Supervisor<'_> {
         match opening {
             // gfortran tries a second look even at a clean source, so that is not worth a word.
             Opening::Once if !self.memory.is_first_look(caller, real) => Err(Errno::ACCESS.into()),
-            Opening::Open | Opening::Once if operation == Operation::Read => self.memory.note_holder(caller),
+            Opening::Open | Opening::Once if operation == Operation::Read => {
+                if self.plan.policy.masks_output() && process.is_called(&self.plan, tools::QUOTING_COMPILERS) {
+                    self.mask_errors(caller)?;
+                }
+                self.memory.note_holder(caller)
+            }
             Opening::Open | Opening::Once => Ok(()),
             Opening::Temporary => {
                 self.exceptions.temporary.insert(real.clone());
@@ -130,6 +136,17 @@ impl Supervisor<'_> {
                 Err(Finding { message: format!("{} {why}", objection.message), ..objection }.into())
             }
         }
+    }
+
+    /// Has the caller's error output masked from here on, wherever it goes.
+    fn mask_errors(&mut self, caller: &Caller) -> Handled<()> {
+        let errors = match self.share(caller, 2) {
+            Err(Answer::Done(Err(Errno::BADF))) => return Ok(()),
+            errors => errors?,
+        };
+        let relay = self.outputs.take_over_errors(self.listener.as_fd(), caller, errors).map_err(|_| Errno::ACCESS)?;
+        relay.into_iter().for_each(|relay| self.judge.ask(relay));
+        Ok(())
     }
 
     /// `None` if it runs a file that has no name.

@@ -2,9 +2,10 @@
 //!
 //! As a command starts, its outputs are swapped for relays, which run in threads of the judge. So they are masked by
 //! somebody who may read the hidden files, whatever the agent and its hooks do. A command that an agent starts on a
-//! terminal gets a whole [`Terminal`] in its place, which it also finds at `/dev/tty`.
+//! terminal gets a whole [`Terminal`] in its place, which it also finds at `/dev/tty`. A compiler's error
+//! output is swapped as it gets a hidden file, since a build may send that to a log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -29,7 +30,8 @@ use crate::sandbox::judge::Question;
 pub struct Outputs {
     /// What the job itself writes to. A command that only inherits one of these is no tool call.
     own: Vec<(u64, u64)>,
-
+    /// The inputs of the relays that have been made since.
+    relayed: Mutex<HashSet<(u64, u64)>>,
     /// The processes whose end is not to be known before their relays have settled.
     held: Mutex<HashMap<Pid, Held>>,
     /// What stands in for each terminal that has a relay, by that terminal's device number.
@@ -65,7 +67,8 @@ impl Outputs {
         let own = ends.iter().filter_map(|end| relay::identity(end.as_fd())).collect();
         let [output, errors] = ends;
         command.stdout(output).stderr(errors);
-        Ok((Outputs { own, held: Mutex::default(), stand_ins: Mutex::default() }, relays, controls))
+        let (relayed, held, stand_ins) = Default::default();
+        Ok((Outputs { own, relayed, held, stand_ins }, relays, controls))
     }
 
     /// `controls` are those of the job's own relays.
@@ -99,6 +102,7 @@ impl Outputs {
         }
         for (number, end) in (1..).zip(&ends) {
             sys::give(listener, caller.id, end.as_fd(), Gift::InPlaceOf(number), 0)?;
+            lock(&self.relayed).extend(relay::identity(end.as_fd()));
         }
         if goes_to_file || outer.is_some() {
             self.hold(process, controls)?;
@@ -120,6 +124,25 @@ impl Outputs {
             }
         }
         Ok(relays)
+    }
+
+    /// Swaps the error output of a running process, unless that is masked already or is a terminal.
+    pub fn take_over_errors(
+        &self,
+        listener: BorrowedFd<'_>,
+        caller: &Caller,
+        errors: OwnedFd,
+    ) -> io::Result<Option<Pending>> {
+        let is_masked = |identity| self.own.contains(&identity) || lock(&self.relayed).contains(&identity);
+        if kind(&errors) == Some(FileType::CharacterDevice) || relay::identity(errors.as_fd()).is_some_and(is_masked) {
+            return Ok(None);
+        }
+        let Opened { relay, control, input } = relay::open(errors)?;
+        sys::give(listener, caller.id, input.as_fd(), Gift::InPlaceOf(2), 0)?;
+        lock(&self.relayed).extend(relay::identity(input.as_fd()));
+        // Whatever its parent then writes to the same place has to come later.
+        self.hold(Pid::from_raw(caller.process() as i32).ok_or(io::ErrorKind::NotFound)?, vec![control])?;
+        Ok(Some(for_judge(relay)))
     }
 
     /// What the caller gets for `/dev/tty`, if its terminal has a relay that is still running.
@@ -185,16 +208,19 @@ fn replace_each(
 ) -> io::Result<()> {
     let go_to_one_place = relay::identity(ends[0].as_fd()) == relay::identity(ends[1].as_fd());
     for end in ends.iter_mut().take(if go_to_one_place { 1 } else { 2 }).filter(|end| is_wanted(end)) {
-        let Opened { relay: Relay { source, destination, requests }, control, input } = relay::open(end.try_clone()?)?;
+        let Opened { relay, control, input } = relay::open(end.try_clone()?)?;
         *end = input;
-        let files = [source, destination, requests].map(OwnedFd::from).into();
-        relays.push(Pending { question: Question::Relay, files, call: None });
+        relays.push(for_judge(relay));
         controls.push(control);
     }
     if go_to_one_place && !relays.is_empty() {
         ends[1] = ends[0].try_clone()?;
     }
     Ok(())
+}
+
+fn for_judge(Relay { source, destination, requests }: Relay) -> Pending {
+    Pending { question: Question::Relay, files: [source, destination, requests].map(OwnedFd::from).into(), call: None }
 }
 
 fn lock<T>(shared: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -130,7 +130,7 @@ const LINKERS: &[&str] = &[
 
 /// The compilers' options that show no source. Any other, such as `-E` or `-save-temps`, closes the file.
 pub const HARMLESS_OPTIONS: &[&str] = &[
-    "-[DUIJOWLlgmfio]*",
+    "-[DUIJORWLlgmfio]*",
     "-std*",
     "--std*",
     "-c",
@@ -149,7 +149,7 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
     "-nocpp",
     "-M",
     "-MM",
-    "-M[DFGTPQ]*",
+    "-M[DFGJTPQ]*",
     "-MMD",
     "-dumpbase*",
     "-dumpdir",
@@ -161,6 +161,7 @@ pub const HARMLESS_OPTIONS: &[&str] = &[
     "-no-pie",
     "-pie",
     "-cc1",
+    "-Xclang",
     "-emit-obj",
     "-triple",
     "-target*",
@@ -249,6 +250,8 @@ pub const BUILD_TOOLS: &[&str] = &[
 ];
 /// A folder of programs that has one of these has readers in it, or near it.
 pub const COMPILERS: &[&str] = &["*gcc", "*gfortran", "clang*", "flang*", "go", "rustc"];
+/// These quote the source in their diagnostics.
+pub const QUOTING_COMPILERS: &[&str] = &["cc1*", "f951", "clang*", "flang*", "rustc", "clippy-driver"];
 /// The insides of a compiler, which are not worth judging.
 pub const TOOLCHAIN: &[&str] = &["cc1", "cc1plus", "f951", "as", "collect2", "ld"];
 /// Below these, CMake and setuptools name folders after those of the sources.
