@@ -86,7 +86,7 @@ impl<'a> Settings<'a> {
         }
         self.keep_out_of_git(&self.file, edits)?;
         if let Some(config) = Config::read(self.host, agent, self.scope)? {
-            if config.is_only_ours() {
+            if self.scope == Scope::Shared || !config.is_committed() {
                 self.keep_out_of_git(&config.file, edits)?;
             }
             edits.extend(config.set(title));

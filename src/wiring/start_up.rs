@@ -192,11 +192,6 @@ impl Config {
         self.is_committed
     }
 
-    /// Whether the file has nothing else in it.
-    pub fn is_only_ours(&self) -> bool {
-        self.without_ours().is_empty()
-    }
-
     /// A value of the user's own stays as it is.
     pub fn set(&self, title: &str) -> Vec<Edit> {
         let own_file = |(file, text): &(WrittenPath, String)| Edit {

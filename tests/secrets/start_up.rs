@@ -291,6 +291,18 @@ fn the_hook_logs_the_masks_of_a_relay_that_could_not() {
 }
 
 #[test]
+fn an_untracked_file_that_gets_paths_of_this_machine_is_kept_out_of_git() {
+    let world = world();
+    world.git(&["init", "-q"]);
+    world.write(".codex/config.toml", "model = 'own'\n");
+    world.drystone(&["init", "--agent", "codex"]);
+    let untracked = || world.git(&["ls-files", "--others", "--exclude-standard", ".codex/config.toml"]);
+    assert_eq!(untracked(), "");
+    world.drystone(&["init", "--shared", "--agent", "codex"]);
+    assert_eq!(untracked().trim(), ".codex/config.toml");
+}
+
+#[test]
 fn a_shared_file_gets_no_path_of_this_machine() {
     let world = world();
     let as_user_of_zsh =
