@@ -20,7 +20,7 @@ pub enum Hint {
 const PASSWORDS: &str = "MASTERAUTH MNEMONIC OTP PASSCODE PASSW PIN PSK PSW PSWD";
 /// These count also at the end of a longer word, but for a few.
 const PASSWORD_ENDINGS: [&str; 3] = ["PASS", "PW", "PWD"];
-const NO_PASSWORDS: &str = "BYPASS COMPASS HIGHPASS LOWPASS MULTIPASS OLDPWD OVERPASS RENDERPASS";
+const NO_PASSWORDS: &str = "BYPASS COMPASS HIGHPASS LOWPASS MULTIPASS OLDPWD OVERPASS RENDERPASS RPASS";
 /// With one of these before it, a token is a language model's.
 const KINDS_OF_WORD: &str = "BOS CLS END EOS EOT IMAGE MASK PAD SEP SPECIAL START STOP UNK";
 /// These count also as a part of a longer word.

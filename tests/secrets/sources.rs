@@ -33,6 +33,18 @@ fn any_untracked_file_of_settings_is_masked_and_can_be_read() {
 }
 
 #[test]
+fn an_option_in_a_recipe_takes_only_its_own_value_for_a_secret() {
+    let world = World::with_secrets();
+    world.write(
+        "job.mk",
+        "all:\n\tclang -O2 -Rpass=unroll -c source/solver.c\n\tload -v --password=Tr0ub4dor3x data/input.csv\n",
+    );
+    let result = world.played("cat job.mk");
+    assert!(result.contains("-Rpass=unroll -c source/solver.c") && result.contains(" data/input.csv"), "{result}");
+    assert!(!result.contains("Tr0ub4dor3x"), "{result}");
+}
+
+#[test]
 fn show_works_on_any_settings_and_says_why() {
     let world = World::with_secrets();
     world.write("db.yml", &format!("host: db.internal\npassword: abc123\napi_key: {KEY}\n"));

@@ -155,6 +155,11 @@ pub fn inside(value: &str) -> Vec<Setting> {
     {
         return pairs(query.split('#').next().unwrap_or(query), '&');
     }
+    // An option's value ends where the next word of the command starts.
+    let before_sign = value.split('=').next().unwrap_or_default();
+    if before_sign.rsplit_once(' ').is_some_and(|(_, name)| name.starts_with('-')) && !value.contains([';', ',']) {
+        return pairs(value, ' ');
+    }
     let mut lists = [';', ',', ' '].into_iter().map(|separator| pairs(value, separator));
     let only_one = || pair(value).or_else(|| pair(value.split_once([';', ',', ' '])?.1));
     lists.find(|list| list.len() > 1).unwrap_or_else(|| Vec::from_iter(only_one()))

@@ -30,6 +30,7 @@ const WITH_TRUE_SYNONYMS: &[&str] = &[
     "cargo",
     "docker",
     "fly",
+    "git",
     "mkfs",
     "mongosh",
     "mysql",
