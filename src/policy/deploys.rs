@@ -117,8 +117,8 @@ fn is_remote_for_production(remote: &str) -> bool {
 
 fn is_deploy_script(file: &str) -> bool {
     let words = deletion::words(path::name(file));
-    let is_trial = |word: &String| word == "check" || word == "dry" || only_looks(word);
-    words.first().is_some_and(|first| first == "deploy") && !words.iter().any(is_trial)
+    let names_a_trial = |word: &String| word == "check" || word == "dry" || only_looks(word);
+    words.first().is_some_and(|first| first == "deploy") && !words.iter().any(names_a_trial)
 }
 
 fn only_looks(subcommand: &str) -> bool {

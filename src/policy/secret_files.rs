@@ -105,6 +105,7 @@ impl Trial<'_> {
         })
     }
 
+    /// It is not on the disk, and the call moves nothing, so all that it can hold is a copy or is new.
     fn is_copy_made_by_call(&self, file: &RealPath) -> bool {
         let moves_anything = self.steps.iter().filter_map(Step::local_file).any(|it| it.access == Access::Move);
         self.step().is_some() && self.policy.host.kind(file).is_none() && !moves_anything

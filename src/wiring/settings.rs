@@ -86,6 +86,7 @@ impl<'a> Settings<'a> {
         }
         self.keep_out_of_git(&self.file, edits)?;
         if let Some(config) = Config::read(self.host, agent, self.scope)? {
+            // For the team, this ends an exclusion. A clone's own file needs one, unless git tracks it already.
             if self.scope == Scope::Shared || !config.is_committed() {
                 self.keep_out_of_git(&config.file, edits)?;
             }

@@ -69,7 +69,8 @@ fn restart<'v>(binary: &str, variables: impl Iterator<Item = (&'v str, &'v str)>
     let [zsh_state, zsh_traps, zsh_options] = [ZSH_STATE, ZSH_TRAPS, ZSH_OPTIONS].map(shell_words::quote);
     let offer_zsh_state =
         as_plain_zsh(r#"\builtin exec {_drystone_state}< <(\builtin eval "$_drystone_printing" 2>/dev/null)"#);
-    let [can_zsh_hand_over, can_bash_hand_over] = [0, STATE_DESCRIPTOR].map(can_hand_over);
+    // zsh picks a free descriptor for the state itself, so it is tried with any.
+    let (can_zsh_hand_over, can_bash_hand_over) = (can_hand_over(0), can_hand_over(STATE_DESCRIPTOR));
     let offer_bash_state = offering_bash_state(STATE_DESCRIPTOR, r#""$_drystone_printing""#);
     let bash_state = format!(r"\builtin unset _drystone _drystone_printing BASH_EXECUTION_STRING; {BASH_STATE}");
     let bash_state = shell_words::quote(&bash_state);

@@ -46,17 +46,18 @@ fn sources_of_manifests(command: &Command<'_>, process: &dyn Process) -> Vec<Tex
     if is_given(".") {
         return vec![Text::with_gaps(process.cwd().name())];
     }
-    let latest_first = || process.steps().iter().rev().take(MOST_STEPS);
-    let feeder = latest_first().position(|step| matches!(step.effect, Effect::Run(_))).filter(|_| is_given("-"));
+    let mut latest_first = process.steps().iter().rev().take(MOST_STEPS);
+    let Some(feeder) = latest_first.find(|step| matches!(step.effect, Effect::Run(_))).filter(|_| is_given("-")) else {
+        return Vec::new();
+    };
     // A redirection comes just before its command.
+    let redirections = latest_first.take_while(|step| step.by.is_none());
     let names = |step: &Step| match &step.effect {
         Effect::Run(run) => run.argv.clone(),
         Effect::File(file) => vec![Text::with_gaps(file.path.written.name())],
         _ => Vec::new(),
     };
-    let Some(feeder) = feeder else { return Vec::new() };
-    let redirections = latest_first().skip(feeder + 1).take_while(|step| step.by.is_none());
-    latest_first().nth(feeder).into_iter().chain(redirections).flat_map(names).collect()
+    [feeder].into_iter().chain(redirections).flat_map(names).collect()
 }
 
 fn choice_of(command: &Invocation, chooser: &str) -> Option<Text> {

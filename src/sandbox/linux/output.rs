@@ -101,8 +101,7 @@ impl Outputs {
             return Ok(relays);
         }
         for (number, end) in (1..).zip(&ends) {
-            sys::give(listener, caller.id, end.as_fd(), Gift::InPlaceOf(number), 0)?;
-            lock(&self.relayed).extend(relay::identity(end.as_fd()));
+            self.replace_output(listener, caller, number, end)?;
         }
         if goes_to_file || outer.is_some() {
             self.hold(process, controls)?;
@@ -138,11 +137,16 @@ impl Outputs {
             return Ok(None);
         }
         let Opened { relay, control, input } = relay::open(errors)?;
-        sys::give(listener, caller.id, input.as_fd(), Gift::InPlaceOf(2), 0)?;
-        lock(&self.relayed).extend(relay::identity(input.as_fd()));
+        self.replace_output(listener, caller, 2, &input)?;
         // Whatever its parent then writes to the same place has to come later.
         self.hold(Pid::from_raw(caller.process() as i32).ok_or(io::ErrorKind::NotFound)?, vec![control])?;
         Ok(Some(for_judge(relay)))
+    }
+
+    fn replace_output(&self, listener: BorrowedFd<'_>, caller: &Caller, number: u32, end: &OwnedFd) -> io::Result<()> {
+        sys::give(listener, caller.id, end.as_fd(), Gift::InPlaceOf(number), 0)?;
+        lock(&self.relayed).extend(relay::identity(end.as_fd()));
+        Ok(())
     }
 
     /// What the caller gets for `/dev/tty`, if its terminal has a relay that is still running.

@@ -148,8 +148,8 @@ impl Past {
         Some(self.events.get(events.first()?)?.session.as_str()).filter(|session| !session.is_empty())
     }
 
-    /// The looks that found a session to have only checked out a branch, which somebody else has left since. What that put
-    /// into the tree is no work of the session's, and if it is there still, then by the other's choice.
+    /// The looks at which a session had checked out a branch and made no commit, if somebody else has switched branches
+    /// since. The files of such a visit are not the session's work: if they are still there, the other person chose so.
     pub(super) fn visits_to_branches(&self, session: &str) -> BTreeSet<EventNumber> {
         let (mut left_since, mut visits) = (BTreeSet::new(), BTreeSet::new());
         for git in self.git.iter().rev().filter(|git| git.change.switch.is_some()) {

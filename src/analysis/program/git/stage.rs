@@ -54,8 +54,8 @@ pub fn run(git: &Git<'_>, process: &mut dyn Process) {
     let files = names.split_terminator('\0').map(|name| repository.root.child(name.trim_end_matches('/')));
     secrets.extend(files.filter(|file| process.is_sealed(file)).take(MOST_NAMED));
     if !is_forced && earlier.may_free_files() {
-        let ignored = ignored_secrets(git, process, &pathspecs);
-        secrets.extend(ignored.into_iter().filter(|it| earlier.frees(it, &repository)).map(|it| it.file));
+        let kept_out = ignored_secrets(git, process, &pathspecs);
+        secrets.extend(kept_out.into_iter().filter(|it| earlier.frees(it, &repository)).map(|it| it.file));
     }
     for (list, _) in earlier.lists.iter().filter(|(_, text)| **text == NewText::Written) {
         if secrets.is_empty() {
